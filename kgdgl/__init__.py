@@ -1,0 +1,38 @@
+"""Knowledge-graph neural networks that train fast.
+
+Public names load on first use, so importing the package loads neither torch nor DGL.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from kgdgl.errors import InputError as InputError
+
+if TYPE_CHECKING:
+    pass
+
+__version__ = "0.1.0"
+
+_PACKAGES = ("nn", "ops", "sampling")
+_HOMES = {
+    "KnowledgeGraph": "data.knowledge_graph",
+    "Interactions": "data.interactions",
+    "CompGCN": "tasks.link_prediction",
+    "KGCN": "tasks.recommendation",
+    "KGNNLS": "tasks.recommendation",
+    "NodeClassifier": "tasks.node_classification",
+    "GraphClassifier": "tasks.graph_classification",
+    "load": "tasks.loading",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _PACKAGES:
+        return importlib.import_module(f"kgdgl.{name}")
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"kgdgl.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'kgdgl' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_PACKAGES, *_HOMES})

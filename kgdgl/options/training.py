@@ -1,0 +1,23 @@
+"""The options that every model takes."""
+
+from dataclasses import dataclass
+
+from kgdgl.options.declaration import Options, option
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingOptions(Options):
+    """How long, where and how to train."""
+
+    preset: str = option("default", "Starting values for the other options.", choices=("default", "paper"))
+    epochs: int | None = option(None, "Passes over the training data.", low=1)
+    max_minutes: float | None = option(None, "Time budget; the schedule is fitted to it.", low=0.001)
+    patience: int | None = option(None, "Stop after this many validations without a gain.", low=1)
+    batch_size: int | None = option(None, "Examples in a step, over all processes.", low=1)
+    lr: float | None = option(None, "Peak learning rate.", low=1e-9)
+    seed: int = option(0, "Seed of the split, the initial weights and all sampling.", low=0, high=2**63 - 1)
+    threads: int | None = option(None, "CPU threads.", low=1, high=1024)
+    device: str = option("auto", "auto, cpu, cuda or cuda:N.")
+    holdout: float | None = option(
+        None, "Share held out for validation, and again for test; 0 trains on everything.", low=0, high=0.45
+    )
