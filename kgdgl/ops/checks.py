@@ -1,0 +1,16 @@
+"""Checks that public entry points make once, so that kernels need not."""
+
+import torch
+from torch import Tensor
+
+from kgdgl.errors import InputError
+
+
+def check_ids(ids: Tensor, limit: int, what: str) -> None:
+    """Raise unless `ids` are int32 or int64 in [0, limit). On a GPU this waits for the device."""
+    if ids.dtype not in (torch.int32, torch.int64):
+        raise InputError(f"{what} ids must be int32 or int64, not {ids.dtype}.")
+    if ids.numel():
+        for extreme in map(int, torch.aminmax(ids)):
+            if not 0 <= extreme < limit:
+                raise InputError(f"{what} id {extreme} is out of range: ids run from 0 to {limit - 1}.")

@@ -1,0 +1,37 @@
+"""Registering a function as the operator `torch.ops.kgdgl.<name>`.
+
+`torch.library.custom_op` would do the same, but its first call imports the compiler stack, which
+takes longer than a whole query.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import torch
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+LIBRARY = torch.library.Library("kgdgl", "DEF")
+
+
+def operator(*, fake: Callable[..., Any], mutates: tuple[str, ...] = ()) -> Callable[[Function], Function]:
+    """Register a function, with its annotations as the schema, and stand the operator in its place.
+
+    `fake` takes the same arguments and returns empty outputs of the right shapes.
+    """
+
+    def register(function: Function) -> Function:
+        name = function.__name__.lstrip("_")
+        schema = torch.library.infer_schema(function, mutates_args=mutates)
+        LIBRARY.define(name + schema, tags=(torch.Tag.pt2_compliant_tag,))
+        LIBRARY.impl(name, function, "CompositeExplicitAutograd")
+        LIBRARY.impl(name, fake, "Meta")
+        return cast(Function, getattr(torch.ops.kgdgl, name).default)
+
+    return register
+
+
+def differentiable(op: Any, *, setup: Callable[..., None], backward: Callable[..., Any]) -> None:
+    """Give an operator its first derivative. Asking for the second raises."""
+    once = torch.autograd.function.once_differentiable(backward)
+    torch.library.register_autograd(op, once, setup_context=setup, lib=LIBRARY)
