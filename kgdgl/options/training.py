@@ -21,3 +21,9 @@ class TrainingOptions(Options):
     holdout: float | None = option(
         None, "Share held out for validation, and again for test; 0 trains on everything.", low=0, high=0.45
     )
+    shard: bool = option(False, "Under torchrun, split large tables and their optimiser over the processes.")
+    checkpoint_seconds: float = option(120.0, "Longest time between checkpoints.", low=0)
+
+
+#: Options that say how a run is carried out, not what it computes; they may change when it resumes.
+MACHINE_OPTIONS = ("threads", "device", "shard", "checkpoint_seconds")

@@ -1,0 +1,32 @@
+"""Replacing a file so that a kill or a full disk leaves the old one or the new one."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def sync(path: Path) -> None:
+    """Wait until a file's bytes, or a folder's list of names, are on disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def replacing(path: Path, drafts: Path | None = None) -> Iterator[Path]:
+    """A path to write to, with the suffix of `path`, which it replaces if the block succeeds.
+
+    The draft lies beside `path`, or in `drafts`, a folder on the same file system.
+    """
+    draft = (drafts or path.parent) / f".draft-{secrets.token_hex(8)}{path.suffix}"
+    try:
+        yield draft
+        sync(draft)
+        draft.replace(path)
+        sync(path.parent)
+    finally:
+        draft.unlink(missing_ok=True)

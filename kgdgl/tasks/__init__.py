@@ -1,0 +1,1 @@
+"""The models as users meet them: fit, evaluate and query by name."""

@@ -1,0 +1,185 @@
+"""What all five models share: options, the course of `fit`, saving and loading."""
+
+import dataclasses
+import logging
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
+
+import torch
+from torch import nn
+
+from kgdgl.errors import InputError
+from kgdgl.options.training import TrainingOptions
+from kgdgl.store.folder import claim
+from kgdgl.store.model import Contents, Saved, write_model
+from kgdgl.tasks.loading import Uninitialised
+from kgdgl.training.machine import resolve_device
+from kgdgl.training.run import Destination
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from kgdgl.training.memory import Need
+    from kgdgl.training.objective import Objective
+    from kgdgl.training.trials import Trials
+
+log = logging.getLogger("kgdgl")
+OptionsT = TypeVar("OptionsT", bound=TrainingOptions)
+DataT = TypeVar("DataT")
+ModuleT = TypeVar("ModuleT", bound=nn.Module)
+
+
+class Task(ABC, Generic[OptionsT, DataT, ModuleT]):
+    """A model that is fitted, saved and queried by name. A subclass supplies the hooks below.
+
+    Fitting calls `_adopt`, `_memory`, `_tune`, `_build`, `_objective`, `_refresh` and `_measure`, in that
+    order, on a new instance; saving calls `_contents`; loading calls `_restore` and `_build`.
+    """
+
+    #: The name on the command line and in model.json.
+    kind: ClassVar[str]
+    options_type: ClassVar[type[TrainingOptions]]
+    #: The name of the figure that `Objective.validate` gives.
+    validation_metric: ClassVar[str]
+    #: Options that `init_from` takes from the earlier model, unless given: sizes and tuned values.
+    inherited: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, **options: Any) -> None:
+        self._given: Any = self.options_type.build(options)
+        #: As given; after `fit`, with all that was worked out from the data.
+        self.options: OptionsT = self._given
+        self.device = torch.device("cpu")
+        self.metrics: dict[str, Any] = {}
+        #: The loss and the validation figure at each validation.
+        self.history: list[dict[str, Any]] = []
+        self.summary: dict[str, Any] = {}
+        self._request: dict[str, Any] = {}
+        self._module: ModuleT | None = None
+        self._version = 0
+
+    @property
+    def module(self) -> ModuleT:
+        """The torch module."""
+        if self._module is None:
+            raise InputError(f"This {type(self).__name__} is not trained. Call fit, or kgdgl.load a model.")
+        return self._module
+
+    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Write a folder that `kgdgl.load` opens. It needs none of the training files."""
+        self._ready()
+        with claim(path, reuse=overwrite) as folder:
+            write_model(folder, self._header(), self.module, self._contents())
+
+    @classmethod
+    def from_saved(cls, saved: Saved, device: str) -> Self:
+        """The model in an open folder; `kgdgl.load` is the usual way here."""
+        task, header = cls(), saved.header
+        task.device = resolve_device(device)
+        try:
+            task._given = dataclasses.replace(cls.options_type.build(header["given"]), device=str(device))
+            task.options = cls.options_type.build(header["options"])  # type: ignore[assignment]
+            task.metrics, task.history = dict(header["metrics"]), list(header["history"])
+            task.summary, task._request = dict(header["summary"]), dict(header["request"])
+            task._restore(saved)
+            with Uninitialised(), torch.random.fork_rng([]):
+                module = task._build(task.options)
+        except (LookupError, TypeError, ValueError, AttributeError, RuntimeError) as error:
+            if "is damaged" in str(error):
+                raise
+            raise saved.damaged(f"its parts do not fit together ({error!r})") from error
+        saved.attach(module)
+        task._install(module.to(task.device).eval())
+        return task
+
+    def _fit(
+        self, read: Callable[[OptionsT], DataT], destination: Destination, init_from: Any = None
+    ) -> Self:
+        """All of `fit`. `read` gives the data, which has a `fingerprint` and a `summary`."""
+        from kgdgl.tasks.fitting import fitted
+
+        # Only a fit that succeeds replaces what this object holds, and nothing cached survives it.
+        self.__dict__ = fitted(self, read, destination, init_from).__dict__
+        return self
+
+    def _ready(self) -> None:
+        """Call before answering: refreshes what derives from the weights, if the user has changed them."""
+        self.module.eval()
+        if self._version != _version_of(self.module):
+            with torch.no_grad():
+                self._refresh()
+            self._install(self.module)
+
+    def _install(self, module: ModuleT) -> None:
+        self._module, self._version = module, _version_of(module)
+
+    def _header(self) -> dict[str, Any]:
+        return {
+            "model": self.kind,
+            "options": dataclasses.asdict(self.options),
+            "metrics": self.metrics,
+            "summary": self.summary,
+            "given": dataclasses.asdict(self._given),
+            "request": self._request,
+            "history": self.history,
+        }
+
+    def _write_report(self, path: Path) -> None:
+        from kgdgl.report.page import Run, write_report
+
+        options = dataclasses.asdict(self.options)
+        parts = self.metrics, self.history, self.breakdown(), self.sample_answers(), self.summary
+        write_report(path, Run(type(self).__name__, options, *parts))
+
+    @abstractmethod
+    def _adopt(self, data: DataT, options: OptionsT) -> OptionsT:
+        """Keep the names and facts that answers need. Return `options` filled, epochs and batch size too."""
+
+    def _memory(self, data: DataT, options: OptionsT) -> "list[Need]":
+        """The main parts of the memory that training will take."""
+        return []
+
+    def _tune(self, data: DataT, options: OptionsT, trials: "Trials") -> OptionsT:
+        """`options` with what is still open chosen by trials."""
+        return options
+
+    @abstractmethod
+    def _build(self, options: OptionsT) -> ModuleT:
+        """A new module on the CPU, sized by what `_adopt` or `_restore` kept."""
+
+    def _row_names(self) -> dict[str, Any]:
+        """For `init_from`: the vocabulary of each weight that has a row, or several blocks of rows, a name."""
+        return {}
+
+    @abstractmethod
+    def _objective(self, data: DataT, module: ModuleT, options: OptionsT) -> "Objective":
+        """What to train `module` on. It is on `self.device`."""
+
+    def _refresh(self) -> None:
+        """Compute from `self.module` whatever queries reuse, such as the encoded entities."""
+
+    @abstractmethod
+    def _measure(self, data: DataT) -> dict[str, Any]:
+        """The metrics of the trained model."""
+
+    @abstractmethod
+    def _contents(self) -> Contents:
+        """What `_adopt` and `_refresh` kept, to be saved."""
+
+    @abstractmethod
+    def _restore(self, saved: Saved) -> None:
+        """Take back the `_contents`, trusting no id or shape. `self.options` and `self.device` are set."""
+
+    @abstractmethod
+    def breakdown(self) -> "pd.DataFrame":
+        """The metrics by relation, popularity or class."""
+
+    @abstractmethod
+    def sample_answers(self) -> "pd.DataFrame":
+        """A few answers for a person to read."""
+
+
+def _version_of(module: nn.Module) -> int:
+    return hash(tuple((weight._version, weight.data_ptr()) for weight in module.parameters()))

@@ -1,0 +1,204 @@
+"""The one training loop.
+
+Steps run in stretches of about a fifth of a second, with no wait for the device. After each stretch
+the loop looks at the loss, the clock and the signals. Without a deadline, the clock decides only when
+to look and when to write a checkpoint, so the result does not depend on it.
+"""
+
+import logging
+import math
+import time
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import torch
+
+from kgdgl.store.tensors import weights_of
+from kgdgl.training.batches import Batches, derived_seed, seed_torch
+from kgdgl.training.objective import Objective
+from kgdgl.training.pace import VALIDATION_RATIO, Pace
+from kgdgl.training.position import Position
+from kgdgl.training.progress import Progress
+from kgdgl.training.run import Run
+from kgdgl.training.schedule import UNLIMITED, Schedule
+from kgdgl.training.signals import HeldSignals
+from kgdgl.training.state import State
+
+log = logging.getLogger("kgdgl")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """It ends after `epochs`, after `steps` or at `deadline`, whichever of those given comes first."""
+
+    batch_size: int
+    seed: int = 0
+    epochs: float | None = None
+    steps: int | None = None
+    deadline: float | None = None
+    patience: int | None = None
+    warmup: int = 0
+    shard: bool = False
+    #: The longest time between checkpoints. None for a trial, which writes none.
+    checkpoint_seconds: float | None = None
+    title: str = "Training"
+
+
+def train(objective: Objective, plan: Plan, run: Run) -> Position:
+    """Train, and leave the first process's module with its best weights, in evaluation mode."""
+    return _Loop(objective, plan, run).finish()
+
+
+class _Loop:
+    def __init__(self, objective: Objective, plan: Plan, run: Run) -> None:
+        self.objective, self.plan, self.run, self.ranks = objective, plan, run, run.ranks
+        self.batches = Batches(objective.examples, plan.batch_size, plan.seed, run.device)
+        self.state = State(objective, run.ranks, run.folder, plan.shard)
+        self.pace = Pace(plan.deadline)
+        self.checkpoints = run.is_kept and plan.checkpoint_seconds is not None
+        self.best: Path | None = None
+        self.resumed = self.checkpoints and run.notes["position"] is not None
+        self.at = self._resume() if self.resumed else self._start()
+        self.loss_sum = torch.tensor(self.at.loss_sum if self.ranks.leads else 0.0, device=run.device)
+
+    def _start(self) -> Position:
+        epochs = self.plan.epochs
+        steps = min(
+            self.plan.steps or UNLIMITED, math.ceil(epochs * self.batches.per_epoch) if epochs else UNLIMITED
+        )
+        return Position(Schedule.of(steps, self.objective.decays, self.plan.warmup))
+
+    def _resume(self) -> Position:
+        at = Position.from_json(self.run.notes["position"])
+        log.info("Resuming at step %d, in epoch %d.", at.step, at.step // self.batches.per_epoch + 1)
+        self.best = self.run.files.get("best")
+        if not at.finished:
+            self.state.read(self.run.files.get("state"), self.state.tensors())
+        return at
+
+    def finish(self) -> Position:
+        stale = self.at.finished
+        with HeldSignals() as signals, Progress(self.plan.title, self.ranks.leads) as progress:
+            while not self.at.finished:
+                self._stretch(signals)
+                self._show(progress)
+        stale = stale or self.at.best_step != self.at.step
+        self.state.finish(self.best, stale and self.at.best_step > 0)
+        self._drop_best()
+        self.objective.module.zero_grad()
+        self.objective.module.eval()
+        return self.at
+
+    def _stretch(self, signals: HeldSignals) -> None:
+        at, per_epoch, began = self.at, self.batches.per_epoch, time.monotonic()
+        steps = min(self.pace.stride, per_epoch - at.step % per_epoch, at.schedule.total - at.step)
+        self.objective.module.train()
+        for _ in range(steps):
+            self._step()
+        at.loss_sum, signalled = self.ranks.total(float(self.loss_sum), signals.number)
+        self.pace.stepped(steps, time.monotonic() - began)
+        total, self.pace.stride, validate, checkpoint = self.ranks.led(self._decide)
+        at.schedule.resize(at.step, total)
+        at.diverged = not math.isfinite(at.loss_sum)
+        if validate and not at.diverged:
+            self._validate()
+        if self.checkpoints and (checkpoint or signalled or at.finished):
+            self._checkpoint()
+        if signalled:
+            raise self._interruption()
+
+    def _step(self) -> None:
+        step, ranks = self.at.step, self.ranks
+        rows = self.batches.rows(step)
+        mine = rows[ranks.rank :: ranks.size].contiguous()
+        seed = derived_seed(self.plan.seed, step, ranks.rank)
+        seed_torch(seed, self.run.device)
+        # A process left without examples still takes part, with a weight of zero.
+        loss = self.objective.loss(mine if len(mine) else rows, seed)
+        if ranks.size > 1:
+            loss = loss * (len(mine) / len(rows))
+        loss.backward()
+        self.state.step(self.at.schedule.rate(step))
+        self.loss_sum += loss.detach()
+        self.at.step += 1
+
+    def _decide(self) -> tuple[int, int, bool, bool]:
+        """The last step, the length of the next stretch, and whether to validate and to checkpoint now."""
+        at, pace, per_epoch = self.at, self.pace, self.batches.per_epoch
+        cost = pace.validation_steps(self.objective.validation_cost * per_epoch)
+        total = at.schedule.total
+        if pace.deadline is not None:
+            closing = self.objective.closing_cost if self.plan.checkpoint_seconds is not None else 0
+            total = min(at.schedule.limit, at.step + pace.steps_left(reserved=(1 + closing) * cost))
+        epoch_ended = at.step % per_epoch == 0
+        validate = at.step >= total or (epoch_ended and at.step - at.validated >= VALIDATION_RATIO * cost)
+        return (
+            total,
+            pace.stride,
+            validate,
+            pace.checkpoint_due(epoch_ended, self.plan.checkpoint_seconds or 0),
+        )
+
+    def _validate(self) -> None:
+        at, began = self.at, time.monotonic()
+        score = self._score() if self.state.is_finite() else math.nan
+        if score is not None and not math.isfinite(score):
+            at.diverged = True
+            return
+        epoch, loss = at.step / self.batches.per_epoch, at.loss_sum / (at.step - at.validated)
+        at.history.append(
+            {"step": at.step, "epoch": epoch, "seconds": self.run.seconds, "loss": loss, "valid": score}
+        )
+        if at.judge(score) and (self.checkpoints or not at.finished):
+            self._keep_best()
+        at.loss_sum = 0.0
+        self.loss_sum.zero_()
+        if not at.finished:
+            self.objective.adapt(score, at.step / at.schedule.total)
+            if at.stale >= (self.plan.patience or math.inf) and not at.schedule.closing:
+                at.schedule.close(at.step)
+        self.pace.validation_seconds = time.monotonic() - began
+
+    def _score(self) -> float | None:
+        self.objective.module.eval()
+        seed_torch(derived_seed(self.plan.seed, "validation"), self.run.device)
+        with torch.no_grad(), self.state.whole():
+            score = self.ranks.led(self.objective.validate)
+        return None if score is None else float(score)
+
+    def _keep_best(self) -> None:
+        # The best weights live in a file: a large table has no room for a copy in memory.
+        self._drop_best()
+        self.best = self.state.write("best", weights_of(self.objective.module))
+
+    def _drop_best(self) -> None:
+        if self.best and self.best not in self.run.files.values():
+            self.best.unlink()
+
+    def _checkpoint(self) -> None:
+        began = time.monotonic()
+        if self.at.diverged and not self.at.best_step:
+            return
+        state = None if self.at.finished else self.state.write("state", self.state.tensors())
+        self.run.notes["position"] = asdict(self.at)
+        self.run.checkpoint({name: path for name, path in (("state", state), ("best", self.best)) if path})
+        self.best = self.run.files.get("best")
+        self.pace.checkpointed(time.monotonic() - began)
+
+    def _interruption(self) -> KeyboardInterrupt:
+        self.ranks.total(0)  # torchrun kills the rest once one has gone, so none leaves before the save
+        if self.checkpoints and self.ranks.leads:
+            log.warning("Interrupted at step %d, and saved. Add --resume to carry on.", self.at.step)
+        return KeyboardInterrupt()
+
+    def _show(self, progress: Progress) -> None:
+        at, per_epoch = self.at, self.batches.per_epoch
+        if at.finished:
+            return
+        loss = at.loss_sum / (at.step - at.validated) if at.step > at.validated else at.history[-1]["loss"]
+        status = f"epoch {at.step / per_epoch:.1f} of {at.schedule.total / per_epoch:.1f}, loss {loss:.4g}"
+        if at.best is not None:
+            status += f", best validation {at.best:.4f}"
+        progress.update(
+            at.step / at.schedule.total, (at.schedule.total - at.step) * self.pace.step_seconds, status
+        )

@@ -1,0 +1,60 @@
+"""Refusing a job that cannot fit in memory, before it starts."""
+
+import os
+import resource
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+import torch
+
+from kgdgl.errors import InputError
+
+
+@dataclass(frozen=True)
+class Need:
+    """Memory that one process will take: Need("the entity table", 2e9, "a smaller --dim")."""
+
+    what: str
+    bytes: float
+    cure: str
+
+
+def total_memory(device: torch.device) -> int:
+    """What the device has in all. Unlike free memory it is steady, so defaults may depend on it."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_properties(device).total_memory
+    return min([psutil.virtual_memory().total, *_container_limits()])
+
+
+def free_memory(device: torch.device) -> int:
+    """What this process can still take."""
+    if device.type == "cuda":
+        cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return torch.cuda.mem_get_info(device)[0] + cached
+    used, sharers = psutil.Process().memory_info(), int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    free = min(psutil.virtual_memory().available // sharers, total_memory(device) // sharers - used.rss)
+    address_space = resource.getrlimit(resource.RLIMIT_AS)[0]
+    return free if address_space == resource.RLIM_INFINITY else min(free, address_space - used.vms)
+
+
+def check_memory(needs: Sequence[Need], device: torch.device) -> None:
+    needed, free = sum(need.bytes for need in needs), max(0, free_memory(device))
+    if needed > free:
+        largest = max(needs, key=lambda need: need.bytes)
+        raise InputError(
+            f"Training needs about {_gib(needed)} of memory on {device}, and {_gib(free)} is free. "
+            f"The largest part is {largest.what}, at {_gib(largest.bytes)}: try {largest.cure}."
+        )
+
+
+def _container_limits() -> Iterator[int]:
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):  # no such control group, or "max"
+            yield int(Path("/sys/fs/cgroup", name).read_text())
+
+
+def _gib(size: float) -> str:
+    return f"{size / 2**30:,.1f} GiB"

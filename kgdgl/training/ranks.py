@@ -1,0 +1,90 @@
+"""The processes that train together under torchrun. Alone, every method returns at once."""
+
+import atexit
+import functools
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, Self, TypeVar
+
+import torch
+import torch.distributed as dist
+
+from kgdgl.errors import InputError
+
+T = TypeVar("T")
+# The others wait while the first process validates and saves. A process that dies is noticed at once.
+_PATIENCE = timedelta(hours=2)
+
+
+@contextmanager
+def together() -> Iterator[None]:
+    """Around a collective call: turn the back end's report of a lost peer into a plain message."""
+    try:
+        yield
+    except RuntimeError as error:
+        raise ConnectionError(
+            "Another training process has died or cannot be reached. Repeat the command with --resume."
+        ) from error
+
+
+@dataclass(frozen=True)
+class Ranks:
+    rank: int = 0
+    size: int = 1
+    #: A gloo group, for small messages on the host even where gradients travel by NCCL.
+    host: Any = None
+
+    @classmethod
+    def joined(cls, device: torch.device) -> Self:
+        """The processes that torchrun started, or this one alone."""
+        if int(os.environ.get("WORLD_SIZE", 1)) == 1 or "MASTER_ADDR" not in os.environ:
+            return cls()
+        if not dist.is_initialized():
+            dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE)
+            atexit.register(dist.destroy_process_group)
+        return cls(dist.get_rank(), dist.get_world_size(), _host_group())
+
+    @property
+    def leads(self) -> bool:
+        """Whether this is the process that decides, validates, writes and shows progress."""
+        return self.rank == 0
+
+    def total(self, *values: float) -> list[float]:
+        """Each value, summed over the processes."""
+        if self.size == 1:
+            return list(values)
+        sums = torch.tensor(values, dtype=torch.float64)
+        with together():
+            dist.all_reduce(sums, group=self.host)
+        return sums.tolist()
+
+    def led(self, work: Callable[[], T]) -> T:
+        """Do `work` on the first process. All get its result, by way of JSON, or its InputError."""
+        if self.size == 1:
+            return work()
+        try:
+            outcome = {"result": work()} if self.leads else None
+        except InputError as error:
+            self._broadcast({"refusal": str(error)})
+            raise
+        shared = self._broadcast(outcome)
+        if "refusal" in shared:
+            raise InputError(shared["refusal"])
+        return (outcome or shared)["result"]
+
+    def _broadcast(self, message: Any) -> Any:
+        text = json.dumps(message, default=lambda number: number.item()).encode()
+        (length,) = self.total(len(text) if self.leads else 0)
+        buffer = bytearray(text if self.leads else int(length))
+        with together():
+            dist.broadcast(torch.frombuffer(buffer, dtype=torch.uint8), 0, group=self.host)
+        return json.loads(buffer)
+
+
+@functools.cache
+def _host_group() -> Any:
+    return None if dist.get_backend() == "gloo" else dist.new_group(backend="gloo", timeout=_PATIENCE)

@@ -1,0 +1,117 @@
+"""One call of `fit`: its machine, its clock, its folder, and the checkpoint kept there."""
+
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from kgdgl.errors import InputError
+from kgdgl.options.training import TrainingOptions
+from kgdgl.store.folder import Folder, claim
+from kgdgl.store.manifest import CHECKPOINT, MODEL, read_manifest
+from kgdgl.training.machine import borrowed, resolve_device
+from kgdgl.training.ranks import Ranks
+
+
+@dataclass(frozen=True)
+class Destination:
+    """Where a run saves its checkpoints and its model, and what to do if something is there."""
+
+    out: str | os.PathLike[str] | None = None
+    resume: bool = False
+    overwrite: bool = False
+
+
+class Run:
+    """`notes` is all that a checkpoint holds besides `files`; every process has the same notes."""
+
+    def __init__(self, device: torch.device, ranks: Ranks, destination: Destination) -> None:
+        self.device, self.ranks, self.destination = device, ranks, destination
+        self.folder: Folder | None = None
+        self.notes: dict[str, Any] = {"request": {}, "trials": [], "position": None, "seconds": 0.0}
+        self.files: dict[str, Path] = {}
+        self._started = time.monotonic()
+
+    @property
+    def is_kept(self) -> bool:
+        return self.destination.out is not None
+
+    @property
+    def seconds(self) -> float:
+        """Time spent, before any interruption too."""
+        return time.monotonic() - self._started
+
+    def deadline(self, minutes: float | None) -> float | None:
+        return None if minutes is None else self._started + 60 * minutes
+
+    def begin(self, request: dict[str, Any]) -> bool:
+        """Pick up the checkpoint, if this run is to resume. False if the run has already finished.
+
+        `request` holds all that decides the result: the model, a fingerprint of the data, and the options.
+        """
+        self.notes["request"] = request
+        notes = self.ranks.led(self._earlier_notes)
+        if notes is not None:
+            self.notes = notes
+            self._started -= max(0.0, notes["seconds"] - self.seconds)
+        return notes is not None
+
+    def checkpoint(self, files: dict[str, Path]) -> None:
+        """Commit the notes and `files`. Afterwards `self.files` says where those lie."""
+        self.files = files
+        if self.is_kept and self.folder:
+            self.files = self.folder.commit(CHECKPOINT, {**self.notes, "seconds": self.seconds}, files)
+
+    def _earlier_notes(self) -> dict[str, Any] | None:
+        assert self.folder
+        kind = next((kind for kind in (CHECKPOINT, MODEL) if self.folder.has(kind)), None)
+        if kind is None or not self.destination.resume:
+            return self.notes
+        manifest = read_manifest(self.folder.path, kind)
+        if differences := _differences(manifest.facts.get("request", {}), self.notes["request"]):
+            if self.destination.overwrite:
+                return self.notes
+            raise InputError(
+                f"Cannot resume {self.folder.path}: its run had {'; '.join(differences)}. "
+                "Repeat that run's command, or give --overwrite to start afresh."
+            )
+        if kind == MODEL:
+            return None
+        self.files = manifest.files
+        return {key: manifest.facts[key] for key in self.notes}
+
+
+@contextmanager
+def started(options: TrainingOptions, destination: Destination) -> Iterator[Run]:
+    """A run that holds its folder. Without `out` it has a temporary one, for the best weights."""
+    if destination.resume and destination.out is None:
+        raise InputError("To resume, give out: the folder of the interrupted run.")
+    device = resolve_device(options.device)
+    with borrowed(device, options.threads), ExitStack() as stack:
+        run = Run(device, Ranks.joined(device), destination)
+
+        def open_folder() -> None:
+            path = destination.out
+            if path is None:
+                path = stack.enter_context(tempfile.TemporaryDirectory(prefix="kgdgl-"))
+            run.folder = stack.enter_context(claim(path, reuse=destination.resume or destination.overwrite))
+
+        run.ranks.led(open_folder)
+        yield run
+
+
+def _differences(then: dict[str, Any], now: dict[str, Any]) -> list[str]:
+    def shown(value: Any) -> str:
+        return "unset" if value is None else str(list(value) if isinstance(value, tuple) else value)
+
+    return [
+        "other data" if name == "data" else f"{name} {shown(then.get(name))}, not {shown(value)}"
+        for name, value in now.items()
+        if shown(then.get(name)) != shown(value)
+    ]
