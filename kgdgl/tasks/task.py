@@ -20,6 +20,7 @@ from kgdgl.training.machine import resolve_device
 from kgdgl.training.run import Destination
 
 if TYPE_CHECKING:
+    import numpy as np
     import pandas as pd
 
     from kgdgl.training.memory import Need
@@ -72,6 +73,16 @@ class Task(ABC, Generic[OptionsT, DataT, ModuleT]):
         self._ready()
         with claim(path, reuse=overwrite) as folder:
             write_model(folder, self._header(), self.module, self._contents())
+
+    def embeddings(self) -> "tuple[pd.DataFrame, np.ndarray]":
+        """The names, and a float32 vector for each."""
+        raise InputError(f"A {self.kind} model has no embeddings to give.")
+
+    def export(self, path: str | os.PathLike[str], overwrite: bool = False) -> list[Path]:
+        """Write `embeddings()` as .parquet, .npz, .npy, .tsv or a TensorBoard folder. Returns the files."""
+        from kgdgl.report.export import export_embeddings
+
+        return export_embeddings(*self.embeddings(), Path(path).expanduser(), overwrite)
 
     @classmethod
     def from_saved(cls, saved: Saved, device: str) -> Self:
@@ -129,9 +140,17 @@ class Task(ABC, Generic[OptionsT, DataT, ModuleT]):
     def _write_report(self, path: Path) -> None:
         from kgdgl.report.page import Run, write_report
 
-        options = dataclasses.asdict(self.options)
-        parts = self.metrics, self.history, self.breakdown(), self.sample_answers(), self.summary
-        write_report(path, Run(type(self).__name__, options, *parts))
+        run = Run(
+            title=type(self).__name__,
+            options=dataclasses.asdict(self.options),
+            summary=self.summary,
+            metrics=self.metrics,
+            history=self.history,
+            monitored=self.validation_metric,
+            breakdown=self.breakdown(),
+            samples=self.sample_answers(),
+        )
+        write_report(path, run)
 
     @abstractmethod
     def _adopt(self, data: DataT, options: OptionsT) -> OptionsT:

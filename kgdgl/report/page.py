@@ -1,0 +1,62 @@
+"""report.html: one self-contained page about a training run."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+
+from kgdgl.report.curves import curve
+from kgdgl.report.figures import circumstances, comparison, flattened
+from kgdgl.report.rows import records
+from kgdgl.report.text import cell
+from kgdgl.store.atomic import replacing
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """What the page shows. Empty parts are left out.
+
+    history: entries with `epoch`, `loss` and `validation`, the figure that `monitored` names.
+    breakdown: metrics by group, the group's label first. summary: what was read.
+    """
+
+    title: str
+    options: Mapping[str, Any]
+    summary: Mapping[str, Any]
+    metrics: Mapping[str, Any]
+    history: Sequence[Mapping[str, Any]]
+    monitored: str
+    breakdown: pd.DataFrame
+    samples: pd.DataFrame
+
+
+def write_report(path: Path, run: Run) -> None:
+    """Write the page. It loads nothing from elsewhere and runs no script."""
+    curves = [
+        curve(run.history, "loss", "Training loss"),
+        curve(run.history, "validation", f"Validation {run.monitored}"),
+    ]
+    page = _template().render(
+        run=run,
+        comparison=comparison(run.metrics),
+        circumstances=circumstances(run.metrics),
+        curves=[line for line in curves if line],
+        summary=flattened(run.summary),
+    )
+    with replacing(path) as draft:
+        draft.write_text(page, encoding="utf-8")
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("kgdgl.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(cell=cell, records=records)
+    return environment.get_template("report.html")
