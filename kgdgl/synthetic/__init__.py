@@ -1,0 +1,1 @@
+"""Generated data with planted structure, for the demo and the tutorials."""
