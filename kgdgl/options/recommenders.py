@@ -1,0 +1,81 @@
+"""The options of KGCN and KGNN-LS."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from kgdgl.errors import InputError
+from kgdgl.options.declaration import MAX_DIM, option
+from kgdgl.options.training import TrainingOptions
+
+MAX_FIELD = 2**16  # leaves of one item's tree
+AGGREGATORS = ("sum", "concat", "neighbor")
+
+_PAPER = {
+    "architecture": "paper",
+    "dim": 16,
+    "neighbors": 8,
+    "hops": 1,
+    "negatives": 1,
+    "batch_size": 128,
+    "lr": 5e-4,
+    "l2": 1e-4,
+    "holdout": 0.2,
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecommenderOptions(TrainingOptions):
+    """What both recommenders take."""
+
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"paper": _PAPER}
+
+    architecture: str = option(
+        "history",
+        "history: users made from their likes, linear layers, softmax loss. "
+        "paper: a vector per user, ReLU and tanh, cross-entropy.",
+        choices=("history", "paper"),
+    )
+    dim: int | None = option(None, "Width of the embeddings.", low=1, high=MAX_DIM)
+    neighbors: int = option(8, "Neighbours sampled for each entity, K.", low=1, high=1024)
+    hops: int = option(1, "Graph layers, H; 0 leaves the graph out.", low=0, high=8)
+    negatives: int | None = option(
+        None, "Negatives shared by a batch; in the paper architecture, for each like.", low=1, high=2**16
+    )
+    l2: float | None = option(None, "Strength of regularisation; tuned on validation data if unset.", low=0)
+    cold_share: float = option(
+        0.1, "How often training hides an item's own vector, so that the graph can stand in.", low=0, high=0.9
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_field(self.hops, "hops")
+
+    def _check_field(self, hops: int, name: str) -> None:
+        if self.neighbors**hops > MAX_FIELD:
+            raise InputError(
+                f"{self.neighbors} neighbors over {hops} hops is a field of {self.neighbors**hops:,} entities "
+                f"for each item; the limit is {MAX_FIELD:,}. Lower neighbors or {name}."
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class KGCNOptions(RecommenderOptions):
+    """The options of KGCN."""
+
+    aggregator: str = option("sum", "How an entity joins its neighbours.", choices=AGGREGATORS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class KGNNLSOptions(RecommenderOptions):
+    """The options of KGNN-LS."""
+
+    scoring: str = option(
+        "dot", "A user's score for a relation: u · r, or uᵀ B r.", choices=("dot", "bilinear")
+    )
+    ls_weight: float = option(0.1, "Weight of label smoothness, λ.", low=0)
+    ls_hops: int = option(2, "Depth to which labels are propagated.", low=2, high=8)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_field(self.ls_hops if self.ls_weight else 0, "ls_hops")
