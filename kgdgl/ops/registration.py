@@ -31,7 +31,17 @@ def operator(*, fake: Callable[..., Any], mutates: tuple[str, ...] = ()) -> Call
     return register
 
 
+def refuse_second_order() -> None:
+    """Raise if the backward pass that is running records a graph of its own."""
+    if torch.is_grad_enabled():
+        raise RuntimeError("kgdgl's kernels have no second derivative, so create_graph=True cannot be used.")
+
+
 def differentiable(op: Any, *, setup: Callable[..., None], backward: Callable[..., Any]) -> None:
     """Give an operator its first derivative. Asking for the second raises."""
-    once = torch.autograd.function.once_differentiable(backward)
-    torch.library.register_autograd(op, once, setup_context=setup, lib=LIBRARY)
+
+    def first_order(ctx: Any, *grads: Any) -> Any:
+        refuse_second_order()
+        return backward(ctx, *grads)
+
+    torch.library.register_autograd(op, first_order, setup_context=setup, lib=LIBRARY)

@@ -1,0 +1,62 @@
+// The k best columns of each row, known ones left out; of equal scores the earlier column wins.
+//
+// scores: [queries, columns]; best_scores, best_columns: [queries, k], padded with -inf and -1.
+// A thread takes whole rows and keeps a heap. Most stretches hold nothing above the heap's worst
+// entry, and are passed over after one comparison.
+#include <cmath>
+
+#include "core/known.h"
+#include "cpu/parallel.h"
+#include "cpu/simd.h"
+
+namespace kgdgl {
+namespace {
+
+constexpr int64_t kStretch = 4 * kLanes;
+
+struct Entry {
+  float score;
+  int32_t column;
+  bool operator<(const Entry& other) const {
+    return score > other.score || (score == other.score && column < other.column);
+  }
+};
+
+bool holds_more_than(const float* stretch, float bar) {
+  Vec peak = splat(bar);
+  for (int64_t at = 0; at < kStretch; at += kLanes) peak = maximum(load(stretch + at), peak);
+  return max_of(peak) > bar;
+}
+
+}  // namespace
+
+void top_k(const Context& context, const float* scores, const int32_t* ids, const int64_t* starts,
+           const int64_t* ends, const int32_t* values, int64_t queries, int64_t columns, int64_t k,
+           float* best_scores, int64_t* best_columns) {
+  if (k == 0) return;
+  const KnownColumns known{starts, ends, values, ids, columns};
+  parallel_for(context, queries, rows_per_run(columns), [&](int64_t begin, int64_t end) {
+    std::vector<Entry> heap;
+    for (int64_t query = begin; query < end; ++query) {
+      const float* row = scores + query * columns;
+      heap.assign(k, {-INFINITY, -1});
+      for (int64_t first = 0; first < columns; first += kStretch) {
+        if (first + kStretch <= columns && !holds_more_than(row + first, heap.front().score)) continue;
+        for (int64_t column = first; column < std::min(columns, first + kStretch); ++column) {
+          if (!(row[column] > heap.front().score) || known.contains(query, column)) continue;
+          std::pop_heap(heap.begin(), heap.end());
+          heap.back() = {row[column], int32_t(column)};
+          std::push_heap(heap.begin(), heap.end());
+        }
+      }
+      std::sort_heap(heap.begin(), heap.end());
+      for (int64_t place = 0; place < k; ++place) {
+        best_scores[query * k + place] = heap[place].score;
+        best_columns[query * k + place] = heap[place].column;
+      }
+    }
+  });
+}
+KG_EXPORT(top_k);
+
+}  // namespace kgdgl

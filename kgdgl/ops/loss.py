@@ -1,0 +1,123 @@
+"""The loss of a batch of queries against candidates that they share."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from kgdgl.ops.known import Known, spread
+from kgdgl.ops.l1_distance import l1_gradients, l1_scores
+from kgdgl.ops.loss_gradient import loss_gradient
+from kgdgl.ops.registration import refuse_second_order
+
+_TILE_CELLS = {"cpu": 1 << 22, "cuda": 1 << 27}
+_MIN_TILE_ROWS = 512  # fewer, and summing the tiles' candidate gradients rivals the products
+
+
+@dataclass(frozen=True)
+class Targets:
+    """What is true of each query.
+
+    answers: [queries], the id of the answer; known: other true ids; weights: [queries];
+    ids: [candidates], sorted, repeats allowed; None if candidate c is id c.
+    """
+
+    answers: Tensor
+    known: Known | None = None
+    ids: Tensor | None = None
+    weights: Tensor | None = None
+
+
+@dataclass(frozen=True)
+class LossForm:
+    """binary: cross-entropy on each candidate, not a softmax; l1: logits are minus the L1 distance,
+    not dot products; dtype: that of the matrix products, by default the queries'."""
+
+    binary: bool = False
+    smoothing: float = 0.0
+    l1: bool = False
+    dtype: torch.dtype | None = None
+
+
+_SOFTMAX = LossForm()
+
+
+def candidate_loss(
+    queries: Tensor,
+    candidates: Tensor,
+    positives: Tensor,
+    targets: Targets,
+    bias: Tensor | None = None,
+    form: LossForm = _SOFTMAX,
+) -> Tensor:
+    """The mean over the queries of each one's weighted loss, without a [queries, candidates] tensor.
+
+    queries: [queries, d]; candidates: [candidates, d]; positives: [queries], the answers' scores;
+    bias: [candidates], added to the logits (minus the log of each one's expected count, if sampled).
+    Softmax sets each positive against the candidates that are not true. The binary loss labels the
+    true candidates 1 and the rest 0, takes the mean over the candidates, and ignores `positives`.
+    """
+    return _CandidateLoss.apply(queries, candidates, positives, bias, targets, form)
+
+
+class _CandidateLoss(torch.autograd.Function):
+    """Finds the gradients on the way forward, while each tile of logits is still in the cache."""
+
+    @staticmethod
+    def forward(
+        ctx: Any,
+        queries: Tensor,
+        candidates: Tensor,
+        positives: Tensor,
+        bias: Tensor | None,
+        targets: Targets,
+        form: LossForm,
+    ) -> Tensor:
+        exact = torch.promote_types(queries.dtype, torch.float32)
+        dtype = exact if form.l1 else form.dtype or queries.dtype
+        left, right = queries.to(dtype), candidates.to(dtype)
+        bias = None if bias is None else bias.to(exact).contiguous()
+        ids = None if targets.ids is None else targets.ids.int().contiguous()
+        answers, positives = targets.answers.int().contiguous(), positives.to(exact).contiguous()
+        weights = None if targets.weights is None else targets.weights.to(exact).contiguous()
+
+        losses, positive_grads, query_grads = *positives.new_empty(2, len(left)), torch.empty_like(left)
+        candidate_grads = torch.zeros_like(right, dtype=exact)
+        bias_grads = torch.zeros_like(bias) if bias is not None and ctx.needs_input_grad[3] else None
+        with torch.autocast(queries.device.type, enabled=False):
+            for rows in _tiles(len(left), len(right), queries.device):
+                tile = l1_scores(left[rows], right) if form.l1 else left[rows] @ right.T
+                losses[rows], positive_grads[rows] = loss_gradient(
+                    tile,
+                    bias,
+                    ids,
+                    answers[rows],
+                    *spread(None if targets.known is None else targets.known.of(rows)),
+                    positives[rows],
+                    None if weights is None else weights[rows],
+                    form.binary,
+                    form.smoothing,
+                )
+                if form.l1:
+                    query_grads[rows], part = l1_gradients(left[rows], right, tile)
+                else:
+                    torch.mm(tile, right, out=query_grads[rows])
+                    part = tile.T @ left[rows]
+                candidate_grads += part.to(exact)
+                if bias_grads is not None:
+                    bias_grads += tile.sum(0)
+        ctx.save_for_backward(query_grads.to(exact), candidate_grads, positive_grads, bias_grads)
+        return losses.mean()
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        refuse_second_order()
+        saved = ctx.saved_tensors
+        scale = grad / len(saved[0])
+        return (*(None if part is None else part * scale for part in saved), None, None)
+
+
+def _tiles(queries: int, candidates: int, device: torch.device) -> list[slice]:
+    rows = max(_MIN_TILE_ROWS, _TILE_CELLS.get(device.type, 1 << 25) // max(candidates, 1))
+    return [slice(first, first + rows) for first in range(0, queries, rows)]

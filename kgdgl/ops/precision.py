@@ -1,0 +1,15 @@
+"""The precision of large matrix products in training."""
+
+import functools
+
+import torch
+
+
+@functools.cache
+def product_dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 where the hardware multiplies it natively; elsewhere it is far slower than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.get_device_capability(device) >= (8, 0)
+    else:
+        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32

@@ -1,0 +1,47 @@
+"""Negatives that a whole batch shares."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+
+class Negatives(NamedTuple):
+    """ids: [count], sorted; correction: [count], to add to their logits so that the softmax's sum is unbiased."""
+
+    ids: Tensor
+    correction: Tensor
+
+
+class NegativeSampler:
+    """Draws `count` ids, a share of them uniformly and the rest by frequency; all of them if there are no more.
+
+    One id is drawn from each of `count` equally likely stretches of the ids, which varies less than
+    independent draws, and comes out sorted. A draw costs O(count log ids).
+    """
+
+    def __init__(self, frequencies: Tensor, count: int, uniform_share: float = 0.5) -> None:
+        self.count = min(count, len(frequencies))
+        self.exhaustive = self.count == len(frequencies)
+        shares = frequencies.double() / frequencies.sum().clamp(min=1)
+        expected = _capped(uniform_share / len(shares) + (1 - uniform_share) * shares, self.count)
+        self._ends = expected.cumsum(0)
+        self._correction = -expected.log().float()
+
+    def draw(self) -> Negatives:
+        """A fresh sample, from torch's generator."""
+        strata = torch.arange(self.count, device=self._ends.device)
+        if self.exhaustive:
+            return Negatives(strata, torch.zeros_like(self._correction))
+        points = strata + torch.rand(self.count, dtype=torch.float64, device=strata.device)
+        ids = torch.searchsorted(self._ends, points, right=True).clamp(max=len(self._ends) - 1)
+        return Negatives(ids, self._correction[ids])
+
+
+def _capped(shares: Tensor, count: int) -> Tensor:
+    """Expected counts that sum to `count`, with none much above 1: a second draw of a hub adds nothing."""
+    expected = shares * (count / shares.sum())
+    for _ in range(8):
+        expected = expected.clamp(max=1)
+        expected *= count / expected.sum()
+    return expected
