@@ -13,6 +13,9 @@ from kgdgl.ops.grouping import Rows, grouped
 
 MAX_NODES = 2**30 - 1  # a node has two rows, numbered in int32
 MAX_EDGES = 2**30 - 1  # and an edge two messages
+MAX_RELATIONS = 2**24
+
+_lasting = torch.inference_mode(False)  # what is cached during inference must serve a later backward pass
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +57,15 @@ class GraphIndex:
     def device(self) -> torch.device:
         return self.source.device
 
+    @property
+    def is_block(self) -> bool:
+        return self.full_degrees is not None
+
+    @property
+    def num_edges(self) -> int:
+        """In a block every message is an edge; a whole graph has two messages to an edge."""
+        return len(self.source) // (1 if self.is_block else 2)
+
     def to(self, device: torch.device | str) -> "GraphIndex":
         """This index on `device`; itself if it is there."""
         if self.source[:0].to(device).device == self.device:
@@ -67,21 +79,25 @@ class GraphIndex:
         return 2 * self.target + (self.relation >= self.num_relations)
 
     @cached_property
+    @_lasting
     def incoming(self) -> Rows:
         """(source, relation) by slot."""
         return grouped(self.slots(), self.source, self.relation, 2 * self.num_targets)
 
     @cached_property
+    @_lasting
     def by_source(self) -> Rows:
         """(slot, relation) by source."""
         return grouped(self.source, self.slots(), self.relation, self.num_sources)
 
     @cached_property
+    @_lasting
     def by_relation(self) -> Rows:
         """(slot, source) by relation."""
         return grouped(self.relation, self.slots(), self.source, 2 * self.num_relations)
 
     @cached_property
+    @_lasting
     def degrees(self) -> Tensor:
         """Each source's degree in the whole graph, over both directions, as float32."""
         if self.full_degrees is not None:

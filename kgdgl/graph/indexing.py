@@ -1,0 +1,93 @@
+"""The index of a DGL graph, built once for each structure."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+from kgdgl.errors import InputError
+from kgdgl.graph.blocks import block_index
+from kgdgl.graph.index import GraphIndex
+from kgdgl.graph.relations import checked_etypes
+from kgdgl.graph.structure import Graph, cache_of, structure_of, triples_of
+
+if TYPE_CHECKING:
+    from dgl import DGLGraph
+
+
+def index_of(
+    graph: Graph,
+    etypes: Tensor | None = None,
+    num_relations: int | None = None,
+    device: torch.device | str | None = None,
+) -> GraphIndex:
+    """The index of a heterograph, a batch, a homogeneous graph with `etypes`, or one of our blocks.
+
+    `num_relations` is the R that the caller has parameters for. The edge types must number R; `etypes`
+    need only lie below it. The index is on `device`, or else on the graph's. It is cached until the
+    graph or `etypes` changes.
+    """
+    if isinstance(graph, GraphIndex):
+        index = graph if device is None else graph.to(device)
+    else:
+        # A tensor made in inference mode could not serve a later backward pass.
+        with torch.inference_mode(False):
+            index = _cached(graph, etypes, num_relations, device)
+    if num_relations not in (None, index.num_relations):
+        raise InputError(
+            f"The graph has {index.num_relations:,} relations, but the input is sized for {num_relations:,}. "
+            "A homogeneous graph needs etypes=, and relation embeddings need a row for each inverse too."
+        )
+    return index
+
+
+@dataclass
+class _Entry:
+    """An index on each device that has asked for it, and the `etypes` that it was built from."""
+
+    etypes: Tensor | None
+    values: Tensor | None  # a copy
+    version: int | None
+    by_device: dict[torch.device, GraphIndex] = field(default_factory=dict)
+
+    def serves(self, etypes: Tensor | None) -> bool:
+        if etypes is None or self.values is None:
+            return etypes is self.values
+        version = _version(etypes)
+        if etypes is self.etypes and version is not None and version == self.version:
+            return True
+        if not torch.equal(etypes.to(self.values.device), self.values):
+            return False
+        self.etypes, self.version = etypes, version
+        return True
+
+
+def _version(etypes: Tensor | None) -> int | None:
+    """Torch's count of in-place changes, where it keeps one."""
+    return None if etypes is None or etypes.is_inference() else etypes._version
+
+
+def _cached(
+    graph: "DGLGraph", etypes: Tensor | None, num_relations: int | None, device: torch.device | str | None
+) -> GraphIndex:
+    cache = cache_of(graph)
+    device = torch.device(device or graph.device)
+    etypes = None if etypes is None else torch.as_tensor(etypes)
+    if graph.is_block:
+        return block_index(graph, etypes, num_relations).to(device)
+    key = ("index", etypes is None, None if etypes is None else num_relations)
+    entry = cache.get(key)
+    if entry is None or not entry.serves(etypes):
+        entry = _Entry(etypes, None if etypes is None else etypes.clone(), _version(etypes))
+    if device not in entry.by_device:
+        entry.by_device[device] = _whole_index(graph, etypes, num_relations).to(device)
+        cache[key] = entry
+    return entry.by_device[device]
+
+
+def _whole_index(graph: "DGLGraph", etypes: Tensor | None, num_relations: int | None) -> GraphIndex:
+    triples, count = triples_of(graph), len(graph.canonical_etypes)
+    if etypes is not None:
+        triples[:, 1], count = checked_etypes(graph, etypes, num_relations)
+    return GraphIndex.from_triples(triples, sum(structure_of(graph).sources.counts.values()), count)

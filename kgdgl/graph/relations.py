@@ -1,0 +1,25 @@
+"""The `etypes=` argument: a relation id for each edge of a homogeneous graph."""
+
+from typing import TYPE_CHECKING
+
+from torch import Tensor
+
+from kgdgl.errors import InputError
+from kgdgl.graph.index import MAX_RELATIONS
+from kgdgl.ops.checks import check_ids
+
+if TYPE_CHECKING:
+    from dgl import DGLGraph
+
+
+def checked_etypes(graph: "DGLGraph", etypes: Tensor, num_relations: int | None) -> tuple[Tensor, int]:
+    """`etypes` as a vector on the graph's device, and R: `num_relations`, or else the largest id plus one."""
+    if len(graph.canonical_etypes) > 1:
+        raise InputError("etypes= is for a graph with one edge type; this graph's types are its relations.")
+    count = graph.num_edges()
+    if etypes.shape not in ((count,), (count, 1)):
+        raise InputError(f"etypes has shape {tuple(etypes.shape)}, but the graph has {count:,} edges.")
+    check_ids(etypes, MAX_RELATIONS if num_relations is None else num_relations, "Relation")
+    if num_relations is None:
+        num_relations = int(etypes.max()) + 1 if count else 1
+    return etypes.flatten().to(graph.device), num_relations

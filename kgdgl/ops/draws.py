@@ -1,0 +1,50 @@
+"""The torch reference of csrc/core/random.h and sampling.h, which it matches bit for bit."""
+
+import torch
+from torch import Tensor
+
+_LOW = 2**32 - 1
+
+
+def signed(bits: int) -> int:
+    """The low 64 bits of any integer, as an int64."""
+    return (bits + 2**63) % 2**64 - 2**63
+
+
+def spans(offsets: Tensor, nodes: Tensor, first: int, last: int) -> tuple[Tensor, Tensor]:
+    """Where rows [first, last) of each node's two begin, and their length. Padding has no messages."""
+    real = (nodes >= 0) & (nodes < len(offsets) // 2)
+    begin = offsets[(2 * nodes + first) * real]
+    return begin, offsets[(2 * nodes + last) * real] - begin
+
+
+def picks(degrees: Tensor, positions: Tensor, k: int, seed: int) -> Tensor:
+    """k numbers below each degree, by Floyd's algorithm where it is at least k. Returns [rows, k]."""
+    draws = torch.arange(k, device=degrees.device)
+    degrees = degrees[:, None]
+    fallbacks = degrees - k + draws
+    limits = torch.where(degrees < k, degrees, fallbacks + 1)
+    picked = (_random_bits(_streams(seed, positions)[:, None], draws) * limits) >> 32
+    for draw in range(1, k):
+        taken = (picked[:, :draw] == picked[:, draw, None]).any(1) & (degrees[:, 0] >= k)
+        picked[:, draw] = torch.where(taken, fallbacks[:, draw], picked[:, draw])
+    return picked
+
+
+def _streams(seed: int, positions: Tensor) -> Tensor:
+    x = (positions + 1) * signed(0x9E3779B97F4A7C15) + seed
+    x = _folded(x, 30) * signed(0xBF58476D1CE4E5B9)
+    x = _folded(x, 27) * signed(0x94D049BB133111EB)
+    return _folded(x, 31)
+
+
+def _random_bits(streams: Tensor, draws: Tensor) -> Tensor:
+    x = (streams + draws * 0x9E3779B9) & _LOW
+    x = ((_folded(x, 16) * 0x85EBCA6B) ^ (streams >> 32)) & _LOW
+    x = (_folded(x, 13) * 0xC2B2AE35) & _LOW
+    return _folded(x, 16)
+
+
+def _folded(x: Tensor, shift: int) -> Tensor:
+    """x ^ (x >> shift), as if x were unsigned."""
+    return x ^ ((x >> shift) & (2 ** (64 - shift) - 1))

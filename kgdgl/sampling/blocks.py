@@ -1,0 +1,94 @@
+"""Mini-batches: the sampled part of a graph that each layer needs to encode some nodes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from kgdgl.graph.index import GraphIndex
+from kgdgl.ops.checks import check_ids
+from kgdgl.ops.compaction import compacted
+from kgdgl.ops.sample_block import Messages, sample_messages
+from kgdgl.sampling.limits import check_fanout, check_hops, rows_of
+from kgdgl.sampling.seeds import hop_seeds
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Block(GraphIndex):
+    """One layer's messages, by target. Its `weights` make their sum an unbiased estimate of the whole."""
+
+    nodes: Tensor  # int64 [sources]: each source's id in the parent
+    places: Tensor  # int32 [messages]: positions in the parent's `incoming.pairs`
+    parent: GraphIndex
+
+    @cached_property
+    def messages(self) -> Tensor:
+        """Each message's number in the parent, as int32: e for edge e, and E + e for its inverse."""
+        return _messages_at(self.parent, self.places.to(self.parent.device)).to(self.device)
+
+
+def sample_blocks(
+    index: GraphIndex,
+    nodes: Tensor,
+    fanouts: Sequence[int],
+    seed: int | None = None,
+    direction: str = "both",
+    exclude: Tensor | None = None,
+) -> tuple[Tensor, list[Block]]:
+    """The input nodes' ids and a block for each layer, first layer first. The last gives `nodes`, in order.
+
+    A node keeps all its messages if it has at most K, or K is -1; otherwise K of them, each of weight
+    degree / K. Its sample depends on its id and the seed alone. The edges in `exclude` are then dropped,
+    with their inverses. The cost does not depend on the size of the graph.
+
+    On a GPU, reading a size would wait for the device. There each target has exactly K messages, the spare
+    ones of weight 0, each with a source of its own, and `nodes` are not checked.
+    """
+    check_hops(len(fanouts))
+    rows, nodes, blocks = rows_of(direction), nodes.long().flatten(), list[Block]()
+    if nodes.is_cpu:
+        check_ids(nodes, index.num_targets, "Node")
+    for k, hop_seed in zip(reversed(fanouts), hop_seeds(seed, len(fanouts)), strict=True):
+        if k != -1:
+            check_fanout(k, len(nodes))
+        padded = not nodes.is_cpu and k != -1 and exclude is None and index.num_edges > 0
+        drawn = sample_messages(index.incoming, nodes, rows, k, hop_seed, padded)
+        if exclude is not None:
+            drawn = _without(drawn, index, exclude)
+        blocks.insert(0, block_of(drawn, index, nodes, padded))
+        nodes = blocks[0].nodes
+    return nodes, blocks
+
+
+def block_of(drawn: Messages, index: GraphIndex, targets: Tensor, padded: bool) -> Block:
+    """Sampled messages with their nodes numbered, targets first."""
+    if padded:
+        nodes = torch.cat([targets, drawn.source])
+        source = torch.arange(len(targets), len(nodes), dtype=torch.int32, device=nodes.device)
+    else:
+        nodes, source = compacted(targets, drawn.source, index.num_sources)
+    return Block(
+        source,
+        drawn.relation,
+        drawn.target,
+        len(nodes),
+        len(targets),
+        index.num_relations,
+        index.degrees.index_select(0, nodes),
+        drawn.weight,
+        nodes=nodes,
+        places=drawn.place,
+        parent=index,
+    )
+
+
+def _without(drawn: Messages, index: GraphIndex, edges: Tensor) -> Messages:
+    drawn_edges = _messages_at(index, drawn.place) % max(index.num_edges, 1)
+    kept = torch.isin(drawn_edges, edges.int(), invert=True).nonzero().flatten()
+    return Messages(*(column.index_select(0, kept) for column in drawn))
+
+
+def _messages_at(index: GraphIndex, places: Tensor) -> Tensor:
+    return index.incoming.order.index_select(0, places)
