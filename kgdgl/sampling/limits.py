@@ -37,8 +37,8 @@ def check_field(k: int, hops: int) -> None:
     check_hops(hops)
     if int(k) ** int(hops) > MAX_FIELD:
         raise InputError(
-            f"{k} neighbours over {hops} hops make a receptive field of {int(k) ** int(hops):,}, and the limit is "
-            f"{MAX_FIELD:,}. Use fewer neighbours or fewer hops."
+            f"{k} neighbours over {hops} hops make a receptive field of {int(k) ** int(hops):,}, "
+            f"and the limit is {MAX_FIELD:,}. Use fewer neighbours or fewer hops."
         )
 
 
