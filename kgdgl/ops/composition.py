@@ -59,6 +59,22 @@ def compose_aggregate(
     )
 
 
+def aggregate_range(
+    index: Messages,
+    start: int,
+    stop: int,
+    nodes: Tensor,
+    relations: Tensor,
+    weights: Tensor | None,
+    composition: Composition,
+) -> Tensor:
+    """The rows of `compose_aggregate` for the targets from `start` up to `stop`. Call it without gradients."""
+    offsets, pairs, order = index.incoming
+    begin, end = int(offsets[2 * start]), int(offsets[2 * stop])
+    rows = [offsets[2 * start : 2 * stop + 1] - begin, pairs[begin:end], order[begin:end]]
+    return _compose_aggregate(nodes, relations, weights, rows, int(composition))
+
+
 def _empty_sums(first: Tensor, second: Tensor, weights: Tensor | None, rows: list[Tensor], op: int) -> Tensor:
     if first.dim() != 2 or second.shape[1:] != first.shape[1:] or first.dtype != second.dtype:
         raise InputError("Node and relation vectors must be matrices of one width and type.")
@@ -72,6 +88,8 @@ def _compose_aggregate(
     first: Tensor, second: Tensor, weights: Tensor | None, rows: list[Tensor], op: int
 ) -> Tensor:
     """Sums over the first `Rows` in `rows`; the two that may follow are for the backward pass."""
+    if _lacks_float16(first):
+        return _compose_aggregate(first.float(), second.float(), weights, rows, op).half()
     out = _empty_sums(first, second, weights, rows, op)
     offsets, pairs, order = rows[:3]
     kernel = kernel_for("compose_rows", first)
@@ -96,6 +114,8 @@ def _empty_dots(first: Tensor, second: Tensor, grad: Tensor, rows: list[Tensor],
 @operator(fake=_empty_dots)
 def _compose_dots(first: Tensor, second: Tensor, grad: Tensor, rows: list[Tensor], op: int) -> Tensor:
     """Each message's dot product with its row of `grad`, in message order."""
+    if _lacks_float16(first):
+        return _compose_dots(first.float(), second.float(), grad.float(), rows, op)
     out = _empty_dots(first, second, grad, rows, op)
     offsets, pairs, order = rows
     kernel = kernel_for("compose_dots", first)
@@ -105,6 +125,10 @@ def _compose_dots(first: Tensor, second: Tensor, grad: Tensor, rows: list[Tensor
     matrices = first.contiguous(), second.contiguous(), grad.contiguous()
     kernel(op, *matrices, offsets, pairs, order, len(grad), len(order), grad.shape[1], out)
     return out
+
+
+def _lacks_float16(like: Tensor) -> bool:
+    return like.dtype == torch.float16 and not like.is_cuda
 
 
 def _row_numbers(offsets: Tensor, size: int) -> Tensor:

@@ -1,0 +1,1 @@
+"""Torch modules that join layers into whole models. They compute on ids."""

@@ -1,0 +1,109 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kgdgl.errors import InputError
+from kgdgl.graph.index import GraphIndex
+from kgdgl.nn.compgcn import CompGCNConv
+from kgdgl.nn.relation_basis import RelationBasis
+
+PHI = {
+    "sub": torch.sub,
+    "mult": torch.mul,
+    "corr": lambda a, b: torch.stack([(a * b.roll(-k, -1)).sum(-1) for k in range(a.shape[-1])], -1),
+}
+each_composition = pytest.mark.parametrize("composition", PHI)
+
+
+def random_triples(edges=40):
+    """Node 9 and relation 3 have no edges."""
+    return torch.stack([torch.randint(size, (edges,)) for size in (9, 3, 9)], 1)
+
+
+def exact(in_dim, composition="corr", norm="both"):
+    return CompGCNConv(in_dim, 5, composition, norm, batch_norm=False, activation=None)
+
+
+def by_the_equation(conv, triples, nodes, relations, weights=None):
+    heads, kinds, tails = triples.unbind(1)
+    phi, degrees = PHI[conv.composition], torch.cat([heads, tails]).bincount(minlength=len(nodes))
+    out = phi(nodes, conv.self_relation) @ conv.weight_self
+    inverses = kinds + len(relations) // 2
+    for u, r, v, matrix in (heads, kinds, tails, conv.weight_out), (tails, inverses, heads, conv.weight_in):
+        divisor = {"none": v * 0 + 1, "right": degrees[v], "both": (degrees[u] * degrees[v]) ** 0.5}[conv.norm]
+        scale = (1 if weights is None else weights) / divisor
+        out = out.index_add(0, v, scale[:, None] * phi(nodes[u], relations[r]) @ matrix)
+    return out, relations @ conv.weight_rel
+
+
+def with_gradients(outputs, inputs):
+    return [*outputs, *torch.autograd.grad(sum(out.sin().sum() for out in outputs), inputs)]
+
+
+@each_composition
+@given(dim=st.integers(1, 35), edges=st.integers(0, 30), norm=st.sampled_from(["none", "right", "both"]))
+def test_the_layer_is_the_papers_sum(composition, dim, edges, norm):
+    conv, triples = exact(dim, composition, norm), random_triples(edges)
+    nodes, relations = (torch.randn(rows, dim).div(dim**0.25).requires_grad_() for rows in (10, 8))
+    inputs = [nodes, relations, *conv.parameters()]
+    ours = conv(GraphIndex.from_triples(triples, 10, 4), nodes, relations)
+    wanted = by_the_equation(conv, triples, nodes, relations)
+    torch.testing.assert_close(with_gradients(ours, inputs), with_gradients(wanted, inputs), atol=2e-3, rtol=1e-4)
+
+
+@each_composition
+def test_float64_passes_gradcheck(composition):
+    conv, index = exact(3, composition).double(), GraphIndex.from_triples(random_triples(6), 10, 4)
+    inputs = [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in [(10, 3), (8, 3), (12,)]]
+    assert torch.autograd.gradcheck(lambda *tensors: conv.propagate(index, *tensors), inputs)
+
+
+def test_batch_norm_comes_before_the_activation():
+    conv, triples = CompGCNConv(4, 5), random_triples()
+    nodes, relations = torch.randn(10, 4), torch.randn(8, 4)
+    sums, _ = by_the_equation(conv, triples, nodes, relations)
+    wanted = torch.nn.functional.batch_norm(sums, None, None, training=True).tanh()
+    torch.testing.assert_close(conv(GraphIndex.from_triples(triples, 10, 4), nodes, relations)[0], wanted)
+
+
+@each_composition
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_autocast_stays_close(device, composition, dtype):
+    conv = exact(33, composition).to(device)
+    index = GraphIndex.from_triples(random_triples(), 10, 4).to(device)
+    inputs = [torch.randn(rows, 33, device=device).mul(0.3).requires_grad_() for rows in (10, 8)]
+    with torch.autocast(device.type, dtype):
+        rounded = conv(index, *inputs)
+    assert rounded[0].dtype == dtype
+    for got, wanted in zip(with_gradients(rounded, inputs), with_gradients(conv(index, *inputs), inputs), strict=True):
+        assert (got - wanted).norm() < 0.03 * wanted.norm()
+
+
+def test_torch_compile_gives_the_same():
+    conv, index = exact(6), GraphIndex.from_triples(random_triples(), 10, 4)
+    inputs = [torch.randn(rows, 6, requires_grad=True) for rows in (10, 8)]
+    compiled = torch.compile(conv, backend="aot_eager")(index, *inputs)
+    torch.testing.assert_close(with_gradients(compiled, inputs), with_gradients(conv(index, *inputs), inputs))
+
+
+@pytest.mark.parametrize(
+    ("nodes", "relations", "weights"),
+    [((9, 4), (8, 4), 80), ((10, 4), (4, 4), 80), ((10, 3), (8, 3), 80), ((10,), (8, 4), 80), ((10, 4), (8, 4), 7)],
+)
+def test_wrong_shapes_never_reach_the_kernel(nodes, relations, weights):
+    index = GraphIndex.from_triples(random_triples(), 10, 4)
+    with pytest.raises(InputError):
+        exact(4)(index, torch.ones(nodes), torch.ones(relations), edge_weight=torch.ones(weights))
+
+
+@pytest.mark.parametrize("wrong", [{"composition": "add"}, {"norm": "left"}, {"in_dim": 0}])
+def test_bad_settings_are_refused(wrong):
+    with pytest.raises(InputError, match=next(iter(wrong))):
+        CompGCNConv(**{"in_dim": 2, "out_dim": 2, **wrong})
+
+
+def test_relations_from_a_basis_have_its_rank():
+    relations = RelationBasis(12, dim=9, bases=3)()
+    assert relations.shape == (12, 9)
+    assert torch.linalg.matrix_rank(relations) == 3
