@@ -31,7 +31,9 @@ def by_the_equation(conv, triples, nodes, relations, weights=None):
     out = phi(nodes, conv.self_relation) @ conv.weight_self
     inverses = kinds + len(relations) // 2
     for u, r, v, matrix in (heads, kinds, tails, conv.weight_out), (tails, inverses, heads, conv.weight_in):
-        divisor = {"none": v * 0 + 1, "right": degrees[v], "both": (degrees[u] * degrees[v]) ** 0.5}[conv.norm]
+        divisor = {"none": v * 0 + 1, "right": degrees[v], "both": (degrees[u] * degrees[v]) ** 0.5}[
+            conv.norm
+        ]
         scale = (1 if weights is None else weights) / divisor
         out = out.index_add(0, v, scale[:, None] * phi(nodes[u], relations[r]) @ matrix)
     return out, relations @ conv.weight_rel
@@ -49,13 +51,17 @@ def test_the_layer_is_the_papers_sum(composition, dim, edges, norm):
     inputs = [nodes, relations, *conv.parameters()]
     ours = conv(GraphIndex.from_triples(triples, 10, 4), nodes, relations)
     wanted = by_the_equation(conv, triples, nodes, relations)
-    torch.testing.assert_close(with_gradients(ours, inputs), with_gradients(wanted, inputs), atol=2e-3, rtol=1e-4)
+    torch.testing.assert_close(
+        with_gradients(ours, inputs), with_gradients(wanted, inputs), atol=2e-3, rtol=1e-4
+    )
 
 
 @each_composition
 def test_float64_passes_gradcheck(composition):
     conv, index = exact(3, composition).double(), GraphIndex.from_triples(random_triples(6), 10, 4)
-    inputs = [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in [(10, 3), (8, 3), (12,)]]
+    inputs = [
+        torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in [(10, 3), (8, 3), (12,)]
+    ]
     assert torch.autograd.gradcheck(lambda *tensors: conv.propagate(index, *tensors), inputs)
 
 
@@ -76,7 +82,9 @@ def test_autocast_stays_close(device, composition, dtype):
     with torch.autocast(device.type, dtype):
         rounded = conv(index, *inputs)
     assert rounded[0].dtype == dtype
-    for got, wanted in zip(with_gradients(rounded, inputs), with_gradients(conv(index, *inputs), inputs), strict=True):
+    for got, wanted in zip(
+        with_gradients(rounded, inputs), with_gradients(conv(index, *inputs), inputs), strict=True
+    ):
         assert (got - wanted).norm() < 0.03 * wanted.norm()
 
 
@@ -89,7 +97,13 @@ def test_torch_compile_gives_the_same():
 
 @pytest.mark.parametrize(
     ("nodes", "relations", "weights"),
-    [((9, 4), (8, 4), 80), ((10, 4), (4, 4), 80), ((10, 3), (8, 3), 80), ((10,), (8, 4), 80), ((10, 4), (8, 4), 7)],
+    [
+        ((9, 4), (8, 4), 80),
+        ((10, 4), (4, 4), 80),
+        ((10, 3), (8, 3), 80),
+        ((10,), (8, 4), 80),
+        ((10, 4), (8, 4), 7),
+    ],
 )
 def test_wrong_shapes_never_reach_the_kernel(nodes, relations, weights):
     index = GraphIndex.from_triples(random_triples(), 10, 4)

@@ -47,7 +47,9 @@ def assert_matches(device, edges, width, composition, dtype=torch.float32, toler
     inputs = operands(index, width, device, dtype)
     grad = torch.randn(2 * index.num_targets, width).to(device, dtype)
     ours = value_and_gradients(compose_aggregate, index, inputs, composition, grad)
-    for got, wanted in zip(ours, value_and_gradients(edge_by_edge, index, inputs, composition, grad), strict=True):
+    for got, wanted in zip(
+        ours, value_and_gradients(edge_by_edge, index, inputs, composition, grad), strict=True
+    ):
         scale = float(wanted.detach().norm(dim=-1).mean().nan_to_num()) + 1
         torch.testing.assert_close(got.double(), wanted.double(), rtol=tolerance, atol=tolerance * scale)
 
