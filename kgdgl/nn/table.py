@@ -1,23 +1,60 @@
 """An embedding table whose lookups have row-sparse gradients."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+_share = ContextVar("share", default=(0, 1))
+
+
+@contextmanager
+def splitting(rank: int, size: int) -> Iterator[None]:
+    """A splittable table built in this block holds only rows rank, rank + size, rank + 2 size ..."""
+    token = _share.set((rank, size))
+    try:
+        yield
+    finally:
+        _share.reset(token)
 
 
 class Table(nn.Module):
     """`rows` vectors of size `dim`, drawn from N(0, std²).
 
     `table(ids)` has a sparse gradient, so that a step costs nothing for the rows it leaves alone;
-    `table.weight` has a dense one.
+    `table.weight` has a dense one. A table is `splittable` over processes if training reads it only
+    through `table(ids)`, equally often in each process.
     """
 
     def __init__(self, rows: int, dim: int, std: float = 1e-3, splittable: bool = False) -> None:
         super().__init__()
-        self.splittable = splittable
-        self.weight = nn.Parameter(torch.empty(rows, dim))
-        nn.init.normal_(self.weight, std=std)
+        self.rows = rows
+        self.rank, self.parts = _share.get() if splittable else (0, 1)
+        #: Looks up rows that other processes hold.
+        self.fetch: Callable[[Tensor], Tensor] | None = None
+        self.weight = nn.Parameter(torch.empty(len(range(self.rank, rows, self.parts)), dim))
+        if self.parts == 1:
+            nn.init.normal_(self.weight, std=std)
+        else:
+            self._draw_part(std)
 
     def forward(self, ids: Tensor) -> Tensor:
         """ids: any shape, in range. Returns [*ids.shape, dim]."""
-        return functional.embedding(ids, self.weight, sparse=True)
+        return self.fetch(ids) if self.fetch else functional.embedding(ids, self.weight, sparse=True)
+
+    def _draw_part(self, std: float) -> None:
+        # Every process draws all rows, so that their random streams stay in step for the other weights.
+        step = 4096
+        for start in range(0, self.rows, step * self.parts):
+            drawn = torch.empty(min(step * self.parts, self.rows - start), self.weight.shape[1]).normal_(
+                std=std
+            )
+            self.weight.data[start // self.parts :][:step] = drawn[self.rank :: self.parts]
+
+
+def split_tables(module: nn.Module) -> list[Table]:
+    """The tables of a module that are split over processes."""
+    return [part for part in module.modules() if isinstance(part, Table) and part.parts > 1]

@@ -19,8 +19,8 @@ from torch import Tensor
 
 from kgdgl.errors import InputError
 from kgdgl.store.atomic import replacing, sync
-from kgdgl.store.manifest import CHECKPOINT, MODEL, PART, is_manifest, manifest_path, manifest_text
-from kgdgl.store.tensors import write_tensors
+from kgdgl.store.manifest import CHECKPOINT, MODEL, PART, manifest_path, manifest_text, unchecked_facts
+from kgdgl.store.tensors import Stream, write_tensors
 
 REPORT = "report.html"
 _DRAFTS = ".kgdgl-drafts"
@@ -42,7 +42,7 @@ class Folder:
     def has(self, kind: str) -> bool:
         return manifest_path(self.path, kind).exists()
 
-    def draft(self, kind: str, name: str, content: Mapping[str, Tensor] | pa.Table) -> Path:
+    def draft(self, kind: str, name: str, content: Mapping[str, Tensor | Stream] | pa.Table) -> Path:
         """Write a file that counts for nothing until it is committed."""
         stem = self.drafts / f"{kind}-{name}.{secrets.token_hex(8)}"
         if isinstance(content, pa.Table):
@@ -125,8 +125,8 @@ def _check_free(folder: Folder, reuse: bool) -> None:
 
 
 def _was_written(folder: Path) -> bool:
-    manifests = (manifest_path(folder, kind) for kind in (MODEL, CHECKPOINT))
-    return any(map(is_manifest, manifests)) or any(PART.fullmatch(path.name) for path in folder.glob("*-*"))
+    marked = any("kgdgl" in unchecked_facts(folder, kind) for kind in (MODEL, CHECKPOINT))
+    return marked or any(PART.fullmatch(path.name) for path in folder.glob("*-*"))
 
 
 def _tidy(folder: Folder, created: list[Path]) -> None:

@@ -35,12 +35,12 @@ def manifest_text(facts: dict[str, Any], files: dict[str, Path]) -> str:
     return json.dumps(whole, indent=1, default=lambda number: number.item()) + "\n"
 
 
-def is_manifest(path: Path) -> bool:
-    """Whether we wrote this file, in any format."""
+def unchecked_facts(folder: Path, kind: str) -> dict[str, Any]:
+    """What a manifest of any format says; nothing if it is missing or unreadable."""
     try:
-        return "kgdgl" in _parsed(path)
+        return _parsed(manifest_path(folder, kind))
     except (OSError, InputError):
-        return False
+        return {}
 
 
 def read_manifest(folder: Path, kind: str) -> Manifest:

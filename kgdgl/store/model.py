@@ -1,5 +1,6 @@
 """A saved model: what goes into it, and checked access to what comes out."""
 
+import logging
 import os
 import zlib
 from collections.abc import Mapping, Sequence
@@ -14,8 +15,10 @@ from torch import Tensor, nn
 
 from kgdgl.errors import InputError
 from kgdgl.store.folder import REPORT, Folder
-from kgdgl.store.manifest import CHECKPOINT, MODEL, manifest_path, read_manifest
+from kgdgl.store.manifest import CHECKPOINT, MODEL, manifest_path, read_manifest, unchecked_facts
 from kgdgl.store.tensors import damaged, map_tensors, weights_of
+
+log = logging.getLogger("kgdgl")
 
 
 @dataclass(frozen=True)
@@ -33,22 +36,21 @@ def write_model(
     """Commit a model. `report` is a draft of its report page."""
     parts = {"weights": weights_of(module), "tensors": contents.tensors, **contents.tables}
     files = {name: folder.draft(MODEL, name, content) for name, content in parts.items()}
+    # The report has a fixed name, so checksums tell ours from a file of the user's. The old page's stays
+    # listed, as a kill may leave that page beside the new model.
     page = folder.path / REPORT
-    replaceable = not page.exists() or zlib.crc32(page.read_bytes()) == _report_checksum(folder)
-    checksum = zlib.crc32(report.read_bytes()) if report and replaceable else None
-    folder.commit(MODEL, {**header, "facts": dict(contents.facts), "report_crc32": checksum}, files)
-    if replaceable and report:
+    old, new = ([zlib.crc32(path.read_bytes())] if path and path.exists() else [] for path in (page, report))
+    ours = all(checksum in unchecked_facts(folder.path, MODEL).get("reports", []) for checksum in old)
+    folder.commit(
+        MODEL, {**header, "facts": dict(contents.facts), "reports": old + new if ours else []}, files
+    )
+    if ours and report:
         report.replace(page)
-    elif replaceable:
-        page.unlink(missing_ok=True)  # it describes the model that has just gone
+    elif ours:
+        page.unlink(missing_ok=True)
+    elif report:
+        log.warning("%s is not a page that kgdgl wrote, so it stays, and this run has no report.", page)
     folder.remove(CHECKPOINT)
-
-
-def _report_checksum(folder: Folder) -> int | None:
-    try:
-        return read_manifest(folder.path, MODEL).facts.get("report_crc32")
-    except (OSError, InputError):
-        return None
 
 
 class Saved:

@@ -4,13 +4,16 @@ import dataclasses
 import logging
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, TypeVar
 
 import torch
 
 from kgdgl.errors import InputError
+from kgdgl.nn.table import split_tables, splitting
 from kgdgl.options.training import MACHINE_OPTIONS
 from kgdgl.store.folder import REPORT
+from kgdgl.store.manifest import CHECKPOINT
 from kgdgl.store.model import Saved, write_model
 from kgdgl.tasks.loading import load
 from kgdgl.tasks.task import Task
@@ -40,11 +43,12 @@ def fitted(blank: TaskT, read: Callable[[Any], Any], destination: Destination, i
         if not run.begin(task._request):
             return _finished(task, run)
         task.options = _chosen_options(task, data, earlier, run)
-        objective = _new_objective(task, data, task.options, earlier)
+        objective = _new_objective(task, data, task.options, earlier, run)
+        _explain_sharding(task, objective, run)
         end = train(objective, _plan(task, run, earlier), run)
         task._module, task.history = objective.module, end.history
         del objective, earlier
-        _explain_end(end)
+        _explain_end(end, run)
         task.metrics = run.ranks.led(lambda: _concluded(task, data, run))
         if not run.ranks.leads:
             task._module = None
@@ -87,15 +91,16 @@ def _chosen_options(task: Task, data: Any, earlier: Task | None, run: Run) -> An
     if earlier and given.epochs is None:
         options = dataclasses.replace(options, epochs=math.ceil(options.epochs / 5))
     check_memory(task._memory(data, options), run.device)
-    trials = Trials(run, lambda data, options: _new_objective(task, data, options, None))
+    trials = Trials(run, lambda data, options: _new_objective(task, data, options, None, run))
     options = task._tune(data, options, trials)
     # A budget takes the place of the default number of epochs, but not of one that the user gave.
     return dataclasses.replace(options, epochs=given.epochs) if options.max_minutes else options
 
 
-def _new_objective(task: Task, data: Any, options: Any, earlier: Task | None) -> Objective:
+def _new_objective(task: Task, data: Any, options: Any, earlier: Task | None, run: Run) -> Objective:
     seed_torch(derived_seed(options.seed, "weights"), task.device)
-    module = task._build(options)
+    with splitting(run.ranks.rank, run.ranks.size) if options.shard else nullcontext():
+        module = task._build(options)
     if earlier:
         copy_weights(module, task._row_names(), earlier.module, earlier._row_names())
     return task._objective(data, module.to(task.device), options)
@@ -112,13 +117,22 @@ def _plan(task: Task, run: Run, earlier: Task | None) -> Plan:
         patience=options.patience,
         # A fresh optimiser's first steps are its largest, and would undo what the earlier model knows.
         warmup=20 if earlier else 0,
-        shard=options.shard,
         checkpoint_seconds=options.checkpoint_seconds,
     )
 
 
-def _explain_end(end: Position) -> None:
+def _explain_sharding(task: Task, objective: Objective, run: Run) -> None:
+    if task.options.shard and run.ranks.leads and not split_tables(objective.module):
+        cause = (
+            "there is one process" if run.ranks.size == 1 else "each step of this model reads whole tables"
+        )
+        log.warning("--shard has no effect: %s.", cause)
+
+
+def _explain_end(end: Position, run: Run) -> None:
     if end.diverged and not end.best_step:
+        if run.folder:
+            run.folder.remove(CHECKPOINT)  # it would only diverge again
         raise InputError(
             f"The loss turned NaN or infinite by step {end.step}, before there was a model to keep. "
             "Try a lower --lr, and check any features for extreme values."

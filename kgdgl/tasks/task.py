@@ -169,7 +169,7 @@ class Task(ABC, Generic[OptionsT, DataT, ModuleT]):
         """A new module on the CPU, sized by what `_adopt` or `_restore` kept."""
 
     def _row_names(self) -> dict[str, Any]:
-        """For `init_from`: the vocabulary of each weight that has a row, or several blocks of rows, a name."""
+        """For `init_from`: the vocabulary of each weight that has a row for each name."""
         return {}
 
     @abstractmethod

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from kgdgl.errors import InputError
+from kgdgl.nn.table import split_tables
 from kgdgl.store.tensors import weights_of
 
 log = logging.getLogger("kgdgl")
@@ -20,26 +21,36 @@ def copy_weights(
 ) -> None:
     """Copy rows by name where a weight has a vocabulary, and other weights whole where the shapes agree."""
     sources = weights_of(old)
+    shares: dict[Tensor, slice] = {
+        table.weight: slice(table.rank, None, table.parts) for table in split_tables(new)
+    }
     for name, target in weights_of(new).items():
         source = sources.get(name)
         if source is None:
             continue
         if name in new_names and name in old_names:
-            _copy_rows(name, target, new_names[name], source, old_names[name])
+            origins = _origins(name, new_names[name], old_names[name], len(source))
+            _copy_rows(name, target, source, origins[shares.get(target, slice(None))][: len(target)])
         elif source.shape == target.shape:
             target.copy_(source)
 
 
-def _copy_rows(name: str, target: Tensor, names: Any, source: Tensor, old_names: Any) -> None:
+def _origins(name: str, names: Any, old_names: Any, old_rows: int) -> Tensor:
+    """For each new row, the old row of the same name, or -1."""
+    found = torch.tensor(old_names.positions_of(names), dtype=torch.int64)
+    log.info(
+        "Starting %s from the earlier model: %d of %d names match.", name, (found >= 0).sum(), len(names)
+    )
+    # A table may hold several blocks of one row a name, as relations and their inverses are.
+    starts = torch.arange(old_rows // max(1, len(old_names)))[:, None] * len(old_names)
+    return torch.where(found >= 0, found + starts, -1).flatten()
+
+
+def _copy_rows(name: str, target: Tensor, source: Tensor, origins: Tensor) -> None:
     if target.shape[1:] != source.shape[1:]:
         raise InputError(
             f"The model to start from has rows of size {list(source.shape[1:])} in {name}, and this one "
             f"{list(target.shape[1:])}. Leave out the options that set the size, or --init-from."
         )
-    found = torch.as_tensor(old_names.positions_of(names), dtype=torch.int64)
-    matched = (found >= 0).nonzero()[:, 0]
-    log.info("Starting %s from the earlier model: %d of %d names match.", name, len(matched), len(names))
-    # A table may hold several blocks of one row a name, as relations and their inverses are.
-    for block in range(min(len(target) // len(names), len(source) // len(old_names))):
-        for rows in matched.split(_CHUNK_ROWS):
-            target[rows + block * len(names)] = source[found[rows] + block * len(old_names)].to(target.device)
+    for rows in (origins >= 0).nonzero()[:, 0].split(_CHUNK_ROWS):
+        target[rows] = source[origins[rows]].to(target.device)

@@ -13,7 +13,6 @@ from pathlib import Path
 
 import torch
 
-from kgdgl.store.tensors import weights_of
 from kgdgl.training.batches import Batches, derived_seed, seed_torch
 from kgdgl.training.objective import Objective
 from kgdgl.training.pace import VALIDATION_RATIO, Pace
@@ -21,7 +20,7 @@ from kgdgl.training.position import Position
 from kgdgl.training.progress import Progress
 from kgdgl.training.run import Run
 from kgdgl.training.schedule import UNLIMITED, Schedule
-from kgdgl.training.signals import HeldSignals
+from kgdgl.training.signals import HeldSignals, Interrupted
 from kgdgl.training.state import State
 
 log = logging.getLogger("kgdgl")
@@ -38,9 +37,9 @@ class Plan:
     deadline: float | None = None
     patience: int | None = None
     warmup: int = 0
-    shard: bool = False
-    #: The longest time between checkpoints. None for a trial, which writes none.
-    checkpoint_seconds: float | None = None
+    #: A trial writes no checkpoints, and leaves no time for closing work.
+    is_trial: bool = False
+    checkpoint_seconds: float = math.inf
     title: str = "Training"
 
 
@@ -53,9 +52,9 @@ class _Loop:
     def __init__(self, objective: Objective, plan: Plan, run: Run) -> None:
         self.objective, self.plan, self.run, self.ranks = objective, plan, run, run.ranks
         self.batches = Batches(objective.examples, plan.batch_size, plan.seed, run.device)
-        self.state = State(objective, run.ranks, run.folder, plan.shard)
+        self.state = State(objective, run.ranks, run.folder)
         self.pace = Pace(plan.deadline)
-        self.checkpoints = run.is_kept and plan.checkpoint_seconds is not None
+        self.checkpoints = run.is_kept and not plan.is_trial
         self.best: Path | None = None
         self.resumed = self.checkpoints and run.notes["position"] is not None
         self.at = self._resume() if self.resumed else self._start()
@@ -73,7 +72,7 @@ class _Loop:
         log.info("Resuming at step %d, in epoch %d.", at.step, at.step // self.batches.per_epoch + 1)
         self.best = self.run.files.get("best")
         if not at.finished:
-            self.state.read(self.run.files.get("state"), self.state.tensors())
+            self.state.read(self.run.files.get("state"), self.state.everything)
         return at
 
     def finish(self) -> Position:
@@ -105,7 +104,8 @@ class _Loop:
         if self.checkpoints and (checkpoint or signalled or at.finished):
             self._checkpoint()
         if signalled:
-            raise self._interruption()
+            self._announce_interruption()
+            raise Interrupted(signals.number)
 
     def _step(self) -> None:
         step, ranks = self.at.step, self.ranks
@@ -125,18 +125,20 @@ class _Loop:
     def _decide(self) -> tuple[int, int, bool, bool]:
         """The last step, the length of the next stretch, and whether to validate and to checkpoint now."""
         at, pace, per_epoch = self.at, self.pace, self.batches.per_epoch
-        cost = pace.validation_steps(self.objective.validation_cost * per_epoch)
-        total = at.schedule.total
+        total, cost = at.schedule.limit, self.objective.validation_cost * per_epoch
         if pace.deadline is not None:
-            closing = self.objective.closing_cost if self.plan.checkpoint_seconds is not None else 0
-            total = min(at.schedule.limit, at.step + pace.steps_left(reserved=(1 + closing) * cost))
+            measured = pace.validation_steps(unmeasured=cost)
+            closing = 0 if self.plan.is_trial else self.objective.closing_cost
+            fitting = at.step + pace.steps_left(reserved=(1 + closing) * measured)
+            if fitting < total:  # a budget that does not bind changes nothing
+                total, cost = fitting, measured
         epoch_ended = at.step % per_epoch == 0
         validate = at.step >= total or (epoch_ended and at.step - at.validated >= VALIDATION_RATIO * cost)
         return (
             total,
             pace.stride,
             validate,
-            pace.checkpoint_due(epoch_ended, self.plan.checkpoint_seconds or 0),
+            pace.checkpoint_due(epoch_ended, self.plan.checkpoint_seconds),
         )
 
     def _validate(self) -> None:
@@ -169,7 +171,7 @@ class _Loop:
     def _keep_best(self) -> None:
         # The best weights live in a file: a large table has no room for a copy in memory.
         self._drop_best()
-        self.best = self.state.write("best", weights_of(self.objective.module))
+        self.best = self.state.write("best", self.state.weights)
 
     def _drop_best(self) -> None:
         if self.best and self.best not in self.run.files.values():
@@ -177,19 +179,16 @@ class _Loop:
 
     def _checkpoint(self) -> None:
         began = time.monotonic()
-        if self.at.diverged and not self.at.best_step:
-            return
-        state = None if self.at.finished else self.state.write("state", self.state.tensors())
+        state = None if self.at.finished else self.state.write("state", self.state.everything)
         self.run.notes["position"] = asdict(self.at)
         self.run.checkpoint({name: path for name, path in (("state", state), ("best", self.best)) if path})
         self.best = self.run.files.get("best")
         self.pace.checkpointed(time.monotonic() - began)
 
-    def _interruption(self) -> KeyboardInterrupt:
+    def _announce_interruption(self) -> None:
         self.ranks.total(0)  # torchrun kills the rest once one has gone, so none leaves before the save
         if self.checkpoints and self.ranks.leads:
             log.warning("Interrupted at step %d, and saved. Add --resume to carry on.", self.at.step)
-        return KeyboardInterrupt()
 
     def _show(self, progress: Progress) -> None:
         at, per_epoch = self.at, self.batches.per_epoch

@@ -27,11 +27,9 @@ class Pace:
         self._trained += seconds
         self.stride = max(1, min(2 * self.stride, int(_LOOK_SECONDS / self.step_seconds)))
 
-    def validation_steps(self, estimate: float) -> float:
-        """What a validation costs in steps: as measured if there is a deadline, else the estimate."""
-        if self.deadline is None or self.validation_seconds is None:
-            return estimate
-        return self.validation_seconds / self.step_seconds
+    def validation_steps(self, unmeasured: float) -> float:
+        """What a validation costs in steps."""
+        return unmeasured if self.validation_seconds is None else self.validation_seconds / self.step_seconds
 
     def steps_left(self, reserved: float) -> int:
         """How many more steps fit, with their validations, if the time of `reserved` steps is kept back."""

@@ -69,19 +69,24 @@ class Ranks:
         try:
             outcome = {"result": work()} if self.leads else None
         except InputError as error:
-            self._broadcast({"refusal": str(error)})
+            self._shared({"refusal": str(error)})
             raise
-        shared = self._broadcast(outcome)
+        shared = self._shared(outcome)
         if "refusal" in shared:
             raise InputError(shared["refusal"])
         return (outcome or shared)["result"]
 
-    def _broadcast(self, message: Any) -> Any:
+    def broadcast(self, tensor: torch.Tensor) -> None:
+        """Overwrite a CPU tensor with the first process's."""
+        if self.size > 1:
+            with together():
+                dist.broadcast(tensor, 0, group=self.host)
+
+    def _shared(self, message: Any) -> Any:
         text = json.dumps(message, default=lambda number: number.item()).encode()
         (length,) = self.total(len(text) if self.leads else 0)
         buffer = bytearray(text if self.leads else int(length))
-        with together():
-            dist.broadcast(torch.frombuffer(buffer, dtype=torch.uint8), 0, group=self.host)
+        self.broadcast(torch.frombuffer(buffer, dtype=torch.uint8))
         return json.loads(buffer)
 
 

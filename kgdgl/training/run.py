@@ -17,6 +17,7 @@ from kgdgl.store.folder import Folder, claim
 from kgdgl.store.manifest import CHECKPOINT, MODEL, read_manifest
 from kgdgl.training.machine import borrowed, resolve_device
 from kgdgl.training.ranks import Ranks
+from kgdgl.training.signals import delivering_signals
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,7 @@ class Run:
                 "Repeat that run's command, or give --overwrite to start afresh."
             )
         if kind == MODEL:
+            self.folder.remove(CHECKPOINT)  # a kill may have left some of its files
             return None
         self.files = manifest.files
         return {key: manifest.facts[key] for key in self.notes}
@@ -93,7 +95,7 @@ def started(options: TrainingOptions, destination: Destination) -> Iterator[Run]
     if destination.resume and destination.out is None:
         raise InputError("To resume, give out: the folder of the interrupted run.")
     device = resolve_device(options.device)
-    with borrowed(device, options.threads), ExitStack() as stack:
+    with delivering_signals(), borrowed(device, options.threads), ExitStack() as stack:
         run = Run(device, Ranks.joined(device), destination)
 
         def open_folder() -> None:

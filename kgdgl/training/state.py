@@ -1,5 +1,9 @@
-"""The tensors that change during training, and their way to and from files."""
+"""The tensors that change during training, and their way to and from files.
 
+Files hold whole tensors, so a run may resume with another number of processes.
+"""
+
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,54 +11,96 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from kgdgl.nn.table import split_tables
 from kgdgl.store.folder import Folder
 from kgdgl.store.manifest import CHECKPOINT
-from kgdgl.store.tensors import read_into, weights_of
+from kgdgl.store.tensors import Stream, map_tensors, read_rows, row_ranges, weights_of
 from kgdgl.training.gradients import sum_gradients
 from kgdgl.training.objective import Objective
 from kgdgl.training.ranks import Ranks
+from kgdgl.training.shards import Shard
 
 
 class State:
-    """A module's weights and its optimisers. Only the first process has a `folder`."""
+    """A module's weights and its optimisers. Every process makes every call; the first has the files."""
 
-    def __init__(self, objective: Objective, ranks: Ranks, folder: Folder | None, shard: bool) -> None:
+    def __init__(self, objective: Objective, ranks: Ranks, folder: Folder | None) -> None:
         self.module, self.ranks, self.folder = objective.module, ranks, folder
         self.optimizers = objective.optimizers()
-        self._replicated = list(self.module.parameters())
+        self.weights = weights_of(self.module)
+        tables = split_tables(self.module)
+        self._shards: dict[Tensor, Shard] = {table.weight: Shard(table, ranks) for table in tables}
+        self._replicated = [weight for weight in self.module.parameters() if weight not in self._shards]
+        self._dealt = dict(self._shards)
+        self.everything = dict(self.weights)
+        for name, parameter, tensor in self._moments():
+            self.everything[name] = tensor
+            if parameter in self._shards and tensor.dim():
+                self._dealt[tensor] = self._shards[parameter]
+
+    def _moments(self) -> Iterator[tuple[str, Tensor, Tensor]]:
+        for number, optimizer in enumerate(self.optimizers):
+            for slot, (parameter, state) in enumerate(
+                zip(optimizer.parameters, optimizer.state, strict=True)
+            ):
+                for name, tensor in state.items():
+                    yield f"optimizer.{number}.{slot}.{name}", parameter, tensor
 
     def step(self, rate: float) -> None:
+        for shard in self._shards.values():
+            shard.return_gradients()
         sum_gradients(self._replicated, self.ranks)
         for optimizer in self.optimizers:
             optimizer.step(rate)
 
     def is_finite(self) -> bool:
-        sums = [parameter.detach().sum() for parameter in self.module.parameters()]
-        return not self.ranks.total(float(not torch.stack(sums).isfinite().all()))[0]
+        sums = torch.stack([parameter.detach().sum() for parameter in self.module.parameters()])
+        return self.ranks.total(float(not sums.isfinite().all())) == [0]
+
+    def write(self, name: str, tensors: dict[str, Tensor]) -> Path | None:
+        streams = {key: self._dealt[t].gathered(t) if t in self._dealt else t for key, t in tensors.items()}
+        if self.folder:
+            return self.folder.draft(CHECKPOINT, name, streams)
+        for stream in streams.values():
+            if isinstance(stream, Stream):
+                deque(stream.chunks, maxlen=0)
+        return None
+
+    def read(self, path: Path | None, tensors: dict[str, Tensor]) -> None:
+        for name, tensor in tensors.items():
+            shard, target = self._dealt.get(tensor), torch.atleast_1d(tensor.detach())
+            shape = (shard.table.rows if shard else len(target), *target.shape[1:])
+            for rows in row_ranges(shape[0], target.shape[1:].numel() * target.itemsize):
+                if path:
+                    chunk = read_rows(path, name, shape, rows)
+                else:
+                    chunk = torch.empty(len(rows), *shape[1:], dtype=target.dtype)
+                self.ranks.broadcast(chunk)
+                in_chunk, in_target = (
+                    shard.own(rows) if shard else (slice(None), slice(rows.start, rows.stop))
+                )
+                target[in_target] = chunk[in_chunk]
 
     @contextmanager
     def whole(self) -> Iterator[None]:
+        """Within this block the first process has split tables whole, mapped from a file."""
+        parts = [(shard.table, weight.data, shard.table.fetch) for weight, shard in self._shards.items()]
+        self._join()
         yield
+        for table, part, fetch in parts:
+            table.weight.data, table.fetch = part, fetch
 
-    def write(self, name: str, tensors: dict[str, Tensor]) -> Path | None:
-        return self.folder.draft(CHECKPOINT, name, tensors) if self.folder else None
+    def finish(self, best: Path | None, restore: bool) -> None:
+        """Free the optimisers, go back to the `best` weights if asked, and join split tables for good."""
+        self.optimizers, self.everything, self._dealt = [], {}, dict(self._shards)
+        if restore:
+            self.read(best, self.weights)
+        self._join()
 
-    def read(self, path: Path | None, tensors: dict[str, Tensor]) -> None:
-        assert path
-        for name, tensor in tensors.items():
-            read_into(tensor, path, name)
-
-    def finish(self, best: Path | None, stale: bool) -> None:
-        self.optimizers = []
-        if stale and self.ranks.leads:
-            self.read(best, weights_of(self.module))
-
-    def tensors(self) -> dict[str, Tensor]:
-        """The weights and the optimisers' state."""
-        moments = {
-            f"optimizer.{number}.{slot}.{name}": tensor
-            for number, optimizer in enumerate(self.optimizers)
-            for slot, state in enumerate(optimizer.state)
-            for name, tensor in state.items()
-        }
-        return {**weights_of(self.module), **moments}
+    def _join(self) -> None:
+        split = {name: weight for name, weight in self.weights.items() if weight in self._shards}
+        if split and (path := self.write("tables", split)):
+            for name, whole in map_tensors(path).items():
+                split[name].data = whole.to(split[name].device)
+                self._shards[split[name]].table.fetch = None
+            path.unlink()

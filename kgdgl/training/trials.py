@@ -68,6 +68,6 @@ class Trials:
             steps=steps,
             deadline=deadline,
             patience=options.patience,
-            shard=options.shard,
+            is_trial=True,
             title=f"Trial {self._count}",
         )

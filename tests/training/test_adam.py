@@ -1,0 +1,28 @@
+import torch
+
+from kgdgl.training.adam import Adam
+
+
+def test_dense_steps_equal_those_of_torch():
+    ours, theirs = (torch.ones(5, 3, requires_grad=True) for _ in range(2))
+    optimizer, reference = (
+        Adam([ours], 0.1, weight_decay=0.01),
+        torch.optim.Adam([theirs], 0.05, weight_decay=0.01),
+    )
+    for grad in torch.randn(4, 5, 3):
+        ours.grad, theirs.grad = grad.clone(), grad.clone()
+        optimizer.step(rate=0.5)
+        reference.step()
+    torch.testing.assert_close(ours, theirs)
+
+
+def test_sparse_steps_sum_repeats_and_touch_no_other_row():
+    ours, theirs = (torch.ones(6, 3, requires_grad=True) for _ in range(2))
+    optimizer, reference = Adam([ours], 0.1), torch.optim.SparseAdam([theirs], 0.1)
+    for rows in ([0, 2, 0], [1, 2, 4]):
+        ours.grad = torch.sparse_coo_tensor([rows], torch.randn(3, 3), (6, 3), check_invariants=True)
+        theirs.grad = ours.grad.clone()
+        optimizer.step()
+        reference.step()
+    torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=0)
+    assert (ours[[3, 5]] == 1).all()

@@ -1,0 +1,106 @@
+import contextlib
+import multiprocessing
+import os
+import signal
+import socket
+
+import pytest
+import torch
+
+from kgdgl import InputError
+from kgdgl.store import tensors
+from tests.training.toy import Toy, at_step, flat, reopened, watched
+
+
+def as_rank(rank, size, port, work, arguments, results):
+    os.environ.update(RANK=str(rank), WORLD_SIZE=str(size), MASTER_ADDR="127.0.0.1", MASTER_PORT=str(port))
+    torch.set_num_threads(1)
+    tensors._CHUNK_BYTES = 80  # several chunks a table, ending at different ranks
+    try:
+        results.put((rank, work(*arguments)))
+    except (InputError, ConnectionError, KeyboardInterrupt) as error:
+        results.put((rank, repr(error)))
+
+
+def on_ranks(size, work, *arguments):
+    """What `work` returns or raises in each of several processes, by rank."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["tests.training.toy", "kgdgl.tasks.fitting", "pytest"])
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    results = context.SimpleQueue()
+    processes = [
+        context.Process(target=as_rank, args=(rank, size, port, work, arguments, results))
+        for rank in range(size)
+    ]
+    with contextlib.ExitStack() as stack:
+        for process in processes:
+            process.start()
+            stack.callback(process.kill)
+        for process in processes:
+            process.join(120)
+    return dict(iter(lambda: None if results.empty() else results.get(), None))
+
+
+def fit(out, options):
+    return Toy(dropout=0, **options).fit(out=out, resume=True).metrics
+
+
+def fit_until_signal(out, number, options):
+    hook = (
+        at_step(12, lambda loss: os.kill(os.getpid(), number) or loss) if os.environ["RANK"] == "1" else None
+    )
+    watched(hook)(dropout=0, checkpoint_seconds=0, **options).fit(out=out)
+
+
+def rows_held(shard):
+    held = set()
+
+    class Counting(Toy):
+        def _objective(self, data, module, options):
+            held.add(len(module.table.weight))
+            return super()._objective(data, module, options)
+
+    Counting(shard=shard).fit()
+    return held
+
+
+@pytest.mark.parametrize(("size", "shard", "batch_size"), [(2, False, 25), (2, True, 25), (3, True, 2)])
+def test_several_processes_make_the_updates_of_one_on_the_joined_batch(tmp_path, size, shard, batch_size):
+    options = {"shard": shard, "batch_size": batch_size, "epochs": 2}
+    metrics = on_ranks(size, fit, tmp_path, options)
+    alone = Toy(dropout=0, **options).fit()
+    torch.testing.assert_close(flat(reopened(tmp_path)), flat(alone), atol=1e-4, rtol=0)
+    assert metrics == dict.fromkeys(range(size), reopened(tmp_path).metrics)
+    assert reopened(tmp_path).history[-1]["loss"] == pytest.approx(alone.history[-1]["loss"], rel=1e-3)
+
+
+def test_a_split_table_is_never_built_whole():
+    assert on_ranks(2, rows_held, True) == {0: {11}, 1: {10}}
+
+
+@pytest.mark.parametrize("shard", [False, True])
+def test_when_a_process_dies_the_other_says_so_and_the_run_resumes(tmp_path, shard):
+    options = {"shard": shard}
+    (message,) = on_ranks(2, fit_until_signal, tmp_path / "killed", signal.SIGKILL, options).values()
+    assert "has died" in message and "--resume" in message
+    assert (tmp_path / "killed" / "checkpoint.json").exists()
+    on_ranks(2, fit, tmp_path / "killed", options)
+    on_ranks(2, fit, tmp_path / "whole", options)
+    assert torch.equal(flat(reopened(tmp_path / "killed")), flat(reopened(tmp_path / "whole")))
+
+
+def test_ctrl_c_on_one_process_stops_all_and_one_process_can_carry_on(tmp_path):
+    outcomes = on_ranks(2, fit_until_signal, tmp_path, signal.SIGINT, {"shard": True})
+    assert outcomes == dict.fromkeys(range(2), "KeyboardInterrupt()")
+    fit(tmp_path, {})
+    torch.testing.assert_close(flat(reopened(tmp_path)), flat(Toy(dropout=0).fit()), atol=1e-4, rtol=0)
+
+
+def test_every_process_hears_of_a_refusal(tmp_path):
+    (tmp_path / "notes.txt").touch()
+    assert ["already exists" in message for message in on_ranks(2, fit, tmp_path, {}).values()] == [
+        True,
+        True,
+    ]

@@ -1,0 +1,136 @@
+"""The smallest task that has all the parts: a table, a dense layer, dropout, an adapted buffer and tuning."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+import torch
+from torch import nn
+
+from kgdgl.nn.table import Table
+from kgdgl.options.declaration import option
+from kgdgl.options.training import TrainingOptions
+from kgdgl.store.model import Contents, Saved
+from kgdgl.tasks.task import Task
+from kgdgl.training.adam import Adam
+from kgdgl.training.objective import Objective
+from kgdgl.training.run import Destination
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToyOptions(TrainingOptions):
+    dropout: float = option(0.1, "")
+    tune: bool = option(False, "")
+
+
+class ToyData:
+    def __init__(self, seed):
+        generator = torch.Generator().manual_seed(seed)
+        self.ids = torch.randint(21, (101,), generator=generator)
+        self.targets = torch.randn(21, generator=generator)[self.ids]
+        self.fingerprint, self.summary = str(seed), {"examples": 101}
+
+
+class ToyModule(nn.Module):
+    def __init__(self, dropout):
+        super().__init__()
+        self.table = Table(21, 4, std=0.3, splittable=True)
+        self.other = Table(3, 4, std=0.3)
+        self.head = nn.Sequential(nn.Dropout(dropout), nn.Linear(4, 1))
+        self.register_buffer("penalty", torch.tensor(0.01))
+
+    def forward(self, ids):
+        return self.head(self.table(ids) + self.other(ids % 3) + 0.1 * self.table(ids // 2))[:, 0]
+
+
+class ToyObjective(Objective):
+    def __init__(self, task, data, module, lr):
+        self.task, self.data, self.module, self.lr, self.examples = task, data, module, lr, len(data.ids)
+
+    def optimizers(self):
+        return [Adam(self.module.parameters(), self.lr)]
+
+    def loss(self, rows, seed):
+        outputs = self.module(self.data.ids[rows])
+        errors = (outputs - self.data.targets[rows]).square() + self.module.penalty * outputs.square()
+        return self.task.on_loss(errors.mean())
+
+    def validate(self):
+        return self.task.on_validation(self.module, fit_of(self.module, self.data))
+
+    def adapt(self, score, progress):
+        self.module.penalty *= 0.9
+
+
+class Toy(Task):
+    """Tests override `on_loss` and `on_validation` to watch a run or to disturb it."""
+
+    kind, options_type, validation_metric = "toy", ToyOptions, "fit"
+
+    def fit(self, seed=0, out=None, resume=False, overwrite=False):
+        return self._fit(lambda options: ToyData(seed), Destination(out, resume, overwrite))
+
+    def on_loss(self, loss):
+        return loss
+
+    def on_validation(self, module, score):
+        return score
+
+    def _adopt(self, data, options):
+        return options.filled(epochs=4, batch_size=25, lr=0.05)
+
+    def _tune(self, data, options, trials):
+        if not options.tune:
+            return options
+        candidates = [ToyOptions(**{**vars(options), "lr": lr}) for lr in (1e-5, 0.04)]
+        return max(candidates, key=lambda options: trials.score(data, options, epochs=2, share=0.1))
+
+    def _build(self, options):
+        return ToyModule(options.dropout)
+
+    def _objective(self, data, module, options):
+        return ToyObjective(self, data, module, options.lr)
+
+    def _measure(self, data):
+        return {"fit": fit_of(self.module, data)}
+
+    def _contents(self):
+        return Contents()
+
+    def _restore(self, saved):
+        pass
+
+    def _write_report(self, path):
+        path.write_text(f"<p>{self.metrics}</p>")
+
+    def breakdown(self):
+        return pd.DataFrame()
+
+    sample_answers = breakdown
+
+
+def fit_of(module, data):
+    return -float((module(data.ids) - data.targets).square().mean())
+
+
+def watched(on_loss=None, on_validation=None):
+    """A Toy class with hooks given as plain functions."""
+    hooks = {"on_loss": on_loss, "on_validation": on_validation}
+    return type("Watched", (Toy,), {name: staticmethod(hook) for name, hook in hooks.items() if hook})
+
+
+def at_step(step, action):
+    """An `on_loss` hook that passes the loss of one step, counted from 1, through `action`."""
+    counter = iter(range(1, 10**9))
+    return lambda loss: action(loss) if next(counter) == step else loss
+
+
+def reopened(path):
+    return Toy.from_saved(Saved(path), "cpu")
+
+
+def flat(model):
+    return torch.cat([tensor.flatten() for tensor in model.module.state_dict().values()])
+
+
+def snapshot(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
