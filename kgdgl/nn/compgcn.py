@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from kgdgl.errors import InputError
-from kgdgl.graph.index import GraphIndex
+from kgdgl.graph import Features, Graph, GraphIndex, index_of, join_features, message_weights, split_features
 from kgdgl.nn.compositions import COMPOSITIONS
 from kgdgl.ops.composition import aggregate_range, compose_aggregate
 
@@ -63,9 +63,29 @@ class CompGCNConv(nn.Module):
         return f"{self.in_dim}, {self.out_dim}, composition={self.composition!r}, norm={self.norm!r}"
 
     def forward(
-        self, graph: GraphIndex, nodes: Tensor, relations: Tensor, edge_weight: Tensor | None = None
-    ) -> tuple[Tensor, Tensor]:
-        return self.propagate(graph, nodes, relations, edge_weight), relations @ self.weight_rel
+        self,
+        graph: Graph,
+        nodes: Features | tuple[Features, Features],
+        relations: Tensor,
+        *,
+        etypes: Tensor | None = None,
+        edge_weight: Features | None = None,
+    ) -> tuple[Features, Tensor]:
+        """The target nodes' new vectors and the relations' [2R, out_dim].
+
+        graph: a DGL graph, whose inverse edges are added here, or a block from our sampler.
+        nodes: [sources, in_dim], or a dict by type. relations: [2R, in_dim]; row r + R is r's inverse.
+        etypes: each edge's relation, for a homogeneous graph. edge_weight: a factor for each edge.
+        """
+        if relations.dim() != 2 or len(relations) % 2:
+            raise InputError(
+                f"relations must be [2R, {self.in_dim}], with a row for each relation and then for each "
+                f"inverse, not {list(relations.shape)}."
+            )
+        sources = join_features(graph, nodes)
+        index = index_of(graph, etypes, num_relations=len(relations) // 2, device=sources.device)
+        out = self.propagate(index, sources, relations, message_weights(graph, edge_weight))
+        return split_features(graph, out, like=nodes), relations @ self.weight_rel
 
     def propagate(
         self, index: GraphIndex, nodes: Tensor, relations: Tensor, weights: Tensor | None = None

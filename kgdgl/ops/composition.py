@@ -68,7 +68,7 @@ def aggregate_range(
     weights: Tensor | None,
     composition: Composition,
 ) -> Tensor:
-    """The rows of `compose_aggregate` for the targets from `start` up to `stop`. Call it without gradients."""
+    """The rows of `compose_aggregate` for targets `start` up to `stop`. Call it without gradients."""
     offsets, pairs, order = index.incoming
     begin, end = int(offsets[2 * start]), int(offsets[2 * stop])
     rows = [offsets[2 * start : 2 * stop + 1] - begin, pairs[begin:end], order[begin:end]]

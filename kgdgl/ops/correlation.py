@@ -26,7 +26,8 @@ def circular_correlation(a: Tensor, b: Tensor) -> Tensor:
 def _empty(a: Tensor, b: Tensor, reverse: bool) -> Tensor:
     if not a.is_floating_point() or (a.dtype, a.device) != (b.dtype, b.device):
         raise InputError(
-            f"Correlation needs real floats on one device, not {a.dtype} on {a.device} and {b.dtype} on {b.device}."
+            f"Correlation needs real floats on one device, not {a.dtype} on {a.device} "
+            f"and {b.dtype} on {b.device}."
         )
     clash = any(m != n and 1 not in (m, n) for m, n in zip(a.shape[::-1], b.shape[::-1], strict=False))
     if clash or not a.dim() or a.shape[-1:] != b.shape[-1:]:

@@ -1,3 +1,7 @@
+import subprocess
+import sys
+
+import dgl
 import pytest
 import torch
 from hypothesis import given
@@ -5,8 +9,8 @@ from hypothesis import strategies as st
 
 from kgdgl.errors import InputError
 from kgdgl.graph.index import GraphIndex
-from kgdgl.nn.compgcn import CompGCNConv
-from kgdgl.nn.relation_basis import RelationBasis
+from kgdgl.nn import CompGCNConv, RelationBasis
+from kgdgl.sampling.blocks import sample_blocks
 
 PHI = {
     "sub": torch.sub,
@@ -63,6 +67,79 @@ def test_float64_passes_gradcheck(composition):
         torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in [(10, 3), (8, 3), (12,)]
     ]
     assert torch.autograd.gradcheck(lambda *tensors: conv.propagate(index, *tensors), inputs)
+
+
+@pytest.mark.parametrize("idtype", [torch.int32, torch.int64])
+def test_a_homogeneous_graph_with_etypes_and_edge_weights(device, idtype):
+    conv, triples = exact(6).to(device), random_triples()
+    graph = dgl.graph((triples[:, 0], triples[:, 2]), num_nodes=10).astype(idtype)
+    inputs = [torch.randn(shape, device=device, requires_grad=True) for shape in [(10, 6), (8, 6), (40,)]]
+    ours = conv(graph, *inputs[:2], etypes=triples[:, 1].to(idtype), edge_weight=inputs[2])
+    wanted = by_the_equation(conv, triples.to(device), *inputs)
+    torch.testing.assert_close(
+        with_gradients(ours, inputs), with_gradients(wanted, inputs), atol=1e-4, rtol=1e-4
+    )
+    assert (graph.num_edges(), graph.ndata, graph.edata) == (40, {}, {})
+
+
+def test_several_node_types_come_and_go_as_dicts():
+    graph = dgl.heterograph({("a", "r2", "b"): ([0, 1], [2, 2]), ("a", "r10", "a"): ([0], [1])})
+    conv, nodes, relations = exact(4), torch.randn(5, 4), torch.randn(4, 4)
+    out, _ = conv(graph, {"b": nodes[2:], "a": nodes[:2]}, relations)
+    wanted, _ = by_the_equation(conv, torch.tensor([[0, 1, 4], [1, 1, 4], [0, 0, 1]]), nodes, relations)
+    torch.testing.assert_close(out, {"a": wanted[:2], "b": wanted[2:]})
+
+
+def test_batched_graphs_do_not_hear_each_other():
+    graphs = [dgl.rand_graph(5, 9), dgl.rand_graph(3, 4)]
+    conv, nodes, relations = exact(4), torch.randn(8, 4), torch.randn(2, 4)
+    apart = [conv(graph, part, relations)[0] for graph, part in zip(graphs, nodes.split(5), strict=True)]
+    torch.testing.assert_close(conv(dgl.batch(graphs), nodes, relations)[0], torch.cat(apart))
+
+
+def test_a_graph_changed_in_place_is_indexed_again():
+    graph, conv, nodes, relations = (
+        dgl.graph(([0, 1], [1, 2])),
+        exact(4),
+        torch.randn(3, 4),
+        torch.randn(2, 4),
+    )
+    conv(graph, nodes, relations)
+    graph.remove_edges(0)
+    graph.add_edges(2, 0)
+    wanted = by_the_equation(conv, torch.tensor([[1, 0, 2], [2, 0, 0]]), nodes, relations)
+    torch.testing.assert_close(conv(graph, nodes, relations), wanted)
+
+
+@each_composition
+@pytest.mark.parametrize("targets", [[7, 9, 2], []])
+def test_a_full_block_gives_what_the_whole_graph_gives(composition, targets):
+    conv, index = exact(4, composition), GraphIndex.from_triples(random_triples(), 10, 4)
+    nodes, relations, targets = torch.randn(10, 4), torch.randn(8, 4), torch.tensor(targets).long()
+    inputs, (block,) = sample_blocks(index, targets, [-1])
+    torch.testing.assert_close(
+        conv(block, nodes[inputs], relations)[0], conv(index, nodes, relations)[0][targets]
+    )
+
+
+def test_a_graph_first_seen_in_inference_mode_still_trains():
+    graph, conv, nodes, relations = (
+        dgl.rand_graph(5, 9),
+        exact(4, norm="right"),
+        torch.randn(5, 4),
+        torch.randn(2, 4),
+    )
+    with torch.inference_mode():
+        wanted, _ = conv(graph, nodes, relations)
+    out, _ = conv(graph, nodes.requires_grad_(), relations)
+    out.sum().backward()
+    torch.testing.assert_close(out, wanted)
+
+
+def test_layers_load_without_dgl():
+    subprocess.run(
+        [sys.executable, "-c", "import sys, kgdgl.nn; assert 'dgl' not in sys.modules"], check=True
+    )
 
 
 def test_batch_norm_comes_before_the_activation():

@@ -104,9 +104,8 @@ def test_second_derivatives_raise():
     index = skewed_index(10)
     nodes, relations, _ = operands(index, 4, "cpu")
     out = compose_aggregate(index, nodes, relations, None, Composition.PRODUCT)
-    with pytest.raises(RuntimeError, match="twice|second"):
-        (slope,) = torch.autograd.grad(out.square().sum(), nodes, create_graph=True)
-        slope.sum().backward()
+    with pytest.raises(RuntimeError, match="second"):
+        torch.autograd.grad(out.sum(), nodes, create_graph=True)
 
 
 @pytest.mark.parametrize(("node_width", "relation_width"), [(4, 6), (5, 5)])
