@@ -20,6 +20,11 @@ T = TypeVar("T")
 _PATIENCE = timedelta(hours=2)
 
 
+def process_count() -> int:
+    """How many processes torchrun started."""
+    return int(os.environ.get("WORLD_SIZE", 1)) if "MASTER_ADDR" in os.environ else 1
+
+
 @contextmanager
 def together() -> Iterator[None]:
     """Around a collective call: turn the back end's report of a lost peer into a plain message."""
@@ -41,7 +46,7 @@ class Ranks:
     @classmethod
     def joined(cls, device: torch.device) -> Self:
         """The processes that torchrun started, or this one alone."""
-        if int(os.environ.get("WORLD_SIZE", 1)) == 1 or "MASTER_ADDR" not in os.environ:
+        if process_count() == 1:
             return cls()
         if not dist.is_initialized():
             dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE)
