@@ -1,0 +1,118 @@
+"""Tables that attach a title or a vector to each name."""
+
+import dataclasses
+import logging
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kgdgl.data.arrays import named_arrays
+from kgdgl.data.column import Column, Source
+from kgdgl.data.knowledge_graph import KnowledgeGraph
+from kgdgl.data.roles import Columns, Layout
+from kgdgl.data.tables import Table, read_table
+from kgdgl.data.vocabulary import Vocabulary
+from kgdgl.errors import InputError
+
+logger = logging.getLogger("kgdgl")
+
+_TITLES = Layout(("key", "title"), ("type",), wide=True)
+_FEATURES = Layout(("key",), ("type",), wide=True)
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+@dataclass(frozen=True)
+class Keyed:
+    """A table whose rows each describe one name."""
+
+    table: Table
+
+    def ids(self, vocabulary: Vocabulary) -> np.ndarray:
+        types = self.table["type"].texts() if "type" in self.table else None
+        return vocabulary.ids(self.table["key"].names(), types)
+
+    def matched(self, vocabulary: Vocabulary) -> np.ndarray:
+        """`ids`, of which at least one must be known."""
+        ids = self.ids(vocabulary)
+        if (ids < 0).all():
+            key = self.table["key"]
+            raise InputError(
+                f"{self.table.origin}: the column {key.name} has {key.texts()[:3].to_pylist()}, but the data has "
+                f"names such as {vocabulary.names[:3].to_pylist()}. Choose the column with --columns key=NAME."
+            )
+        return ids
+
+    def titles(self, ids: np.ndarray, count: int) -> pa.Array:
+        """The title of each of `count` ids, or null. ids: the id of each row. The first title given wins."""
+        titles = self.table["title"].texts().combine_chunks()
+        given = np.flatnonzero((ids >= 0) & np.asarray(pc.not_equal(titles, "")))[::-1]
+        rows = np.full(count, -1)
+        rows[ids[given]] = given
+        return titles.take(pa.array(rows, mask=rows < 0))
+
+    def vectors(self, ids: np.ndarray, count: int) -> np.ndarray:
+        """float32 [count, F], with zeros for the ids that have no row."""
+        if not self.table.others:
+            raise InputError(
+                f"{self.table.origin} has names but no numbers. Add a column for each dimension."
+            )
+        values = np.hstack([_numbers(column) for column in self.table.others])
+        vectors = np.zeros((count + 1, values.shape[1]), np.float32)  # the last row takes the unknown names
+        vectors[ids[::-1]] = values[::-1]
+        differs = (ids >= 0) & (vectors[ids] != values).any(1)
+        self.table["key"].refuse(differs, "{value} has a second, different vector. Keep one.")
+        logger.info(
+            "%s gives vectors to %d of %d names.", self.table.origin, len(np.unique(ids[ids >= 0])), count
+        )
+        return vectors[:-1]
+
+
+def read_titles(source: Source, known: Vocabulary, columns: Columns) -> Keyed:
+    if isinstance(source, dict) and not _TITLES.is_header(list(map(str, source))):
+        source = list(source.items())
+    return Keyed(read_table(source, _TITLES.choosing(columns), known))
+
+
+def read_features(source: Source, known: Vocabulary, columns: Columns) -> Keyed:
+    arrays = named_arrays(source)
+    return Keyed(read_table(source if arrays is None else arrays, _FEATURES.choosing(columns), known))
+
+
+def with_titles(kg: KnowledgeGraph, source: "Source | None", columns: Columns) -> KnowledgeGraph:
+    """A row that names no entity may give a relation its title."""
+    if source is None:
+        return kg
+    table = read_titles(source, kg.entities, columns)
+    entities = table.matched(kg.entities)
+    relations = np.where(entities < 0, table.ids(kg.relations), -1)
+    return dataclasses.replace(
+        kg,
+        entities=kg.entities.titled(table.titles(entities, len(kg.entities))),
+        relations=kg.relations.titled(table.titles(relations, len(kg.relations))),
+    )
+
+
+def entity_features(source: "Source | None", entities: Vocabulary, columns: Columns) -> np.ndarray | None:
+    if source is None:
+        return None
+    table = read_features(source, entities, columns)
+    return table.vectors(table.matched(entities), len(entities))
+
+
+def _numbers(column: Column) -> np.ndarray:
+    """float32 [rows, width], from a number, a list of numbers or a string of bits in each cell."""
+    first = column.values[0].as_py()
+    if isinstance(first, str) and re.fullmatch("[01]{16,}", first):
+        column = dataclasses.replace(column, values=pc.replace_substring_regex(column.values, "(.)", r"\1 "))
+    elif not isinstance(first, list) and not re.search(r"^\[|\d[,;]? +[-+.\d]|(\d[,;].*){2}", str(first)):
+        return _narrowed(column)[:, None]
+    return column.matrix(_narrowed)
+
+
+def _narrowed(column: Column) -> np.ndarray:
+    numbers = column.numbers()
+    column.refuse(abs(numbers) > _LARGEST, "{value} is too large for a feature. Scale the column.")
+    return numbers.astype(np.float32)

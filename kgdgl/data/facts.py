@@ -1,0 +1,109 @@
+"""Tables of triples, numbered."""
+
+import dataclasses
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from kgdgl.data.column import Source
+from kgdgl.data.folders import RDF, data_files, folder_of, listed, split_files, stem
+from kgdgl.data.numbering import numbered, typed
+from kgdgl.data.roles import Columns, Layout
+from kgdgl.data.tables import Table, read_table
+from kgdgl.data.vocabulary import Vocabulary
+from kgdgl.errors import InputError
+
+logger = logging.getLogger("kgdgl")
+
+TRIPLES = Layout(("head", "relation", "tail"), ("head_type", "tail_type"))
+UNTYPED = "entity"
+_TYPES = Layout(("entity", "type"))
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Rows as they were read, duplicates included: each one's head, relation (`kinds`) and tail."""
+
+    entities: Vocabulary
+    relations: Vocabulary
+    heads: np.ndarray
+    kinds: np.ndarray
+    tails: np.ndarray
+
+    def typed_by(self, source: "Source | None", columns: Columns) -> Self:
+        """With the types that a table gives to the names."""
+        if source is None:
+            return self
+        if self.entities.types:
+            raise InputError("The triples have types already. Leave out the table of types.")
+        types, type_ids = _read_types(source, columns, self.entities)
+        entities, ids = typed(self.entities, types, np.arange(len(self.entities)), type_ids)
+        return dataclasses.replace(self, entities=entities, heads=ids[self.heads], tails=ids[self.tails])
+
+
+def read_facts(source: Source, columns: Columns, strict: bool = False) -> Facts:
+    folder = folder_of(source)
+    layout = TRIPLES.choosing(columns)
+    table = read_table(_graph_file(folder) if folder else source, layout, strict=strict)
+    if ("head_type" in table) != ("tail_type" in table):
+        raise InputError(f"{table.origin} has types for only one end. Give both head_type and tail_type.")
+    relations, (kinds,) = numbered(table.pop("relation").names())
+    names, ends = numbered(table.pop("head").names(), table.pop("tail").names())
+    facts = Facts(names, relations, ends[0], kinds, ends[1])
+    if strict and not table.named and not layout.positions:
+        _check_order(facts, table)
+    if "head_type" not in table:
+        return facts
+    types, type_ids = numbered(table["head_type"].names(), table["tail_type"].names())
+    entities, ids = typed(names, types, np.concatenate(ends), np.concatenate(type_ids))
+    return Facts(entities, relations, ids[: len(kinds)], kinds, ids[len(kinds) :])
+
+
+def triple_files(folder: Path) -> list[Path]:
+    return data_files(folder, (".kg", *RDF))
+
+
+def _graph_file(folder: Path) -> Path:
+    files = triple_files(folder)
+    if split := split_files(files):
+        return split["train"]
+    fitting = [path for path in files if stem(path) in ("kg", "kg_final", "triples", "graph")] or files
+    if len(fitting) != 1:
+        raise InputError(
+            f"{folder} has {listed(files)}. Give the file of triples, or a folder with train, valid and test files."
+        )
+    return fitting[0]
+
+
+def _check_order(facts: Facts, table: Table) -> None:
+    """Some data sets put the relation last. Then the middle column has many values, which are heads too."""
+    last = np.count_nonzero(np.bincount(facts.tails))
+    if len(facts.relations) > 4 * last and (facts.entities.ids(facts.relations.names) >= 0).mean() > 0.5:
+        raise InputError(
+            f"{table.origin} has no header, and its last column looks more like the relation than its second. "
+            "Give --columns head=1,tail=2,relation=3 or --columns head=1,relation=2,tail=3."
+        )
+
+
+def _read_types(source: Source, columns: Columns, names: Vocabulary) -> tuple[Vocabulary, np.ndarray]:
+    """The types, and the type of each name."""
+    table = read_table(source, _TYPES.choosing(columns), names)
+    types, (given, (fallback,)) = numbered(table["type"].names(), pa.chunked_array([[UNTYPED]]))
+    ids = names.ids(table["entity"].names())
+    if (ids < 0).all():
+        raise InputError(f"{table.origin} names no entity of the graph. Check its first column.")
+    type_ids = np.full(len(names) + 1, -1, np.int32)  # the last place takes the unknown names
+    type_ids[ids[::-1]] = given[::-1]
+    table["entity"].refuse(
+        (ids >= 0) & (type_ids[ids] != given),
+        "{value} has a second type. Give the triples head_type and tail_type columns, to say which is meant.",
+    )
+    if missing := np.count_nonzero(type_ids[:-1] < 0):
+        logger.warning(
+            "%s gives no type to %d entities; they get the type %r.", table.origin, missing, UNTYPED
+        )
+    return types, np.where(type_ids < 0, fallback, type_ids)[:-1]

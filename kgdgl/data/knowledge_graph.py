@@ -1,0 +1,106 @@
+"""A knowledge graph: named entities and relations, and the facts between them."""
+
+import functools
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from kgdgl.data.column import Source
+from kgdgl.data.facts import Facts, read_facts
+from kgdgl.data.heterographs import facts_of, heterograph, is_dgl
+from kgdgl.data.numbering import distinct_rows, sorted_set
+from kgdgl.data.roles import Columns
+from kgdgl.data.vocabulary import Vocabulary
+from kgdgl.errors import InputError
+
+if TYPE_CHECKING:
+    import dgl
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class KnowledgeGraph:
+    """triples: int32 [E, 3], as head, relation, tail; distinct and sorted. duplicates: rows dropped.
+
+    Entities are grouped by type in the order of `graph.ntypes`. Where each relation joins one pair of
+    types, relation r is `graph.canonical_etypes[r]`.
+    """
+
+    entities: Vocabulary
+    relations: Vocabulary
+    triples: np.ndarray
+    duplicates: int = 0
+
+    @classmethod
+    def read(cls, source: Source, *, types: "Source | None" = None, columns: Columns = ()) -> Self:
+        """From delimited text, a spreadsheet, Parquet or RDF; from a folder, its training facts.
+
+        types: a table of entities and their types. columns: such as {"head": "drug"}.
+        """
+        return cls.from_facts(read_facts(source, columns, strict=True).typed_by(types, columns))
+
+    @classmethod
+    def from_frame(
+        cls, frame: "pd.DataFrame", *, types: "Source | None" = None, columns: Columns = ()
+    ) -> Self:
+        return cls.read(frame, types=types, columns=columns)
+
+    @classmethod
+    def from_dgl(cls, graph: "dgl.DGLGraph", etypes: Any = None) -> Self:
+        """Nodes keep their ids, which are also their names. etypes: each edge's relation, if homogeneous."""
+        return cls.from_facts(facts_of(graph, etypes))
+
+    @classmethod
+    def of(cls, source: Any, types: "Source | None" = None, columns: Columns = ()) -> "KnowledgeGraph":
+        """From a source, a DGL graph or a KnowledgeGraph."""
+        if not isinstance(source, KnowledgeGraph) and not is_dgl(source):
+            return cls.read(source, types=types, columns=columns)
+        kg = source if isinstance(source, KnowledgeGraph) else cls.from_dgl(source)
+        if types is None:
+            return kg
+        return cls.from_facts(Facts(kg.entities, kg.relations, *kg.triples.T).typed_by(types, columns))
+
+    @classmethod
+    def from_facts(cls, facts: Facts) -> Self:
+        if not len(facts.heads):
+            raise InputError("The graph has no edges. Give at least one fact.")
+        relations, ranks = _in_dgl_order(facts)
+        sizes = len(facts.entities), len(relations), len(facts.entities)
+        triples = distinct_rows([facts.heads, ranks[facts.kinds], facts.tails], sizes)
+        return cls(facts.entities, relations, triples, len(facts.heads) - len(triples))
+
+    @functools.cached_property
+    def graph(self) -> "dgl.DGLGraph":
+        """The DGL heterograph. Node i of a type is entity `entities.of_type(type)[i]`."""
+        return heterograph(self.entities, self.relations, self.triples)
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        counts = dict(zip(self.entities.types, np.diff(self.entities.offsets).tolist(), strict=False))
+        return {
+            "entities": len(self.entities),
+            "relations": len(self.relations),
+            "triples": len(self.triples),
+            "duplicate_triples": self.duplicates,
+        } | ({"types": counts} if counts else {})
+
+    def __repr__(self) -> str:
+        sizes = len(self.entities), len(self.relations), len(self.triples)
+        return "KnowledgeGraph({:,} entities, {:,} relations, {:,} triples)".format(*sizes)
+
+
+def _in_dgl_order(facts: Facts) -> tuple[Vocabulary, np.ndarray]:
+    """The relations, given in the order of their names, sorted by head type first; and their new ids."""
+    type_ids, count = facts.entities.type_ids, len(facts.relations)
+    if type_ids is None:
+        return facts.relations, np.arange(count, dtype=np.int32)
+    types = len(facts.entities.types)
+    lowest, signatures = np.zeros((count, 2), np.int32), np.zeros((count, 2), np.int32)
+    for end, ids in enumerate((facts.heads, facts.tails)):
+        kinds, seen = np.divmod(sorted_set(facts.kinds.astype(np.int64) * types + type_ids[ids]), types)
+        lowest[kinds[::-1], end] = seen[::-1]
+        signatures[:, end] = np.where(np.bincount(kinds, minlength=count) == 1, lowest[:, end], -1)
+    order = np.argsort(lowest[:, 0], kind="stable")
+    relations = Vocabulary(facts.relations.names.take(order), signatures=signatures[order])
+    return relations, np.argsort(order).astype(np.int32)

@@ -1,0 +1,135 @@
+"""Files of triples, pairs and names, looked up in a trained model's vocabularies."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kgdgl.data.column import Column, Source
+from kgdgl.data.facts import TRIPLES, Facts
+from kgdgl.data.interactions import INTERACTIONS, Interactions
+from kgdgl.data.roles import Layout
+from kgdgl.data.tables import Table, read_table
+from kgdgl.data.vocabulary import Vocabulary
+from kgdgl.errors import InputError
+from kgdgl.options.reading import InteractionOptions, ReadingOptions
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+ASKED = -2
+_QUERIES = dataclasses.replace(TRIPLES, wide=True)
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """ids: int32 [rows, roles] in the order of the file, with -1 for an unknown name."""
+
+    ids: np.ndarray
+    roles: Sequence[str]
+    columns: Sequence[Column]
+    vocabularies: Sequence[Vocabulary]
+
+    def frame(self) -> "pd.DataFrame":
+        """The names as they were given."""
+        return pa.table([column.texts() for column in self.columns], list(self.roles)).to_pandas()
+
+    def required(self) -> np.ndarray:
+        """The ids. An unknown name raises, with its line and the nearest known names."""
+        for row, position in np.argwhere(self.ids == -1)[:1].tolist():
+            column, what = self.columns[position], self.roles[position]
+            problem = self.vocabularies[position].unknown(column.texts()[row].as_py(), what)
+            raise InputError(f"{column.where(row)}: {problem}")
+        return self.ids
+
+
+def read_triples(
+    source: Source, entities: Vocabulary, relations: Vocabulary, options: ReadingOptions
+) -> Lookup:
+    return triples_in(read_table(source, _QUERIES.choosing(options.columns), entities), entities, relations)
+
+
+def read_queries(
+    source: Source, entities: Vocabulary, relations: Vocabulary, options: ReadingOptions
+) -> Lookup:
+    """Triples with "?" for the head or the tail, which gets the id ASKED."""
+    lookup = read_triples(source, entities, relations, options)
+    asked = np.stack([np.asarray(pc.equal(column.texts(), "?"), bool) for column in lookup.columns[::2]], 1)
+    lookup.columns[0].refuse(asked.sum(1) != 1, "write ? for either the head or the tail.")
+    lookup.ids[:, ::2][asked] = ASKED
+    return lookup
+
+
+def read_pairs(source: Source, users: Vocabulary, items: Vocabulary, options: ReadingOptions) -> Lookup:
+    table = read_table(source, INTERACTIONS.choosing(options.columns))
+    ids = np.stack([users.ids(table["user"].names()), items.ids(table["item"].names())], 1)
+    return Lookup(ids, ("user", "item"), (table["user"], table["item"]), (users, items))
+
+
+def read_names(source: Any, vocabulary: Vocabulary, what: str, options: ReadingOptions) -> Lookup:
+    """One column of a table, or a list of names. what: "entity", "user" or "item". ids: [rows, 1]."""
+    if isinstance(source, list | tuple | set | frozenset | range):
+        names = ("::".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in source)
+        source = pa.table({what: pa.array(names, pa.string())})
+    layout = Layout((what,), ("type",), unnamed=("type",) if vocabulary.types else ("other",))
+    table = read_table(source, layout.choosing(options.columns), vocabulary)
+    types = table["type"].names() if "type" in table and vocabulary.types else None
+    return Lookup(vocabulary.ids(table[what].names(), types)[:, None], (what,), (table[what],), (vocabulary,))
+
+
+def read_history(
+    source: Any, items: Vocabulary, options: InteractionOptions
+) -> tuple[Vocabulary, np.ndarray, np.ndarray]:
+    """New users, their distinct likes of known items, and every known item that they met: [n, 2] each."""
+    log = Interactions.of(source, options.columns)
+    pairs = log.pairs_in(log.users, items)
+    known = pairs[:, 1] >= 0
+    liked = known & (log.strengths(options, required=False) > 0)
+    return log.users, np.unique(pairs[liked], axis=0), np.unique(pairs[known], axis=0)
+
+
+def triples_in(table: Table, entities: Vocabulary, relations: Vocabulary) -> Lookup:
+    kinds = relations.ids(table["relation"].names())
+    heads, tails = (
+        _entity_ids(table[end].names(), _end_types(table, end), entities, relations, kinds, position)
+        for position, end in enumerate(("head", "tail"))
+    )
+    columns = [table[role] for role in TRIPLES.required]
+    return Lookup(
+        np.stack([heads, kinds, tails], 1), TRIPLES.required, columns, (entities, relations, entities)
+    )
+
+
+def _end_types(table: Table, end: str) -> pa.ChunkedArray | None:
+    if f"{end}_type" not in table:
+        return None
+    types = table[f"{end}_type"].texts()
+    return pc.if_else(pc.is_in(types, pa.array(["", "?"])), None, types)
+
+
+def ids_in_facts(facts: Facts, entities: Vocabulary, relations: Vocabulary) -> np.ndarray:
+    """Facts that have their own numbering, in another: int32 [rows, 3], with -1 for an unknown name."""
+    kinds = relations.ids(facts.relations.names)[facts.kinds]
+    own = facts.entities
+    heads, tails = (
+        _entity_ids(own.names.take(ids), own.types_of(ids), entities, relations, kinds, position)
+        for position, ids in enumerate((facts.heads, facts.tails))
+    )
+    return np.stack([heads, kinds, tails], 1)
+
+
+def _entity_ids(
+    names: Any, types: Any, entities: Vocabulary, relations: Vocabulary, kinds: np.ndarray, end: int
+) -> np.ndarray:
+    """Where no type is given, a name that several types share means the type that its relation takes."""
+    if types is not None or relations.signatures is None:
+        return entities.ids(names, types)
+    usual = np.where(kinds >= 0, relations.signatures[kinds, end], -1)
+    ids = entities.ids(names, pa.array(entities.types).take(pa.array(usual, mask=usual < 0)))
+    missed = np.flatnonzero((ids < 0) & (usual >= 0))
+    ids[missed] = entities.ids(names.take(missed))
+    return ids

@@ -1,0 +1,127 @@
+"""The roles that columns play, their usual names, and which roles each kind of table has."""
+
+import dataclasses
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+from kgdgl.errors import InputError, suggestion
+
+Columns = str | Iterable[str] | Mapping[str, object]
+
+_HEADS = "head subject source src from h s subj x entity1 node1 start"
+_TAILS = "tail object target dst to t o obj y entity2 node2 end destination"
+_ITEMS = "item product sku movie film artist book song track article asin isbn game video business"
+
+# Semicolons part ranks: a column of an earlier rank wins, and two of one rank are ambiguous.
+_USUAL = {
+    "head": f"{_HEADS} headentity sourcenode; " + " ".join(f"{word}name" for word in _HEADS.split()),
+    "relation": "relation predicate rel r p pred relationship metaedge; relationtype edgetype etype "
+    "relationname property edge; type label",
+    "tail": f"{_TAILS} tailentity targetnode; " + " ".join(f"{word}name" for word in _TAILS.split()),
+    "head_type": " ".join(f"{word}type" for word in _HEADS.split()),
+    "tail_type": " ".join(f"{word}type" for word in _TAILS.split()),
+    "head_neg": "headneg headnegatives",
+    "tail_neg": "tailneg tailnegatives",
+    "user": "user uid customer visitor member client shopper reviewer; username account; session",
+    "item": f"item iid itemindex; {_ITEMS} stockcode; itemname productname",
+    "rating": "rating; stars score",
+    "label": "label; liked like clicked click",
+    "weight": "weight; plays playcount count",
+    "event": "event eventtype action behavior behaviour behaviortype eventname; interaction interactiontype",
+    "time": "timestamp; time datetime ts eventtime createdat; date day",
+    "entity": "entity node; id identifier; name",
+    "key": f"entity item; {_ITEMS} node; id identifier key",
+    "type": "type entitytype nodetype ntype; kind",
+    "title": "title; name displayname; label",
+    "class": "label class; category y target",
+}
+ROLES = tuple(_USUAL)
+_RANKS = {role: [set(rank.split()) for rank in usual.split(";")] for role, usual in _USUAL.items()}
+_ENDINGS = {"title": ("title", "name"), "class": ("label", "class")}
+_WORDS = {word for ranks in _RANKS.values() for rank in ranks for word in rank if len(word) > 1}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A kind of table. Without a header, its columns are `required`, then `unnamed`, in that order.
+
+    wide: further columns are data too. chosen: the user's `columns` option, by role.
+    """
+
+    required: tuple[str, ...]
+    optional: tuple[str, ...] = ()
+    unnamed: tuple[str, ...] = ()
+    wide: bool = False
+    chosen: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def roles(self) -> tuple[str, ...]:
+        return self.required + self.optional
+
+    def choosing(self, columns: Columns) -> Self:
+        """A copy that follows the `columns` option."""
+        chosen = assignments(columns, "columns", "head=drug")
+        for role in chosen.keys() - set(ROLES):
+            hint = suggestion(role, ROLES) or f" The roles are {', '.join(ROLES)}."
+            raise InputError(f"The option columns names an unknown role, {role!r}.{hint}")
+        return dataclasses.replace(self, chosen={role: chosen[role] for role in self.roles if role in chosen})
+
+    @property
+    def positions(self) -> dict[str, int]:
+        """The columns chosen by number, from 0. They count only if they include every required role."""
+        numbered = {role: int(name) - 1 for role, name in self.chosen.items() if name.isdecimal()}
+        return numbered if numbered.keys() >= set(self.required) else {}
+
+    def candidates(self, header: Sequence[str]) -> dict[str, list[int]]:
+        """For each role that the header names, the columns that name it equally well."""
+        chosen = {
+            role: [i for i, name in enumerate(header) if bare(name).casefold() == bare(wanted).casefold()]
+            for role, wanted in self.chosen.items()
+        }
+        found = {role: columns for role, columns in chosen.items() if columns}
+        for role in self.roles:
+            taken = {columns[0] for columns in found.values() if len(columns) == 1}
+            free = {i: name for i, name in enumerate(header) if i not in taken}
+            if role not in found and (columns := _usual(role, free)):
+                found[role] = columns
+        return found
+
+    def is_header(self, row: Sequence[str]) -> bool:
+        """Whether a row names every required role."""
+        return self.candidates(row).keys() >= set(self.required)
+
+
+def assignments(given: Columns, option: str, example: str) -> dict[str, str]:
+    """An option written as "a=1,b=2", as a list of such texts, or as a dict."""
+    if isinstance(given, Mapping):
+        return {str(key).lower(): str(value) for key, value in given.items()}
+    parts = re.split(r",(?=[^,]*=)", given if isinstance(given, str) else ",".join(given))
+    pairs = [part.partition("=") for part in parts if part.strip()]
+    for key, _, value in pairs:
+        if not value.strip():
+            raise InputError(f"The option {option} takes pairs such as {example}, not {key!r}.")
+    return {key.strip().lower(): value.strip() for key, _, value in pairs}
+
+
+def bare(name: str) -> str:
+    """A column's name without the type that RecBole's files add."""
+    return re.sub(r":(token|float)(_seq)?$", "", name.strip())
+
+
+def words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", bare(name)).casefold())
+
+
+def sounds_like_a_column(name: str) -> bool:
+    return bare(name) != name or any(word in _WORDS for word in words(name))
+
+
+def _usual(role: str, names: Mapping[int, str]) -> list[int]:
+    keys = {i: "".join(words(name)) for i, name in names.items()}
+    for rank in _RANKS[role]:
+        with_id = [i for i, key in keys.items() if key.endswith("id") and key[:-2] in rank]
+        if found := with_id or [i for i, key in keys.items() if key in rank]:
+            return found
+    return [i for i, name in names.items() if set(words(name)) & set(_ENDINGS.get(role, ()))]

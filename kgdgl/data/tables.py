@@ -1,0 +1,172 @@
+"""Any source of rows, as columns with roles."""
+
+import logging
+import lzma
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from kgdgl.data.column import Column, Source
+from kgdgl.data.folders import RDF, data_files, listed, path_of, suffix
+from kgdgl.data.frames import SPREADSHEETS, frame_grid, read_parquet, read_spreadsheet
+from kgdgl.data.grid import Grid
+from kgdgl.data.header import with_header
+from kgdgl.data.roles import Layout, bare
+from kgdgl.data.vocabulary import Vocabulary
+from kgdgl.errors import InputError
+
+logger = logging.getLogger("kgdgl")
+
+
+class Table(dict[str, Column]):
+    """Columns by role. `others` are the rest of a wide table; `named` says whether there was a header."""
+
+    origin: str
+    others: Sequence[Column] = ()
+    named: bool = False
+
+    @property
+    def rows(self) -> int:
+        return len(next(iter(self.values())))
+
+
+def read_table(
+    source: Source, layout: Layout, known: Vocabulary | None = None, strict: bool = False
+) -> Table:
+    """The columns of a file or frame.
+
+    known: names that the first required role should hold; they help to find that column.
+    strict: the table must have rows, and every column that the user chose by name.
+    """
+    grid = with_header(_grid(source, layout), layout, known)
+    if not len(grid) and (strict or grid.header is None):
+        raise InputError(f"{grid.origin} has no rows. Check the export that wrote it.")
+    used = [position for position in range(len(grid.cells)) if not _is_padding(grid, position, layout)]
+    found = _by_position(grid, layout, used) if grid.header is None else _by_name(grid, layout, used, known)
+    if strict and grid.header is not None:
+        _check_chosen(grid, layout, found)
+    table = Table({role: grid.column(position) for role, position in found.items()})
+    table.origin, table.named = grid.origin, grid.header is not None
+    table.others = [
+        grid.column(position) for position in used if layout.wide and position not in found.values()
+    ]
+    return table
+
+
+def _grid(source: Source, layout: Layout) -> Grid:
+    path = path_of(source)
+    if path is None:
+        return frame_grid(source)
+    if path.is_dir():
+        raise InputError(f"{path} is a folder, with {listed(data_files(path))}. Give one file.")
+    if not path.is_file():
+        raise InputError(f"{path} is a pipe or a device, which cannot be read twice. Save it to a file.")
+    try:
+        return _file_grid(path, layout)
+    except (OSError, EOFError, UnicodeError, zlib.error, lzma.LZMAError) as error:
+        raise InputError(f"{path} cannot be read ({error}). Check that it is whole and readable.") from None
+
+
+def _file_grid(path: Path, layout: Layout) -> Grid:
+    from kgdgl.data import delimited, rdf
+
+    kind = suffix(path)
+    if kind in (".parquet", ".pq"):
+        return read_parquet(path)
+    if kind in SPREADSHEETS:
+        return read_spreadsheet(path, layout)
+    if kind in (".zip", ".tar", ".tgz", ".json", ".jsonl", ".pt", ".pkl", ".npy", ".npz"):
+        raise InputError(f"{path} is a {kind} file. Give delimited text, a spreadsheet, Parquet or RDF.")
+    return rdf.read_rdf(path) if kind in RDF else delimited.read_delimited(path, layout)
+
+
+def _is_padding(grid: Grid, position: int, layout: Layout) -> bool:
+    """Whether a column is nameless and empty, or the row numbers that pandas and R write."""
+    if len(grid.cells) <= len(layout.required) or (
+        grid.header and grid.header[position] not in ("", "Unnamed: 0")
+    ):
+        return False
+    cells = grid.cells[position]
+    if position == 0 and grid.header:
+        return not layout.wide or bool(layout.candidates(grid.header).keys() >= set(layout.required))
+    return all(cell == "" for cell in cells[:10].to_pylist()) and cells.unique().to_pylist() == [""]
+
+
+def _by_position(grid: Grid, layout: Layout, used: list[int]) -> dict[str, int]:
+    if positions := layout.positions:
+        if not all(0 <= position < len(grid.cells) for position in positions.values()):
+            raise InputError(f"{grid.origin} has columns 1 to {len(grid.cells)}. Correct --columns.")
+        return positions
+    roles = layout.required + layout.unnamed
+    if len(used) < len(layout.required) or (len(used) > len(roles) and not layout.wide):
+        numbered = ",".join(f"{role}={position}" for position, role in enumerate(layout.required, 1))
+        cure = f"Add a header, or say which is which, as in --columns {numbered}."
+        raise InputError(
+            f"{grid.origin}, {grid.place(0)}: expected the columns {', '.join(layout.required)} but found "
+            f"{len(used)}: {repr(grid.first_row())[:200]}. "
+            + (cure if len(used) > len(roles) else "Separate them with tabs, commas or semicolons.")
+        )
+    return dict(zip(roles, used, strict=False))
+
+
+def _by_name(grid: Grid, layout: Layout, used: list[int], known: Vocabulary | None) -> dict[str, int]:
+    header = grid.header or ()
+    candidates = layout.candidates(header)
+    if layout.positions and not layout.is_header(header):
+        return _by_position(grid, layout, used)
+    key = layout.required[0]
+    if known is not None and key not in layout.chosen:
+        taken = {columns[0] for role, columns in candidates.items() if role in layout.required[1:]}
+        for choices in (candidates.get(key, []), [position for position in used if position not in taken]):
+            if best := _best_known(grid, choices, known):
+                candidates = {role: columns for role, columns in candidates.items() if columns != best}
+                candidates[key] = best
+                break
+    for role, columns in candidates.items():
+        if len(columns) > 1 and (role in layout.required or role == "rating"):
+            raise _unsettled(
+                grid, role, f"{' and '.join(repr(header[i]) for i in columns)} could each be the {role}"
+            )
+    found = {role: columns[0] for role, columns in candidates.items()}
+    return found | _left_over(
+        grid, layout, found, [position for position in used if position not in found.values()]
+    )
+
+
+def _left_over(grid: Grid, layout: Layout, found: dict[str, int], free: list[int]) -> dict[str, int]:
+    """Required roles without a name go to the remaining columns, in order, if there is no other way."""
+    header = grid.header or ()
+    missing = [role for role in layout.required if role not in found]
+    if not missing:
+        return {}
+    first_is_key = layout.wide and len(layout.required) == 1 and free[:1] == [0]
+    if len(free) != len(missing) and not first_is_key:
+        raise _unsettled(grid, missing[0], f"no column is called {missing[0]}")
+    guessed = dict(zip(missing, free, strict=False))
+    for role, position in guessed.items():
+        logger.info("%s: the column %r is read as the %s.", grid.origin, header[position], role)
+    return guessed
+
+
+def _best_known(grid: Grid, choices: Sequence[int], known: Vocabulary) -> list[int]:
+    """Of some columns, the first that holds the most known names; empty if none holds any."""
+    plain = [position for position in choices[:8] if not grid.cells[position].type.num_fields]
+    tops = (Column("", grid.cells[position][:100], str).texts().to_pylist() for position in plain)
+    counts = [sum(known.has_any([name]) for name in top) for top in tops]
+    return [plain[int(np.argmax(counts))]] if any(counts) else []
+
+
+def _check_chosen(grid: Grid, layout: Layout, found: dict[str, int]) -> None:
+    for role, name in layout.chosen.items():
+        held = bare((grid.header or ())[found[role]]) if role in found else ""
+        if not name.isdecimal() and held.casefold() != bare(name).casefold():
+            raise _unsettled(grid, role, f"no column is called {name!r}")
+
+
+def _unsettled(grid: Grid, role: str, problem: str) -> InputError:
+    seen = ", ".join(map(repr, (grid.header or ())[:30]))
+    return InputError(
+        f"{grid.origin}: {problem}. Its columns are {seen}. Name it with --columns {role}=NAME."
+    )

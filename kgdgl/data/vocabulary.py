@@ -1,0 +1,234 @@
+"""Names and their ids."""
+
+import bisect
+import dataclasses
+import functools
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kgdgl.data.spelling import spelled, spelling
+from kgdgl.errors import InputError, suggestion
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+UNKNOWN = -1
+_NAMES_HASHED_PER_SEARCH = 400  # a binary search takes as long as hashing this many names
+_COMPARED = 5000  # how many names a mistyped one is compared with
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Vocabulary:
+    """Names numbered from 0. With types, a name is unique only within its type.
+
+    types: the sorted type names; type_ids: [N], ascending; titles: [N], null where there is none.
+    signatures: for relations between typed entities, [N, 2]: the type of head and tail, -1 if several.
+    """
+
+    names: pa.Array
+    types: tuple[str, ...] = ()
+    type_ids: np.ndarray | None = None
+    titles: pa.Array | None = None
+    signatures: np.ndarray | None = None
+    sorted_ids: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, names: Iterable[Any]) -> Self:
+        """Distinct names, numbered in the order given."""
+        return cls(_texts(names).combine_chunks())
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __repr__(self) -> str:
+        return f"Vocabulary({len(self):,} names, types={self.types})"
+
+    def id(self, name: Any, what: str = "entity", type: str | None = None) -> int:
+        """The id of a name, a (type, name) pair or a "type::name". `type` settles a name that types share."""
+        if isinstance(name, tuple):
+            found = [i for i in self._search(spelling(name[1])) if self._type(i) == name[0]]
+        else:
+            found = self._search(spelling(name)) or self._qualified(spelling(name))
+        if not found:
+            raise InputError(self.unknown(name[1] if isinstance(name, tuple) else name, what))
+        return self._only([i for i in found if self._type(i) == type] or found)
+
+    def ids(self, names: Any, types: Any = None) -> np.ndarray:
+        """The id of each name, -1 where it is unknown. `types` is one type, or one (or None) per name."""
+        names = _texts(names)
+        if not self.types:
+            return self._ids_between(names, 0, len(self))
+        wanted = self._type_codes(types, len(names))
+        found = np.full(len(names), UNKNOWN, np.int32)
+        for code, (start, end) in enumerate(zip(self.offsets[:-1], self.offsets[1:], strict=True)):
+            rows = np.flatnonzero((wanted == code) | (wanted == len(self.types)))
+            ids = self._ids_between(names.take(rows), int(start), int(end))
+            rows, ids = rows[ids >= 0], ids[ids >= 0]
+            if (shared := found[rows] >= 0).any():
+                self._only([found[rows[shared][0]], ids[shared][0]])
+            found[rows] = ids
+        missed = np.flatnonzero(found < 0)
+        for row in missed[np.asarray(pc.match_substring(names.take(missed), "::"), bool)]:
+            found[row] = next(iter(self._qualified(names[row].as_py())), UNKNOWN)
+        return found
+
+    def positions_of(self, other: "Vocabulary") -> np.ndarray:
+        """The id here of each of another vocabulary's names, or -1."""
+        return self.ids(other.names, other.types_of(np.arange(len(other)))).astype(np.int64)
+
+    def has_any(self, names: Iterable[str]) -> bool:
+        return any(self._search(name) or self._qualified(name) for name in names)
+
+    def require(self, names: Any, what: str = "entity") -> np.ndarray:
+        """The id of each name. An unknown one raises."""
+        names = _texts(names)
+        ids = self.ids(names)
+        if (ids < 0).any():
+            raise InputError(self.unknown(names[int(ids.argmin())].as_py(), what))
+        return ids
+
+    def unknown(self, name: Any, what: str) -> str:
+        """The message for an unknown name, with the nearest known ones."""
+        name = spelling(name)
+        if self.titles is not None and (titled := pc.index(self.titles, name).as_py()) >= 0:
+            return f"Unknown {what} {name!r}. It is the title of {self.names[titled].as_py()!r}: give that."
+        start = max(0, min(self._position(name) - _COMPARED // 2, len(self) - _COMPARED))
+        nearby = self.names.take(self._order[start : start + _COMPARED]).to_pylist()
+        return f"Unknown {what} {name!r}.{suggestion(name, nearby)}"
+
+    def names_of(self, ids: Any) -> np.ndarray:
+        return _taken(self.names, ids)
+
+    def types_of(self, ids: Any) -> np.ndarray | None:
+        return None if self.type_ids is None else np.array(self.types, object)[self.type_ids[np.asarray(ids)]]
+
+    def titles_of(self, ids: Any) -> np.ndarray | None:
+        return None if self.titles is None else _taken(self.titles, ids)
+
+    def of_type(self, type: str) -> np.ndarray:
+        """The ids of all names of one type."""
+        if type not in self.types:
+            cure = f"The types are {', '.join(self.types)}." if self.types else "The data has no types."
+            raise InputError(f"Unknown type {type!r}. {cure}")
+        code = self.types.index(type)
+        return np.arange(self.offsets[code], self.offsets[code + 1], dtype=np.int32)
+
+    @functools.cached_property
+    def offsets(self) -> np.ndarray:
+        """The first id of each type, then the number of names. Without types, [0, N]."""
+        if self.type_ids is None:
+            return np.array([0, len(self)])
+        return np.searchsorted(self.type_ids, np.arange(len(self.types) + 1))
+
+    def frame(self, ids: Any = None) -> "pd.DataFrame":
+        """The columns name and, where there are any, type and title."""
+        import pandas as pd
+
+        ids = np.arange(len(self)) if ids is None else ids
+        columns = {"name": self.names_of(ids), "type": self.types_of(ids), "title": self.titles_of(ids)}
+        return pd.DataFrame({name: values for name, values in columns.items() if values is not None})
+
+    def titled(self, titles: pa.Array) -> Self:
+        """A copy with these titles, and its own where they are null."""
+        titles = titles if self.titles is None else pc.coalesce(titles, self.titles)
+        return self if titles.null_count == len(self) else dataclasses.replace(self, titles=titles)
+
+    def to_table(self) -> pa.Table:
+        """Everything, with the sort order, so that a loaded vocabulary answers without building an index."""
+        columns = {"name": self.names, "sorted_id": self._order, "type": self.type_ids, "title": self.titles}
+        if self.signatures is not None:
+            columns |= {"head_type": self.signatures[:, 0], "tail_type": self.signatures[:, 1]}
+        present = {name: values for name, values in columns.items() if values is not None}
+        return pa.table(present, metadata={"types": json.dumps(self.types)})
+
+    @classmethod
+    def from_table(cls, table: pa.Table) -> Self:
+        """The inverse of `to_table`. It checks the table, which may come from a damaged file."""
+        try:
+            held = {name: table[name].combine_chunks() for name in table.column_names}
+            ids = {name: held[name].cast(pa.int32()).to_numpy() for name in held.keys() - {"name", "title"}}
+            signatures = np.stack([ids["head_type"], ids["tail_type"]], 1) if "head_type" in ids else None
+            types = tuple(json.loads(table.schema.metadata[b"types"]))
+            found = cls(held["name"], types, ids.get("type"), held.get("title"), signatures, ids["sorted_id"])
+            if found._is_sound():
+                return found
+        except (KeyError, TypeError, ValueError):
+            pass
+        raise InputError("A table of names is damaged. Restore the saved model, or train it again.")
+
+    def _is_sound(self) -> bool:
+        if self.names.type != pa.string() or self.names.null_count:
+            return False
+        if (self._order < 0).any() or (self._order >= len(self)).any():
+            return False
+        if self.type_ids is None:
+            return not self.types
+        return bool((np.diff(self.type_ids, prepend=0, append=len(self.types) - 1) >= 0).all())
+
+    @functools.cached_property
+    def _order(self) -> np.ndarray:
+        if self.sorted_ids is not None:
+            return self.sorted_ids
+        return pc.sort_indices(self.names).to_numpy().astype(np.int32)
+
+    def _position(self, name: str) -> int:
+        return bisect.bisect_left(self._order, name, key=lambda i: self.names[i].as_py())
+
+    def _search(self, name: str) -> list[int]:
+        start = self._position(name)
+        nearby = self._order[start : start + max(1, len(self.types))].tolist()
+        return [i for i in nearby if self.names[i].as_py() == name]
+
+    def _qualified(self, name: str) -> list[int]:
+        type, _, bare = name.partition("::")
+        return [i for i in self._search(bare) if self._type(i) == type]
+
+    def _type(self, id: int) -> str | None:
+        return None if self.type_ids is None else self.types[self.type_ids[id]]
+
+    def _only(self, found: list[int]) -> int:
+        if len(found) > 1:
+            name, types = self.names[found[0]].as_py(), [str(self._type(i)) for i in found]
+            raise InputError(
+                f"{name!r} is the name of a {' and of a '.join(types)}. "
+                f"Write {f'{types[0]}::{name}'!r}, or add a type column."
+            )
+        return found[0]
+
+    def _type_codes(self, types: Any, count: int) -> np.ndarray:
+        """Each row's type id: -1 for an unknown type, len(self.types) for any."""
+        if types is None or isinstance(types, str):
+            return np.repeat(self._type_codes([types], 1), count)
+        types = types if isinstance(types, pa.Array | pa.ChunkedArray) else pa.array(types, pa.string())
+        codes = pc.index_in(types, value_set=pa.array([*self.types, None], pa.string()), skip_nulls=False)
+        return codes.fill_null(UNKNOWN).to_numpy()
+
+    def _ids_between(self, names: pa.ChunkedArray, start: int, end: int) -> np.ndarray:
+        if len(names) * _NAMES_HASHED_PER_SEARCH < end - start:
+            found = ((i for i in self._search(name) if start <= i < end) for name in names.to_pylist())
+            return np.array([next(ids, UNKNOWN) for ids in found], np.int32)
+        positions = pc.index_in(names, value_set=self.names[start:end])
+        return np.array(pc.add(positions, start).fill_null(UNKNOWN), np.int32)
+
+
+def _texts(names: Any) -> pa.ChunkedArray:
+    """Arrow arrays come from our readers, already spelled; anything else comes from a user."""
+    if isinstance(names, pa.ChunkedArray):
+        return names
+    if isinstance(names, pa.Array):
+        return pa.chunked_array([names])
+    if isinstance(names, np.ndarray) and names.dtype.kind in "iuU":
+        return spelled(pa.chunked_array([pa.array(names).cast(pa.string())]))
+    texts = ["::".join(map(spelling, name)) if isinstance(name, tuple) else spelling(name) for name in names]
+    return pa.chunked_array([texts], pa.string())
+
+
+def _taken(values: pa.Array, ids: Any) -> np.ndarray:
+    ids = np.asarray(ids, np.int64)
+    return values.take(ids.ravel()).to_numpy(zero_copy_only=False).reshape(ids.shape)
