@@ -4,7 +4,6 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -38,7 +37,7 @@ def copy_weights(
 
 def _origins(name: str, names: Any, old_names: Any, old_rows: int) -> Tensor:
     """For each new row, the old row of the same name, or -1."""
-    found = torch.tensor(old_names.ids(names.names, names.types_of(np.arange(len(names)))), dtype=torch.int64)
+    found = torch.tensor(old_names.positions_of(names), dtype=torch.int64)
     log.info(
         "Starting %s from the earlier model: %d of %d names match.", name, (found >= 0).sum(), len(names)
     )
