@@ -119,11 +119,10 @@ def _by_name(grid: Grid, layout: Layout, used: list[int], known: Vocabulary | No
     key = layout.required[0]
     if known is not None and key not in layout.chosen:
         taken = {columns[0] for role, columns in candidates.items() if role in layout.required[1:]}
-        for choices in (candidates.get(key, []), [position for position in used if position not in taken]):
-            if best := _best_known(grid, choices, known):
-                candidates = {role: columns for role, columns in candidates.items() if columns != best}
-                candidates[key] = best
-                break
+        free = [position for position in used if position not in taken]
+        if best := _key_column(grid, candidates.get(key, []), free, known):
+            candidates = {role: columns for role, columns in candidates.items() if columns != best}
+            candidates[key] = best
     for role, columns in candidates.items():
         if len(columns) > 1 and (role in layout.required or role == "rating"):
             raise _unsettled(
@@ -150,12 +149,19 @@ def _left_over(grid: Grid, layout: Layout, found: dict[str, int], free: list[int
     return guessed
 
 
-def _best_known(grid: Grid, choices: Sequence[int], known: Vocabulary) -> list[int]:
-    """Of some columns, the first that holds the most known names; empty if none holds any."""
-    plain = [position for position in choices[:8] if not grid.cells[position].type.num_fields]
-    tops = (Column("", grid.cells[position][:100], str).texts().to_pylist() for position in plain)
-    counts = [sum(known.has_any([name]) for name in top) for top in tops]
-    return [plain[int(np.argmax(counts))]] if any(counts) else []
+def _key_column(grid: Grid, named: list[int], free: list[int], known: Vocabulary) -> list[int]:
+    """The column of known names, as a list of one; empty if their share settles nothing.
+
+    A column called just "id" may be a row number, and gives way to one that holds far more of them.
+    """
+    vague = all(bare((grid.header or ())[position]).lower() in ("id", "name") for position in named)
+    if len(named) == 1 and not vague:
+        return named
+    choices = [position for position in named + free[:8] * vague if not grid.cells[position].type.num_fields]
+    tops = (Column("", grid.cells[position][:100], str).texts().unique().to_pylist() for position in choices)
+    counts = np.array([sum(known.has_any([name]) for name in top) for top in tops])
+    weighted = np.where(np.isin(choices, named), 4 * counts, counts * (2 * counts > min(100, len(grid))))
+    return [choices[int(weighted.argmax())]] if weighted.any() else []
 
 
 def _check_chosen(grid: Grid, layout: Layout, found: dict[str, int]) -> None:
