@@ -29,8 +29,6 @@ class _GraphBoltLoader(SourceFileLoader):
 class _Finder:
     @staticmethod
     def find_spec(name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
-        if name == "dgl":
-            os.environ.setdefault("DGLBACKEND", "pytorch")  # else DGL warns and writes to the home folder
         spec = PathFinder.find_spec(name, path) if name == "dgl.graphbolt" else None
         if spec and spec.origin:
             spec.loader = _GraphBoltLoader(name, spec.origin)
@@ -39,5 +37,6 @@ class _Finder:
 
 def install() -> None:
     """Stand ready for `import dgl`. This imports neither DGL nor torch."""
+    os.environ.setdefault("DGLBACKEND", "pytorch")  # else DGL warns and writes to the home folder
     if _Finder not in sys.meta_path:
         sys.meta_path.insert(0, _Finder)

@@ -50,9 +50,9 @@ def _relations(
     block: "DGLGraph", sampled: Tensor, count: int, etypes: Tensor, num_relations: int | None
 ) -> tuple[Tensor, int]:
     """Relations from the caller's `etypes`, which may or may not mark the inverses, and their R."""
-    if etypes.shape == sampled.shape and torch.equal(etypes.to(sampled.device), sampled):
-        etypes = sampled % count
-    etypes, total = checked_etypes(block, etypes, num_relations or (count if count > 1 else None))
+    if count > 1 and etypes.shape == sampled.shape and torch.equal(etypes.to(sampled.device), sampled):
+        etypes, num_relations = sampled % count, num_relations or count
+    etypes, total = checked_etypes(block, etypes, num_relations)
     return etypes + total * (sampled >= count), total
 
 

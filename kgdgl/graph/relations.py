@@ -6,6 +6,7 @@ from torch import Tensor
 
 from kgdgl.errors import InputError
 from kgdgl.graph.index import MAX_RELATIONS
+from kgdgl.graph.structure import structure_of
 from kgdgl.ops.checks import check_ids
 
 if TYPE_CHECKING:
@@ -14,8 +15,10 @@ if TYPE_CHECKING:
 
 def checked_etypes(graph: "DGLGraph", etypes: Tensor, num_relations: int | None) -> tuple[Tensor, int]:
     """`etypes` as a vector on the graph's device, and R: `num_relations`, or else the largest id plus one."""
-    if len(graph.canonical_etypes) > 1:
-        raise InputError("etypes= is for a graph with one edge type; this graph's types are its relations.")
+    if len(graph.canonical_etypes) > 1 or len(structure_of(graph).sources.counts) > 1:
+        raise InputError(
+            "etypes= is for a homogeneous graph. Leave it out: these edge types are the relations."
+        )
     count = graph.num_edges()
     if etypes.shape not in ((count,), (count, 1)):
         raise InputError(f"etypes has shape {tuple(etypes.shape)}, but the graph has {count:,} edges.")

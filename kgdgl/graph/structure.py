@@ -52,7 +52,10 @@ class Numbering:
         return torch.cat([torch.empty(0, dtype=torch.int64, device=device), *parts])
 
     def _checked(self, ids: Any, name: Any) -> Tensor:
-        ids = torch.atleast_1d(torch.as_tensor(ids))
+        try:
+            ids = torch.atleast_1d(torch.as_tensor(ids))
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise InputError(f"{self.what} ids must be integers in a tensor, an array or a list.") from error
         if ids.dim() > 1:
             raise InputError(f"{self.what} ids must be a vector, not of shape {tuple(ids.shape)}.")
         if ids.numel():
@@ -108,7 +111,7 @@ def triples_of(graph: "DGLGraph") -> Tensor:
     Nodes are numbered by type; a block's sources begin with all its targets, as `join_features` lays them.
     """
     structure = structure_of(graph)
-    ends = [graph.edges(etype=name) for name in structure.edges.counts]
+    ends = [_ends(graph, name) for name in structure.edges.counts]
     sources, targets = (torch.cat(side).long() for side in zip(*ends, strict=True))
     kinds = torch.repeat_interleave(torch.tensor(list(structure.edges.counts.values()), device=graph.device))
     if len(structure.sources.counts) > 1:
@@ -126,3 +129,9 @@ def triples_of(graph: "DGLGraph") -> Tensor:
         sources += torch.where(sources < count[kinds], start[kinds], rest[kinds])
         targets += target_start[kinds]
     return torch.stack([sources, kinds, targets], dim=1)
+
+
+def _ends(graph: "DGLGraph", name: tuple[str, str, str]) -> tuple[Tensor, ...]:
+    # DGL orders edges by id only from COO, which a graph may be barred from having.
+    *ends, ids = graph.edges("all", order=None, etype=name)
+    return tuple(torch.empty_like(end).index_put_((ids,), end) for end in ends)

@@ -11,7 +11,7 @@ from kgdgl.graph.index import GraphIndex
 from kgdgl.ops.checks import check_ids
 from kgdgl.ops.compaction import compacted
 from kgdgl.ops.sample_block import Messages, sample_messages
-from kgdgl.sampling.limits import check_fanout, check_hops, rows_of
+from kgdgl.sampling.limits import check_fanout, check_fanouts, rows_of
 from kgdgl.sampling.seeds import hop_seeds
 
 
@@ -26,7 +26,12 @@ class Block(GraphIndex):
     @cached_property
     def messages(self) -> Tensor:
         """Each message's number in the parent, as int32: e for edge e, and E + e for its inverse."""
-        return _messages_at(self.parent, self.places.to(self.parent.device)).to(self.device)
+        return self.parent.incoming.order.index_select(0, self.places.to(self.parent.device)).to(self.device)
+
+    @property
+    def edges(self) -> Tensor:
+        """Each message's edge in the parent, as int32."""
+        return _edges(self.parent, self.messages)
 
 
 def sample_blocks(
@@ -36,6 +41,7 @@ def sample_blocks(
     seed: int | None = None,
     direction: str = "both",
     exclude: Tensor | None = None,
+    padded: bool | None = None,
 ) -> tuple[Tensor, list[Block]]:
     """The input nodes' ids and a block for each layer, first layer first. The last gives `nodes`, in order.
 
@@ -43,29 +49,29 @@ def sample_blocks(
     degree / K. Its sample depends on its id and the seed alone. The edges in `exclude` are then dropped,
     with their inverses. The cost does not depend on the size of the graph.
 
-    On a GPU, reading a size would wait for the device. There each target has exactly K messages, the spare
-    ones of weight 0, each with a source of its own, and `nodes` are not checked.
+    On a GPU, reading a size would wait for the device, so `nodes` are not checked and `padded` is the
+    default: each target has exactly K messages, the spare ones of weight 0, each with a source of its own.
     """
-    check_hops(len(fanouts))
+    check_fanouts(fanouts)
     rows, nodes, blocks = rows_of(direction), nodes.long().flatten(), list[Block]()
     if nodes.is_cpu:
         check_ids(nodes, index.num_targets, "Node")
     for k, hop_seed in zip(reversed(fanouts), hop_seeds(seed, len(fanouts)), strict=True):
         if k != -1:
             check_fanout(k, len(nodes))
-        padded = not nodes.is_cpu and k != -1 and exclude is None and index.num_edges > 0
-        drawn = sample_messages(index.incoming, nodes, rows, k, hop_seed, padded)
+        pad = (not nodes.is_cpu if padded is None else padded) and k != -1 and index.num_edges > 0
+        drawn = sample_messages(index.incoming, nodes, rows, k, hop_seed, pad)
         if exclude is not None:
             drawn = _without(drawn, index, exclude)
-        blocks.insert(0, block_of(drawn, index, nodes, padded))
+        blocks.insert(0, _block(drawn, index, nodes, pad))
         nodes = blocks[0].nodes
     return nodes, blocks
 
 
-def block_of(drawn: Messages, index: GraphIndex, targets: Tensor, padded: bool) -> Block:
+def _block(drawn: Messages, index: GraphIndex, targets: Tensor, padded: bool) -> Block:
     """Sampled messages with their nodes numbered, targets first."""
     if padded:
-        nodes = torch.cat([targets, drawn.source])
+        nodes = torch.cat([targets, drawn.source.long()])
         source = torch.arange(len(targets), len(nodes), dtype=torch.int32, device=nodes.device)
     else:
         nodes, source = compacted(targets, drawn.source, index.num_sources)
@@ -85,10 +91,10 @@ def block_of(drawn: Messages, index: GraphIndex, targets: Tensor, padded: bool) 
 
 
 def _without(drawn: Messages, index: GraphIndex, edges: Tensor) -> Messages:
-    drawn_edges = _messages_at(index, drawn.place) % max(index.num_edges, 1)
+    drawn_edges = _edges(index, index.incoming.order.index_select(0, drawn.place))
     kept = torch.isin(drawn_edges, edges.int(), invert=True).nonzero().flatten()
     return Messages(*(column.index_select(0, kept) for column in drawn))
 
 
-def _messages_at(index: GraphIndex, places: Tensor) -> Tensor:
-    return index.incoming.order.index_select(0, places)
+def _edges(index: GraphIndex, messages: Tensor) -> Tensor:
+    return messages.sub((messages >= index.num_edges).int(), alpha=index.num_edges)

@@ -1,6 +1,7 @@
 """What a sampler accepts."""
 
 import numbers
+from collections.abc import Sequence, Sized
 
 from kgdgl.errors import InputError
 
@@ -25,16 +26,27 @@ def check_fanout(k: int, num_nodes: int = 1) -> None:
         )
 
 
-def check_hops(hops: int) -> None:
-    """Raise unless a sample can be that deep."""
-    if not isinstance(hops, numbers.Integral) or not 0 <= hops <= MAX_HOPS:
-        raise InputError(f"The number of hops must be a whole number from 0 to {MAX_HOPS}, not {hops!r}.")
+def check_fanouts(fanouts: Sequence[int], fewest: int = 0) -> None:
+    """Raise unless `fanouts` has a number of neighbours, or -1, for each of at least `fewest` layers."""
+    if not isinstance(fanouts, Sized):
+        raise InputError(f"Give a fan-out for each layer, as in [8, 8], not {fanouts!r}.")
+    _check_hops(len(fanouts), fewest)
+    for k in fanouts:
+        if k != -1:
+            check_fanout(k)
+
+
+def _check_hops(hops: int, fewest: int = 0) -> None:
+    if not isinstance(hops, numbers.Integral) or not fewest <= hops <= MAX_HOPS:
+        raise InputError(
+            f"The number of hops must be a whole number from {fewest} to {MAX_HOPS}, not {hops!r}."
+        )
 
 
 def check_field(k: int, hops: int) -> None:
     """Raise unless a k-ary tree of that depth is within the limits."""
     check_fanout(k)
-    check_hops(hops)
+    _check_hops(hops)
     if int(k) ** int(hops) > MAX_FIELD:
         raise InputError(
             f"{k} neighbours over {hops} hops make a receptive field of {int(k) ** int(hops):,}, "

@@ -1,0 +1,78 @@
+"""Our sampler for `dgl.dataloading.DataLoader`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import dgl
+import torch
+from dgl.heterograph import DGLBlock
+from torch import Tensor
+
+from kgdgl.graph import index_of
+from kgdgl.graph.blocks import RELATION_COUNT
+from kgdgl.graph.features import by_canonical_type
+from kgdgl.graph.structure import structure_of
+from kgdgl.sampling.blocks import Block, sample_blocks
+from kgdgl.sampling.dgl_blocks import flat_block, typed_block
+from kgdgl.sampling.limits import check_fanouts, rows_of
+
+
+class FixedNeighborSampler(dgl.dataloading.BlockSampler):
+    """Blocks with at most K edges for each node, over all relations and both directions together.
+
+    `fanouts` has a K for each layer, first layer first; -1 takes every edge. `etypes` gives the relations
+    of a homogeneous graph. With `typed`, a block has an edge type for each of the graph's, and one named
+    "<name>^-1" for its inverse; otherwise it has one, with the relations in `edata[dgl.ETYPE]`, which is
+    far quicker where they are many. It is the default for `direction="in"`, and needed for several node
+    types. The other arguments are those of DGL's samplers. `torch.manual_seed` fixes the draws.
+
+    >>> sampler = FixedNeighborSampler([8, 8])
+    >>> for inputs, outputs, blocks in dgl.dataloading.DataLoader(graph, ids, sampler, batch_size=1024):
+    ...     nodes, relations = conv(blocks[0], features[inputs], relations)
+    """
+
+    def __init__(
+        self,
+        fanouts: Sequence[int],
+        direction: str = "both",
+        *,
+        etypes: Tensor | None = None,
+        num_relations: int | None = None,
+        typed: bool | None = None,
+        prefetch_node_feats: Any = None,
+        prefetch_labels: Any = None,
+        prefetch_edge_feats: Any = None,
+        output_device: torch.device | str | None = None,
+    ) -> None:
+        super().__init__(prefetch_node_feats, prefetch_labels, prefetch_edge_feats, output_device)
+        check_fanouts(fanouts, fewest=1)
+        self._rows = rows_of(direction)
+        self.fanouts, self.direction = list(fanouts), direction
+        self.etypes, self.num_relations = etypes, num_relations
+        self.typed = direction == "in" if typed is None else typed
+
+    def prepare(self, graph: dgl.DGLGraph) -> "FixedNeighborSampler":
+        """Index the graph now, so that forked workers share the index and need not each build it."""
+        _ = index_of(graph, self.etypes, self.num_relations).degrees
+        return self
+
+    def sample_blocks(
+        self, g: dgl.DGLGraph, seed_nodes: Any, exclude_eids: Any = None
+    ) -> tuple[Any, Any, list[DGLBlock]]:
+        """The input nodes, the output nodes and the blocks. An excluded edge is left out both ways."""
+        index, structure = index_of(g, self.etypes, self.num_relations), structure_of(g)
+        nodes = structure.targets.joined(seed_nodes, index.device)
+        exclude = None
+        if exclude_eids is not None:
+            exclude = structure.edges.joined(by_canonical_type(g, exclude_eids), index.device)
+        _, sampled = sample_blocks(index, nodes, self.fanouts, None, self.direction, exclude, padded=False)
+        blocks = [self._converted(g, block) for block in sampled]
+        return blocks[0].srcdata[dgl.NID], seed_nodes, blocks
+
+    def _converted(self, graph: dgl.DGLGraph, block: Block) -> DGLBlock:
+        one_type = len(graph.canonical_etypes) == 1 and self.direction == "in"
+        typed = len(graph.ntypes) > 1 or (self.typed and not one_type)
+        converted = typed_block(graph, block, self._rows) if typed else flat_block(graph, block)
+        if self.direction == "both":
+            setattr(converted, RELATION_COUNT, block.num_relations)
+        return converted if self.output_device is None else converted.to(self.output_device)
