@@ -15,6 +15,10 @@ class Queries(NamedTuple):
     subjects: Tensor
     relations: Tensor
 
+    def of(self, rows: Tensor | slice) -> "Queries":
+        """Some of the queries."""
+        return Queries(self.subjects[rows], self.relations[rows])
+
 
 def both_directions(triples: Tensor, num_relations: int) -> tuple[Queries, Tensor]:
     """The tail queries of `triples` [B, 3] and then their head queries, with the answers [2B]."""

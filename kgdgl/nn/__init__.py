@@ -1,6 +1,9 @@
 """Layers and decoders, for the tasks and for people who write their own models."""
 
+from kgdgl.nn.bilinear import ComplEx, DistMult
 from kgdgl.nn.compgcn import CompGCNConv
+from kgdgl.nn.conve import ConvE
 from kgdgl.nn.relation_basis import RelationBasis
+from kgdgl.nn.transe import TransE
 
-__all__ = ["CompGCNConv", "RelationBasis"]
+__all__ = ["CompGCNConv", "ComplEx", "ConvE", "DistMult", "RelationBasis", "TransE"]

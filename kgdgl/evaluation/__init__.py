@@ -1,0 +1,1 @@
+"""Ranks, metrics and the baselines that they are set beside."""

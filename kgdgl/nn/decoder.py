@@ -1,0 +1,47 @@
+"""What a link decoder is."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from kgdgl.ops.l1_distance import l1_scores
+from kgdgl.ops.triple_terms import TripleTerms, cubic_norm
+
+
+class Decoder(nn.Module, ABC):
+    """Turns a head and a relation into a query vector, and compares that with tails.
+
+    A new decoder needs only `query`.
+    """
+
+    #: Whether the comparison is `margin` minus the L1 distance, and not the dot product.
+    l1: ClassVar[bool] = False
+    margin: float = 0.0
+
+    @abstractmethod
+    def query(self, heads: Tensor, relations: Tensor) -> Tensor:
+        """heads, relations: [B, d]. Returns [B, d]."""
+
+    def forward(self, heads: Tensor, relations: Tensor, tails: Tensor) -> Tensor:
+        """Each triple's score, [B]; higher is likelier."""
+        return self.compare(self.query(heads, relations), tails)
+
+    def score_all(self, heads: Tensor, relations: Tensor, entities: Tensor) -> Tensor:
+        """The score of each of `entities` [N, d] as each query's tail, [B, N]."""
+        queries = self.query(heads, relations).to(entities.dtype)
+        return l1_scores(queries, entities) + self.margin if self.l1 else queries @ entities.T
+
+    def compare(self, queries: Tensor, tails: Tensor) -> Tensor:
+        """The score of each query for its own tail."""
+        return self.margin - (queries - tails).abs().sum(-1) if self.l1 else (queries * tails).sum(-1)
+
+    def terms(self, entities: Tensor, relations: Tensor, triples: Tensor) -> TripleTerms:
+        """What training needs of `triples` [B, 3], given entities [N, d] and relations [2R, d]."""
+        heads, kinds, tails = triples.unbind(1)
+        subjects = entities.index_select(0, torch.cat([heads, tails]))
+        both = relations.index_select(0, torch.cat([kinds, kinds + len(relations) // 2]))
+        queries = self.query(subjects, both)
+        penalties = (2 * cubic_norm(subjects, 0) + cubic_norm(both, 0)).view(2, -1).sum(0)
+        return TripleTerms(queries, self.compare(queries, subjects.roll(len(triples), 0)), None, penalties)
