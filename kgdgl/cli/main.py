@@ -10,7 +10,15 @@ from kgdgl.cli.messages import is_first_process, log, shown_messages
 from kgdgl.cli.parser import Commands, Parser
 from kgdgl.errors import InputError
 
-COMMANDS: tuple[str, ...] = (
+COMMANDS = (
+    "inspect",
+    "evaluate",
+    "predict",
+    "score",
+    "recommend",
+    "explain",
+    "similar",
+    "export",
     "fetch",
     "generate",
 )

@@ -1,0 +1,19 @@
+"""kgdgl evaluate: a saved model's metrics."""
+
+from kgdgl.cli.flags import add_file, add_format
+from kgdgl.cli.output import print_metrics
+from kgdgl.cli.parser import Arguments, Commands
+from kgdgl.cli.saved_model import add_candidates, add_model, ask, given
+
+
+def add(commands: Commands) -> None:
+    parser = commands.add("evaluate", "Measure a saved model, beside a baseline.", run)
+    add_model(parser)
+    add_file(parser, "--test", "What to measure on (default: the part held out in training).")
+    add_file(parser, "--negatives", "Rank each test triple against these, as OGB's leaderboards do.")
+    add_candidates(parser)
+    add_format(parser)
+
+
+def run(args: Arguments) -> None:
+    print_metrics(ask(args, "evaluate", given(args, "test", "negatives", "candidates", "type")), args)

@@ -1,0 +1,28 @@
+"""kgdgl explain: the reasons for a recommendation or a link."""
+
+from kgdgl.cli.flags import add_output
+from kgdgl.cli.output import print_rows
+from kgdgl.cli.parser import Arguments, Commands
+from kgdgl.cli.saved_model import add_entity, add_model, add_top_k, ask, given
+from kgdgl.errors import InputError
+
+
+def add(commands: Commands) -> None:
+    parser = commands.add("explain", "Show why a model recommends an item or predicts a link.", run)
+    add_model(parser)
+    pair = parser.add_argument_group("a recommendation")
+    pair.add_argument("--user", metavar="NAME", help="The user.")
+    pair.add_argument("--item", metavar="NAME", help="The item.")
+    link = parser.add_argument_group("a link")
+    add_entity(link, "head", "The head.")
+    link.add_argument("--relation", metavar="NAME", help="The relation.")
+    add_entity(link, "tail", "The tail.")
+    add_top_k(parser)
+    add_output(parser)
+
+
+def run(args: Arguments) -> None:
+    subject = given(args, "user", "item", "head", "relation", "tail")
+    if set(subject) not in ({"user", "item"}, {"head", "relation", "tail"}):
+        raise InputError("Give --user and --item, or else --head, --relation and --tail.")
+    print_rows([ask(args, "explain", subject | given(args, "k"))], args)

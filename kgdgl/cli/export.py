@@ -1,0 +1,24 @@
+"""kgdgl export: embeddings with their names."""
+
+from kgdgl.cli.flags import user_path
+from kgdgl.cli.messages import log
+from kgdgl.cli.parser import Arguments, Commands
+from kgdgl.cli.saved_model import add_model, ask
+
+
+def add(commands: Commands) -> None:
+    parser = commands.add("export", "Write the embeddings with their names.", run)
+    add_model(parser)
+    parser.add_argument(
+        "--out",
+        type=user_path,
+        required=True,
+        metavar="FILE",
+        help="A .parquet, .npz, .npy or .tsv file, or a folder for TensorBoard's projector.",
+    )
+    parser.add_argument("--overwrite", action="store_true", help="Replace files that exist.")
+
+
+def run(args: Arguments) -> None:
+    files = ask(args, "export", {"overwrite": args.overwrite}, args.out)
+    log.info("Wrote %s.", ", ".join(map(str, files)))
