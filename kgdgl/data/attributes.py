@@ -21,6 +21,7 @@ logger = logging.getLogger("kgdgl")
 
 _TITLES = Layout(("key", "title"), ("type",), wide=True)
 _FEATURES = Layout(("key",), ("type",), wide=True)
+_NUMERIC = r"(?i)^(\[.*|[-+.\d][-+.,;e\d ]*|true|false|yes|no)$"
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -55,11 +56,12 @@ class Keyed:
 
     def vectors(self, ids: np.ndarray, count: int) -> np.ndarray:
         """float32 [count, F], with zeros for the ids that have no row."""
-        if not self.table.others:
+        columns = [column for column in self.table.others if not _is_text(column)]
+        if not columns:
             raise InputError(
                 f"{self.table.origin} has names but no numbers. Add a column for each dimension."
             )
-        values = np.hstack([_numbers(column) for column in self.table.others])
+        values = np.hstack([_numbers(column) for column in columns])
         vectors = np.zeros((count + 1, values.shape[1]), np.float32)  # the last row takes the unknown names
         vectors[ids[::-1]] = values[::-1]
         differs = (ids >= 0) & (vectors[ids] != values).any(1)
@@ -73,12 +75,12 @@ class Keyed:
 def read_titles(source: Source, known: Vocabulary, columns: Columns) -> Keyed:
     if isinstance(source, dict) and not _TITLES.is_header(list(map(str, source))):
         source = list(source.items())
-    return Keyed(read_table(source, _TITLES.choosing(columns), known))
+    return Keyed(read_table(source, _TITLES.choosing(columns, known)))
 
 
 def read_features(source: Source, known: Vocabulary, columns: Columns) -> Keyed:
     arrays = named_arrays(source)
-    return Keyed(read_table(source if arrays is None else arrays, _FEATURES.choosing(columns), known))
+    return Keyed(read_table(source if arrays is None else arrays, _FEATURES.choosing(columns, known)))
 
 
 def with_titles(kg: KnowledgeGraph, source: "Source | None", columns: Columns) -> KnowledgeGraph:
@@ -100,6 +102,14 @@ def entity_features(source: "Source | None", entities: Vocabulary, columns: Colu
         return None
     table = read_features(source, entities, columns)
     return table.vectors(table.matched(entities), len(entities))
+
+
+def _is_text(column: Column) -> bool:
+    """Whether no cell starts like a number or a list, as in a column of titles."""
+    if column.values.type != pa.string() or pc.any(pc.match_substring_regex(column.values, _NUMERIC)).as_py():
+        return False
+    logger.info("The column %s holds text, so it is no feature.", column.name)
+    return True
 
 
 def _numbers(column: Column) -> np.ndarray:

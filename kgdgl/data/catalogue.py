@@ -21,7 +21,7 @@ logger = logging.getLogger("kgdgl")
 
 ITEM = "item"
 BINS = 10
-_CATALOGUE = Layout(("item",), ("title",), wide=True)
+_CATALOGUE = Layout(("item",), ("title",), wide=True, headed=True)
 _MISSING = pa.array(["", "n/a", "#n/a", "nan", "null", "-", "unknown", "(no genres listed)"])
 _CODES = {"id", "code", "zip", "postcode", "isbn", "ean"}  # numbers in such columns have no order
 _PROSE = {
@@ -36,6 +36,7 @@ _PROSE = {
     "plot",
     "url",
 }
+_TOTALS = ("total", "totals", "grand total", "sum")
 _PROSE_WORDS = 6
 
 
@@ -52,14 +53,16 @@ def read_catalogue(
     source: Source, known: Vocabulary, columns: Columns
 ) -> tuple[KnowledgeGraph, dict[str, str]]:
     """The graph, whose items have the type "item", and what was done with each column."""
-    table = read_table(source, _CATALOGUE.choosing(columns), known)
+    table = read_table(source, _CATALOGUE.choosing(columns, known))
     if not table.named or not table.rows:
         raise InputError(f"{table.origin} needs a header, to name the relations, and a row for each item.")
     items = table["item"].names().combine_chunks()
+    if (last := items[-1].as_py()).lower() in _TOTALS and not known.has_any([last]):
+        raise InputError(f"{table['item'].where(len(items) - 1)} is a row of totals, not an item. Remove it.")
     notes = {bare(column.name): f"the {role}" for role, column in table.items()}
     relations = {}
     for column in table.others:
-        name = bare(column.name)
+        name = bare(column.name).lower()
         while name in notes or name == ITEM:
             name += "'"
         found = _values(column, items)
@@ -100,6 +103,8 @@ def _values(column: Column, items: pa.Array) -> _Values:
         *words(column.name)[-1:]
     }:
         return _left_out("free text")
+    if distinct == 1 and len(found.rows) == len(column) > 3:
+        return _left_out("the same for every item")
     pairs = pa.table({"item": items.take(found.rows), "value": found.values}).group_by(["item", "value"])
     if distinct > 0.9 * len(pairs.aggregate([])) and (distinct > 20 or distinct == len(found.rows) > 3):
         return _left_out("free text or ids, which items do not share")
@@ -150,7 +155,7 @@ def _amounts(column: Column) -> np.ndarray:
     for pattern, plain in (
         (r"^(\d{4})[-/]\d\d?[-/]\d\d?([T ].*)?$|^\d\d?[-./ ](?:\d\d?|\pL{3,9})[-./ ](\d{4})$", r"\1\3"),
         (r"[\p{Sc}% ]", ""),
-        (r"^(\d{1,3})\.(\d{3}),(\d+)$|^(\d{1,3}),(\d{3})\.(\d+)$", r"\1\2\4\5.\3\6"),
+        (r"^([1-9]\d{0,2}),(\d{3})$", r"\1\2"),
     ):
         texts = pc.replace_substring_regex(texts, pattern, plain)
     digits = pc.if_else(pc.match_substring_regex(texts, r"\d"), texts, "")
@@ -168,11 +173,12 @@ def _plain(column: Column) -> _Values:
         return _present(np.arange(len(column)), column.texts().combine_chunks(), "categories")
     amounts = _amounts(column)
     rows = np.flatnonzero(np.isfinite(amounts))
+    lacking = f", missing or unreadable in {len(column) - len(rows):,} rows" * (len(rows) < len(column))
     distinct, ids = np.unique(amounts[rows], return_inverse=True)
     if len(distinct) <= BINS and 2 * len(distinct) <= len(rows):
-        return _Values(rows, pa.array([f"{value:.12g}" for value in distinct]).take(ids), "numbers")
+        return _Values(rows, pa.array([f"{value:.12g}" for value in distinct]).take(ids), f"numbers{lacking}")
     count = min(BINS, max(1, len(rows) // 2))
     starts = np.unique(np.quantile(ids, np.arange(count) / count, method="higher"))
     ranges = zip(distinct[starts], distinct[np.append(starts[1:], len(distinct)) - 1], strict=True)
     names = [f"{low:.12g}" if low == high else f"{low:.12g} to {high:.12g}" for low, high in ranges]
-    return _Values(rows, pa.array(names).take(np.searchsorted(starts, ids, "right") - 1), "numbers in bins")
+    return _Values(rows, pa.array(names).take(np.searchsorted(starts, ids, "right") - 1), f"numbers in bins{lacking}")

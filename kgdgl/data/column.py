@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame"
 
 NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
-_DECIMAL_COMMA = r"^([-+]?\d+),(\d{1,2}|\d{4,})$"  # three digits could be thousands
 _SHORTENED = r"^\d(\.\d+)?E\+(1[1-9]|2\d)$"  # how spreadsheets save a long number
 _TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
@@ -93,7 +92,7 @@ class Column:
         try:
             return self.values.cast(pa.float64(), safe=False).to_numpy()
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            texts = pc.replace_substring_regex(pc.utf8_lower(self.texts()), _DECIMAL_COMMA, r"\1.\2")
+            texts = _without_grouping(pc.utf8_lower(pc.utf8_normalize(self.texts(), "NFKD")))
         for word, digit in _TRUTHS.items():
             texts = pc.if_else(pc.equal(texts, word), digit, texts)
         return pc.if_else(pc.match_substring_regex(texts, NUMBER), texts, "nan").cast(pa.float64()).to_numpy()
@@ -130,6 +129,19 @@ class Column:
         return bool(pc.all(pc.match_substring_regex(self.texts(), NUMBER)).as_py())
 
 
+def _without_grouping(texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Numbers written like 1234.5. A lone 1,234 is left as it is, unless another cell shows the decimal mark."""
+    for mark, group in ((",", "[. ]"), (r"\.", "[, ]")):
+        fitting = pc.match_substring_regex(texts, rf"^[-+]?(\d+|\d{{1,3}}({group}\d{{3}})+)({mark}\d+)?$")
+        telling = pc.match_substring_regex(
+            texts, rf"{mark}(\d{{1,2}}|\d{{4,}})$|{group}\d{{3}}({mark}|{group})"
+        )
+        if pc.any(pc.and_(fitting, telling)).as_py():
+            plain = pc.replace_substring(pc.replace_substring_regex(texts, group, ""), ",", ".")
+            return pc.if_else(fitting, plain, texts)
+    return texts
+
+
 def _date_readings(texts: pa.Array) -> list[np.ndarray]:
     """Seconds since 1970, or NaN, under each order of day and month that reads the most dates."""
     import pandas as pd
@@ -141,6 +153,8 @@ def _date_readings(texts: pa.Array) -> list[np.ndarray]:
 
     if pc.match_substring_regex(texts[:1], r"^\d{4}\D").true_count:
         return [seconds(format="ISO8601")]
+    if pc.match_substring_regex(texts[:1], r"\pL{3}.*\d{4}").true_count:  # the month has its name
+        return [seconds(format="mixed")]
     readings = [seconds(dayfirst=False), seconds(dayfirst=True)]
     fewest = min(np.isnan(reading).sum() for reading in readings)
     return [reading for reading in readings if np.isnan(reading).sum() == fewest]

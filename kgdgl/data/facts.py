@@ -45,16 +45,19 @@ class Facts:
         return dataclasses.replace(self, entities=entities, heads=ids[self.heads], tails=ids[self.tails])
 
 
-def read_facts(source: Source, columns: Columns, strict: bool = False) -> Facts:
+def read_facts(source: Source, columns: Columns, known: Vocabulary | None = None) -> Facts:
+    """known: the training entities, if these are held-out facts."""
     folder = folder_of(source)
-    layout = TRIPLES.choosing(columns)
-    table = read_table(_graph_file(folder) if folder else source, layout, strict=strict)
+    layout = TRIPLES.choosing(columns, known)
+    table = read_table(_graph_file(folder) if folder else source, layout, strict=known is None)
     if ("head_type" in table) != ("tail_type" in table):
         raise InputError(f"{table.origin} has types for only one end. Give both head_type and tail_type.")
+    if not table.rows:
+        raise InputError(f"{table.origin} has no rows. Check the export that wrote it.")
     relations, (kinds,) = numbered(table.pop("relation").names())
     names, ends = numbered(table.pop("head").names(), table.pop("tail").names())
     facts = Facts(names, relations, ends[0], kinds, ends[1])
-    if strict and not table.named and not layout.positions:
+    if known is None and not table.named and not layout.positions:
         _check_order(facts, table)
     if "head_type" not in table:
         return facts
@@ -91,7 +94,7 @@ def _check_order(facts: Facts, table: Table) -> None:
 
 def _read_types(source: Source, columns: Columns, names: Vocabulary) -> tuple[Vocabulary, np.ndarray]:
     """The types, and the type of each name."""
-    table = read_table(source, _TYPES.choosing(columns), names)
+    table = read_table(source, _TYPES.choosing(columns, names))
     types, (given, (fallback,)) = numbered(table["type"].names(), pa.chunked_array([[UNTYPED]]))
     ids = names.ids(table["entity"].names())
     if (ids < 0).all():

@@ -10,7 +10,7 @@ from typing import Self
 import pyarrow as pa
 
 from kgdgl.data.column import Column
-from kgdgl.data.roles import Layout
+from kgdgl.data.roles import Layout, is_unmistakable
 from kgdgl.data.spelling import spelled
 from kgdgl.errors import InputError
 
@@ -59,20 +59,28 @@ class Start:
 
     @classmethod
     def of(cls, top: Sequence[Line], layout: Layout, origin: str) -> Self:
-        """Only a header that names the required roles lets the rows above it pass as a title."""
+        """top: the first rows that are not blank."""
         for position, (number, cells) in enumerate(top[:TOP]):
-            above = [cells for _, cells in top[:position]]
-            if _is_title(above, cells) and layout.is_header(cells):
-                if above:
-                    logger.info(
-                        "%s: the header is on line %d; the lines above it are left out.", origin, number
-                    )
-                return cls(number, [cell.strip() for cell in cells], len(cells))
-        rows = list(itertools.dropwhile(lambda line: len(line[1]) == 1 and line[1][0].startswith("# "), top))
+            if _is_title(top[:position], top[position]) and _is_header(cells, top, layout):
+                return cls._below(
+                    top[:position], origin, number, [cell.strip() for cell in cells], len(cells)
+                )
+        rows = top[_remarks(top, layout) :]
         if not rows:
             raise InputError(f"{origin} is empty. Check the export that wrote it.")
         widths = [len(cells) for _, cells in rows]
-        return cls(rows[0][0] - 1, None, max(widths, key=lambda width: (widths.count(width), width)))
+        width = max(widths, key=lambda width: (widths.count(width), width))
+        return cls._below(top[: -len(rows)], origin, rows[0][0] - 1, None, width)
+
+    @classmethod
+    def _below(
+        cls, title: Sequence[Line], origin: str, skipped: int, header: list[str] | None, width: int
+    ) -> Self:
+        if title:
+            logger.info(
+                "%s: the title down to line %d is left out: %.80r", origin, title[-1][0], title[0][1][0]
+            )
+        return cls(skipped, header, width)
 
     def body(self, lines: Iterable[Line]) -> Iterator[Line]:
         """The lines of data. Files that were joined end to end repeat their header."""
@@ -97,9 +105,7 @@ class Start:
         cure = (
             "Put quotes around values that hold the separator."
             if len(cells) > self.width
-            else (
-                "Complete or remove the row; a title may stand only above a header with the usual column names."
-            )
+            else ("Complete the row, or remove it.")
         )
         raise InputError(
             f"{origin}, line {number}: expected {self.width} columns but found {len(cells)}: "
@@ -111,8 +117,27 @@ def filled(cells: Iterable[str]) -> bool:
     return bool("".join(cells).strip())
 
 
-def _is_title(above: Sequence[list[str]], header: list[str]) -> bool:
-    """Rows as full as the header are data, but for one row of group names above a wide header."""
-    width = sum(bool(cell.strip()) for cell in header)
-    full = [cells for cells in above if sum(bool(cell.strip()) for cell in cells) >= width]
-    return not full or (width > 1 and full[0] is not above[-1] and len(full) < len(above))
+def _count(cells: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
+
+
+def _is_title(above: Sequence[Line], header: Line) -> bool:
+    """Rows as full as the header are data, unless a blank line sets them off."""
+    width = _count(header[1])
+    return all(_count(cells) < width for _, cells in above) or (width > 1 and above[-1][0] + 1 < header[0])
+
+
+def _is_header(row: list[str], top: Sequence[Line], layout: Layout) -> bool:
+    """The row s, r, t is a fact if other rows have the relation r too."""
+    if not layout.is_header(row):
+        return False
+    doubtful = [i for i in layout.candidates(row).get("relation", ()) if not is_unmistakable(row[i])]
+    return not any(cells != row and cells[i : i + 1] == [row[i]] for i in doubtful for _, cells in top)
+
+
+def _remarks(top: Sequence[Line], layout: Layout) -> int:
+    """How many rows above a table without a header are "# comments", or single cells above a blank line."""
+    lone = list(itertools.takewhile(lambda line: _count(line[1]) == 1, top))
+    if len(layout.required) > 1 and 0 < len(lone) < len(top) and lone[-1][0] + 1 < top[len(lone)][0]:
+        return len(lone)
+    return len(list(itertools.takewhile(lambda line: line[1][0].startswith("# "), lone)))

@@ -9,84 +9,78 @@ import pyarrow.compute as pc
 
 from kgdgl.data.column import NUMBER
 from kgdgl.data.grid import Grid
-from kgdgl.data.roles import Layout, bare, sounds_like_a_column
-from kgdgl.data.vocabulary import Vocabulary
+from kgdgl.data.roles import Layout, bare, is_unmistakable, sounds_like_a_column
 from kgdgl.errors import InputError
 
 logger = logging.getLogger("kgdgl")
 
 _SAMPLE = 20_000
 _ENOUGH = 20  # rows needed before a first row can stand out
+_NUMBER_OR_DATE = r"^[-+]?[\d.][-+\d.,:/ eETZ]*$"
+_WORDS = re.compile(r"#? ?:?[^\W\d]([^\W\d]|[ .()#:-])*\d?")  # node1 may name a column; Q42 may not
 
 
-def with_header(grid: Grid, layout: Layout, known: Vocabulary | None) -> Grid:
-    """The grid with its first row as the header if that is what it is. A doubtful row raises.
-
-    known: the names that some column of data should hold.
-    """
+def with_header(grid: Grid, layout: Layout) -> Grid:
+    """The grid with its first row as the header, if that is what it is. A doubtful row raises."""
     if grid.header is not None or len(grid) < 2 or any(cells.type != pa.string() for cells in grid.cells):
         return grid
-    first, body = grid.first_row(), [cells[1:_SAMPLE] for cells in grid.cells]
-    if _counts_columns(first, len(grid.cells), layout) or _names_columns(first, grid, layout, known):
+    first = grid.first_row()
+    if layout.known and layout.known.has_any(first[: 1 if layout.headed else 3]):
+        return grid
+    if layout.headed or _counts_columns(first, layout) or _names_columns(first, grid, layout):
         logger.info("%s: the first row, %s, is read as the header.", grid.origin, first[:8])
         return grid.promoted()
-    if known is None and not layout.positions and _is_wordy(first) and _stands_alone(first, body, grid):
+    doubtful = layout.known is None and not layout.positions and all(first) and _is_wordy(first)
+    if doubtful and not _recurs(first, grid) and _all_share(_body(grid)):
         named = ",".join(f"{role}={name}" for role, name in zip(layout.required, first, strict=False))
-        numbered = ",".join(f"{role}={position}" for position, role in enumerate(layout.required, 1))
         raise InputError(
-            f"{grid.origin}, {grid.place(0)}: {first} may be a header or data; no other row has these values. "
-            f"If it is a header, give --columns {named}. If it is data, give --columns {numbered}."
+            f"{grid.origin}, {grid.place(0)}: {first} may be a header or data; no other row has these "
+            f"values. If it is a header, give --columns {named}. If it is data, give --columns "
+            f"{layout.in_order}."
         )
     return grid
 
 
-def _counts_columns(first: list[str], width: int, layout: Layout) -> bool:
+def _counts_columns(first: list[str], layout: Layout) -> bool:
     """pandas writes an unnamed frame's header as ",0,1,2"."""
-    return width > len(layout.required) and first == ["", *map(str, range(width - 1))]
+    return len(first) > len(layout.required) and first == ["", *map(str, range(len(first) - 1))]
 
 
-def _names_columns(first: list[str], grid: Grid, layout: Layout, known: Vocabulary | None) -> bool:
-    if any(re.match(NUMBER, cell) for cell in first) or (known and known.has_any(first)):
+def _names_columns(first: list[str], grid: Grid, layout: Layout) -> bool:
+    """Words that no other row holds are a header, given one more sign."""
+    if any(re.match(NUMBER, cell) for cell in first) or not _is_wordy(first) or _recurs(first, grid):
         return False
-    body = [cells[1:_SAMPLE] for cells in grid.cells]
-    if any(map(_holds_numbers, body, first)) and not _recurs(first, grid):
-        return _is_wordy(first) or known is not None
-    if not _is_wordy(first) or _recurs(first, grid):
-        return False
-    if known is not None and len(first) > 1:
-        return any(known.has_any(cells[:50].to_pylist()) for cells in body) and (
-            any(map(sounds_like_a_column, first)) or _stands_alone(first[1:], body[1:], None)
-        )
-    named = layout.candidates(first)
-    return any(len(first[columns[0]]) > 1 for columns in named.values()) and (
-        2 * len(named) >= len(layout.required) or _stands_alone(first, body, grid)
-    )
+    body = _body(grid)
+    if any(_holds_numbers(cells) for cells, name in zip(body, first, strict=True) if name):
+        return True
+    if layout.known is not None:
+        return any(map(sounds_like_a_column, first)) or (len(first) > 1 and _all_share(body[1:]))
+    usual = sum(is_unmistakable(first[columns[0]]) for columns in layout.candidates(first).values())
+    return 2 * usual >= len(layout.required) or (usual > 0 and _all_share(body))
 
 
-def _holds_numbers(cells: pa.ChunkedArray, name: str) -> bool:
-    """Whether a word stands above a column of numbers or dates."""
-    numeric = pc.match_substring_regex(cells.filter(pc.not_equal(cells, "")), r"^[-+]?[\d.][-+\d.,:/ eETZ]*$")
-    return bool(name and len(cells) >= 2 and pc.all(numeric).as_py())
+def _body(grid: Grid) -> list[pa.ChunkedArray]:
+    return [cells[1:_SAMPLE] for cells in grid.cells]
+
+
+def _holds_numbers(cells: pa.ChunkedArray) -> bool:
+    given = cells.filter(pc.not_equal(cells, ""))
+    return len(given) >= 2 and pc.all(pc.match_substring_regex(given, _NUMBER_OR_DATE)).as_py()
 
 
 def _is_wordy(first: list[str]) -> bool:
-    """Column names are words. A digit may number them, as in node1, but they are no codes or addresses."""
-    return all(re.fullmatch(r"(#? ?:?[^\W\d]([^\W\d]|[ .()#:-])*\d?)?", bare(cell)) for cell in first)
+    return all(_WORDS.fullmatch(bare(cell)) for cell in first if cell)
 
 
 def _recurs(first: list[str], grid: Grid) -> bool:
-    """Whether any value of the first row is data further down."""
-    values = pa.array([cell for cell in first if cell], pa.string())
-    return any(
-        pc.any(pc.is_in(part, value_set=values)).as_py()
-        for rows in (slice(1, _SAMPLE), slice(_SAMPLE, None))
-        for part in (cells[rows] for cells in grid.cells)
-    )
+    """Whether any value of the first row is data further down. The nearest rows usually settle it."""
+    values = pa.array(filter(None, first), pa.string())
+    parts = (cells[rows] for rows in (slice(1, _SAMPLE), slice(_SAMPLE, None)) for cells in grid.cells)
+    return any(pc.any(pc.is_in(part, value_set=values)).as_py() for part in parts)
 
 
-def _stands_alone(first: list[str], body: list[pa.ChunkedArray], grid: Grid | None) -> bool:
-    """Whether the first row shares no value with another row, although every other row does."""
-    if len(body[0]) < _ENOUGH or (grid is not None and _recurs(first, grid)):
-        return False
+def _all_share(body: list[pa.ChunkedArray]) -> bool:
+    """Whether each of many rows shares a value with another, so that a row that shares none stands out."""
     codes = [cells.combine_chunks().dictionary_encode().indices.to_numpy() for cells in body]
-    return not np.all([np.bincount(column)[column] == 1 for column in codes], axis=0).any()
+    alone = np.all([np.bincount(column)[column] == 1 for column in codes], axis=0)
+    return len(alone) >= _ENOUGH and not alone.any()

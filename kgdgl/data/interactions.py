@@ -14,6 +14,7 @@ from kgdgl.data.events import event_weights
 from kgdgl.data.folders import data_files, folder_of, listed, split_files, stem, suffix
 from kgdgl.data.numbering import numbered
 from kgdgl.data.roles import Columns, Layout
+from kgdgl.data.spelling import warn_of_twins
 from kgdgl.data.tables import Table, read_table
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
@@ -51,6 +52,7 @@ class Interactions:
         items, (item_ids,) = numbered(table.pop("item").names())
         if not len(user_ids):
             raise InputError(f"{table.origin} has no rows. Check the export that wrote it.")
+        warn_of_twins(users.names, items.names)
         return cls(users, items, np.stack([user_ids, item_ids], 1), dict(table))
 
     @classmethod
@@ -94,7 +96,7 @@ class Interactions:
             strengths *= self._detail("rating", "--min-rating").numbers() >= options.min_rating
         if "label" in self.details:
             labels = self.details["label"].numbers()
-            problem = "{value} is not 0 or 1. If the column holds ratings, call it rating."
+            problem = "{value} is not 0 or 1. If it is no label, give --columns label=none."
             self.details["label"].refuse(~np.isin(labels, (-1, 0, 1)), problem)
             strengths *= labels > 0
         return strengths

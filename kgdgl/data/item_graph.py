@@ -42,7 +42,7 @@ class ItemGraph:
 
     @classmethod
     def from_links(cls, source: Source, used: Vocabulary, kg: KnowledgeGraph, columns: Columns) -> Self:
-        table = read_table(source, _LINKS.choosing(columns), used)
+        table = read_table(source, _LINKS.choosing(columns, used))
         names = table["item"].names()
         items = _union(used, names.combine_chunks())
         ids, targets = items.ids(names), table["entity"].texts()

@@ -11,6 +11,7 @@ from kgdgl.data.facts import Facts, read_facts
 from kgdgl.data.heterographs import facts_of, heterograph, is_dgl
 from kgdgl.data.numbering import distinct_rows, sorted_set
 from kgdgl.data.roles import Columns
+from kgdgl.data.spelling import warn_of_twins
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
 
@@ -38,7 +39,7 @@ class KnowledgeGraph:
 
         types: a table of entities and their types. columns: such as {"head": "drug"}.
         """
-        return cls.from_facts(read_facts(source, columns, strict=True).typed_by(types, columns))
+        return cls.from_facts(read_facts(source, columns).typed_by(types, columns))
 
     @classmethod
     def from_frame(
@@ -65,6 +66,7 @@ class KnowledgeGraph:
     def from_facts(cls, facts: Facts) -> Self:
         if not len(facts.heads):
             raise InputError("The graph has no edges. Give at least one fact.")
+        warn_of_twins(facts.entities.names, facts.relations.names)
         relations, ranks = _in_dgl_order(facts)
         sizes = len(facts.entities), len(relations), len(facts.entities)
         triples = distinct_rows([facts.heads, ranks[facts.kinds], facts.tails], sizes)

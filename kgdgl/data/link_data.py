@@ -110,7 +110,7 @@ class _Given:
         if isinstance(source, KnowledgeGraph) or is_dgl(source):
             own = KnowledgeGraph.of(source)
         else:
-            own = KnowledgeGraph.from_facts(read_facts(source, options.columns))
+            own = KnowledgeGraph.from_facts(read_facts(source, options.columns, entities))
         rows = ids_in_facts(Facts(own.entities, own.relations, *own.triples.T), entities, relations)
         new_entities = np.unique(own.triples[:, ::2][rows[:, ::2] < 0])
         new_relations = np.unique(own.triples[:, 1][rows[:, 1] < 0])

@@ -108,7 +108,7 @@ class _Labels:
 
     @classmethod
     def read(cls, source: Source, known: Vocabulary, options: ReadingOptions) -> Self:
-        table = read_table(source, _LABELS.choosing(options.columns), known)
+        table = read_table(source, _LABELS.choosing(options.columns, known))
         names, texts = table["entity"].names(), table["class"].texts()
         entities = known.ids(names, table["type"].texts() if "type" in table else None)
         given = np.asarray(pc.not_equal(texts, ""), bool)

@@ -50,7 +50,7 @@ class Lookup:
 def read_triples(
     source: Source, entities: Vocabulary, relations: Vocabulary, options: ReadingOptions
 ) -> Lookup:
-    return triples_in(read_table(source, _QUERIES.choosing(options.columns), entities), entities, relations)
+    return triples_in(read_table(source, _QUERIES.choosing(options.columns, entities)), entities, relations)
 
 
 def read_queries(
@@ -65,7 +65,7 @@ def read_queries(
 
 
 def read_pairs(source: Source, users: Vocabulary, items: Vocabulary, options: ReadingOptions) -> Lookup:
-    table = read_table(source, INTERACTIONS.choosing(options.columns))
+    table = read_table(source, INTERACTIONS.choosing(options.columns, users))
     ids = np.stack([users.ids(table["user"].names()), items.ids(table["item"].names())], 1)
     return Lookup(ids, ("user", "item"), (table["user"], table["item"]), (users, items))
 
@@ -76,7 +76,7 @@ def read_names(source: Any, vocabulary: Vocabulary, what: str, options: ReadingO
         names = ("::".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in source)
         source = pa.table({what: pa.array(names, pa.string())})
     layout = Layout((what,), ("type",), unnamed=("type",) if vocabulary.types else ("other",))
-    table = read_table(source, layout.choosing(options.columns), vocabulary)
+    table = read_table(source, layout.choosing(options.columns, vocabulary))
     types = table["type"].names() if "type" in table and vocabulary.types else None
     return Lookup(vocabulary.ids(table[what].names(), types)[:, None], (what,), (table[what],), (vocabulary,))
 

@@ -6,22 +6,28 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
+from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError, suggestion
 
 Columns = str | Iterable[str] | Mapping[str, object]
 
-_HEADS = "head subject source src from h s subj x entity1 node1 start"
-_TAILS = "tail object target dst to t o obj y entity2 node2 end destination"
+_HEADS = "head subject source src from h s subj entity1 node1 start"
+_TAILS = "tail object target dst to t o obj entity2 node2 end destination"
 _ITEMS = "item product sku movie film artist book song track article asin isbn game video business"
+
+
+def _with(names: str, ending: str) -> str:
+    return " ".join(name + ending for name in names.split())
+
 
 # Semicolons part ranks: a column of an earlier rank wins, and two of one rank are ambiguous.
 _USUAL = {
-    "head": f"{_HEADS} headentity sourcenode; " + " ".join(f"{word}name" for word in _HEADS.split()),
+    "head": f"{_HEADS} xid headentity sourcenode; {_with(_HEADS, 'name')} xname",
     "relation": "relation predicate rel r p pred relationship metaedge; relationtype edgetype etype "
     "relationname property edge; type label",
-    "tail": f"{_TAILS} tailentity targetnode; " + " ".join(f"{word}name" for word in _TAILS.split()),
-    "head_type": " ".join(f"{word}type" for word in _HEADS.split()),
-    "tail_type": " ".join(f"{word}type" for word in _TAILS.split()),
+    "tail": f"{_TAILS} yid tailentity targetnode; {_with(_TAILS, 'name')} yname",
+    "head_type": f"{_with(_HEADS, 'type')} xtype",
+    "tail_type": f"{_with(_TAILS, 'type')} ytype",
     "head_neg": "headneg headnegatives",
     "tail_neg": "tailneg tailnegatives",
     "user": "user uid customer visitor member client shopper reviewer; username account; session",
@@ -40,33 +46,44 @@ _USUAL = {
 ROLES = tuple(_USUAL)
 _RANKS = {role: [set(rank.split()) for rank in usual.split(";")] for role, usual in _USUAL.items()}
 _ENDINGS = {"title": ("title", "name"), "class": ("label", "class")}
-_WORDS = {word for ranks in _RANKS.values() for rank in ranks for word in rank if len(word) > 1}
+_LAST_WORDS = {"id", "name", "key", "code", "uri", "title", "label", "class", "type", "relation"}
+_IGNORED = "none"
 
 
 @dataclass(frozen=True)
 class Layout:
     """A kind of table. Without a header, its columns are `required`, then `unnamed`, in that order.
 
-    wide: further columns are data too. chosen: the user's `columns` option, by role.
+    wide: further columns are data too. headed: there must be a header. chosen: the user's `columns`
+    option, by role. known: names that the first required column should hold.
     """
 
     required: tuple[str, ...]
     optional: tuple[str, ...] = ()
     unnamed: tuple[str, ...] = ()
     wide: bool = False
+    headed: bool = False
     chosen: Mapping[str, str] = field(default_factory=dict)
+    known: Vocabulary | None = None
 
     @property
     def roles(self) -> tuple[str, ...]:
         return self.required + self.optional
 
-    def choosing(self, columns: Columns) -> Self:
-        """A copy that follows the `columns` option."""
+    def choosing(self, columns: Columns, known: Vocabulary | None = None) -> Self:
+        """A copy that follows the `columns` option. An optional role set to "none" is not looked for."""
         chosen = assignments(columns, "columns", "head=drug")
         for role in chosen.keys() - set(ROLES):
             hint = suggestion(role, ROLES) or f" The roles are {', '.join(ROLES)}."
             raise InputError(f"The option columns names an unknown role, {role!r}.{hint}")
-        return dataclasses.replace(self, chosen={role: chosen[role] for role in self.roles if role in chosen})
+        optional = tuple(role for role in self.optional if chosen.get(role, "").lower() != _IGNORED)
+        own = {role: chosen[role] for role in self.required + optional if role in chosen}
+        return dataclasses.replace(self, optional=optional, chosen=own, known=known)
+
+    @property
+    def in_order(self) -> str:
+        """The `columns` option that spells out the usual order."""
+        return ",".join(f"{role}={position}" for position, role in enumerate(self.required, 1))
 
     @property
     def positions(self) -> dict[str, int]:
@@ -90,6 +107,8 @@ class Layout:
 
     def is_header(self, row: Sequence[str]) -> bool:
         """Whether a row names every required role."""
+        if len(row) == 1 and self.known and self.known.has_any(row):
+            return False
         return self.candidates(row).keys() >= set(self.required)
 
 
@@ -115,7 +134,12 @@ def words(name: str) -> list[str]:
 
 
 def sounds_like_a_column(name: str) -> bool:
-    return bare(name) != name or any(word in _WORDS for word in words(name))
+    return bare(name) != name or bool(_LAST_WORDS.intersection(words(name)[-1:]))
+
+
+def is_unmistakable(name: str) -> bool:
+    """Whether a usual column name is unlikely as a value, as "r" or "book" would not be."""
+    return len(name) > 2 and name.lower() not in (*_ITEMS.split(), "type", "label", "rel", "property", "edge")
 
 
 def _usual(role: str, names: Mapping[int, str]) -> list[int]:

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from kgdgl.data.heterographs import facts_of, is_dgl
 from kgdgl.data.folders import data_files, listed
+from kgdgl.data.heterographs import facts_of, is_dgl
 from kgdgl.errors import InputError
 
 _NODE_LABELS = ("node_labels", "node_label", "label", "labels", "_TYPE", "feat", "x")

@@ -1,10 +1,15 @@
 """One spelling for names that look the same: no outer spaces, plain inner spaces, composed accents."""
 
+import logging
 import unicodedata
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
+
+logger = logging.getLogger("kgdgl")
+
+_TYPED_BY_HAND = 200_000  # more names than this come from a program
 
 
 def spelling(name: Any) -> str:
@@ -15,6 +20,22 @@ def spelling(name: Any) -> str:
 def spelled(names: pa.ChunkedArray) -> pa.ChunkedArray:
     """`spelling` for a column of text. Only cells that are not ASCII pass through Python."""
     return pa.chunked_array(map(_spelled_chunk, names.chunks), pa.string())
+
+
+def warn_of_twins(*groups: pa.Array) -> None:
+    """Names that differ only in case, width or a final full stop stay apart, but may be slips."""
+    for names in (names.unique() for names in groups if len(names) <= _TYPED_BY_HAND):
+        loose = pc.utf8_rtrim(pc.utf8_lower(pc.utf8_normalize(names, "NFKD")), ".")
+        counts = loose.value_counts()
+        shared = counts.field("values").filter(pc.greater(counts.field("counts"), 1))
+        if len(shared):
+            twins = names.filter(pc.equal(loose, shared[0])).to_pylist()[:3]
+            logger.warning(
+                "%d names are spelled in ways that differ only in case, width or a full stop, such as %s. "
+                "Each spelling counts as its own name.",
+                len(shared),
+                twins,
+            )
 
 
 def _spelled_chunk(names: pa.Array) -> pa.Array:

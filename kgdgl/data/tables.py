@@ -32,19 +32,13 @@ class Table(dict[str, Column]):
         return len(next(iter(self.values())))
 
 
-def read_table(
-    source: Source, layout: Layout, known: Vocabulary | None = None, strict: bool = False
-) -> Table:
-    """The columns of a file or frame.
-
-    known: names that the first required role should hold; they help to find that column.
-    strict: the table must have rows, and every column that the user chose by name.
-    """
-    grid = with_header(_grid(source, layout), layout, known)
+def read_table(source: Source, layout: Layout, strict: bool = False) -> Table:
+    """The columns of a file or frame. strict: it must have rows, and every column that the user named."""
+    grid = with_header(_grid(source, layout), layout)
     if not len(grid) and (strict or grid.header is None):
         raise InputError(f"{grid.origin} has no rows. Check the export that wrote it.")
     used = [position for position in range(len(grid.cells)) if not _is_padding(grid, position, layout)]
-    found = _by_position(grid, layout, used) if grid.header is None else _by_name(grid, layout, used, known)
+    found = _by_position(grid, layout, used) if grid.header is None else _by_name(grid, layout, used)
     if strict and grid.header is not None:
         _check_chosen(grid, layout, found)
     table = Table({role: grid.column(position) for role, position in found.items()})
@@ -101,8 +95,7 @@ def _by_position(grid: Grid, layout: Layout, used: list[int]) -> dict[str, int]:
         return positions
     roles = layout.required + layout.unnamed
     if len(used) < len(layout.required) or (len(used) > len(roles) and not layout.wide):
-        numbered = ",".join(f"{role}={position}" for position, role in enumerate(layout.required, 1))
-        cure = f"Add a header, or say which is which, as in --columns {numbered}."
+        cure = f"Add a header, or say which is which, as in --columns {layout.in_order}."
         raise InputError(
             f"{grid.origin}, {grid.place(0)}: expected the columns {', '.join(layout.required)} but found "
             f"{len(used)}: {repr(grid.first_row())[:200]}. "
@@ -111,16 +104,16 @@ def _by_position(grid: Grid, layout: Layout, used: list[int]) -> dict[str, int]:
     return dict(zip(roles, used, strict=False))
 
 
-def _by_name(grid: Grid, layout: Layout, used: list[int], known: Vocabulary | None) -> dict[str, int]:
+def _by_name(grid: Grid, layout: Layout, used: list[int]) -> dict[str, int]:
     header = grid.header or ()
     candidates = layout.candidates(header)
     if layout.positions and not layout.is_header(header):
         return _by_position(grid, layout, used)
     key = layout.required[0]
-    if known is not None and key not in layout.chosen:
+    if layout.known is not None and key != "head" and key not in layout.chosen:
         taken = {columns[0] for role, columns in candidates.items() if role in layout.required[1:]}
         free = [position for position in used if position not in taken]
-        if best := _key_column(grid, candidates.get(key, []), free, known):
+        if best := _key_column(grid, candidates.get(key, []), free, layout.known):
             candidates = {role: columns for role, columns in candidates.items() if columns != best}
             candidates[key] = best
     for role, columns in candidates.items():
