@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from kgdgl.ops.backends import kernel_for
+from kgdgl.ops.backends import cuda_serves, kernel_for
 from kgdgl.ops.registration import differentiable, operator
 
 
@@ -25,7 +25,7 @@ def attention_aggregate(
     nothing. Ids are trusted.
     """
     exact = torch.promote_types(features.dtype, torch.float32)
-    if not features.is_cuda:
+    if not cuda_serves(features):
         features = features.to(exact)
     if factors is not None:
         factors = factors.to(exact)

@@ -32,7 +32,8 @@ class Kernel:
             self._raw(kind, value, device) for kind, value in zip(self.signature, arguments, strict=True)
         ]
         if device.type == "cuda":
-            self.function(1, device.index, torch.cuda.current_stream(device).cuda_stream, values)
+            with torch.cuda.device(device):  # the launch selects the device, and this restores the caller's
+                self.function(1, device.index, torch.cuda.current_stream(device).cuda_stream, values)
         else:
             # OpenMP's threads do not survive a fork, and waiting for them would hang.
             self.function(torch.get_num_threads() if os.getpid() == _FIRST_PROCESS else 1, 0, 0, values)
@@ -90,6 +91,11 @@ def kernel_for(name: str, like: Tensor) -> Kernel | None:
     if like.dtype == torch.float64 or like.is_complex():
         return None
     return _backend_for(like.device.type).kernels.get(name)
+
+
+def cuda_serves(like: Tensor) -> bool:
+    """Whether the CUDA kernels serve `like`'s device. They take every precision and like short runs."""
+    return _backend_for(like.device.type).name == "cuda"
 
 
 def _backend_for(device_type: str) -> Backend:

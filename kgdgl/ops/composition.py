@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from kgdgl.errors import InputError
-from kgdgl.ops.backends import kernel_for
+from kgdgl.ops.backends import cuda_serves, kernel_for
 from kgdgl.ops.grouping import Rows
 from kgdgl.ops.registration import differentiable, operator
 
@@ -98,7 +98,7 @@ def _compose_aggregate(
         weighted = messages if weights is None else messages * weights[order, None].to(messages.dtype)
         sums = messages.new_zeros(out.shape).index_add_(0, _row_numbers(offsets, len(order)), weighted)
         return sums.to(out.dtype)
-    run = 128 if first.is_cuda else 1024
+    run = 64 if cuda_serves(first) else 1024
     partials = first.new_empty(len(order) // run + 1, 2, out.shape[1], dtype=torch.float32)
     weights = None if weights is None else weights.float().contiguous()
     sizes = len(out), len(order), out.shape[1], run
@@ -128,7 +128,7 @@ def _compose_dots(first: Tensor, second: Tensor, grad: Tensor, rows: list[Tensor
 
 
 def _lacks_float16(like: Tensor) -> bool:
-    return like.dtype == torch.float16 and not like.is_cuda
+    return like.dtype == torch.float16 and not cuda_serves(like)
 
 
 def _row_numbers(offsets: Tensor, size: int) -> Tensor:

@@ -6,9 +6,11 @@ import torch
 from torch import Tensor
 
 from kgdgl.errors import InputError
-from kgdgl.ops.backends import kernel_for
+from kgdgl.ops.backends import cuda_serves, kernel_for
 from kgdgl.ops.registration import LIBRARY, operator
 from kgdgl.options.declaration import MAX_DIM
+
+_MAX_DIRECT_DIM = 512  # the CUDA kernel's work grows as d², and torch.fft's as d log d
 
 
 def circular_correlation(a: Tensor, b: Tensor) -> Tensor:
@@ -44,7 +46,7 @@ def _circular_correlation(a: Tensor, b: Tensor, reverse: bool) -> Tensor:
     kernel = kernel_for("circular_correlation", a)
     if not out.numel():
         return out
-    if kernel is None or dim > MAX_DIM:
+    if kernel is None or dim > (_MAX_DIRECT_DIM if cuda_serves(a) else MAX_DIM):
         return out.copy_(_reference(a, b, reverse))
     sums = torch.empty_like(out, dtype=torch.float32) if out.dtype != torch.float32 else out
     first, second = _cycled_rows(a, out.shape), _cycled_rows(b, out.shape)
@@ -57,7 +59,7 @@ def _cycled_rows(tensor: Tensor, shape: torch.Size) -> Tensor:
     while tensor.dim() > 1 and len(tensor) == 1:
         tensor = tensor[0]
     rows = tensor.expand(shape[-tensor.dim() :]).reshape(-1, shape[-1]).contiguous()
-    return rows if rows.is_cuda else rows.float()
+    return rows if cuda_serves(rows) else rows.float()
 
 
 def _reference(a: Tensor, b: Tensor, reverse: bool) -> Tensor:
