@@ -5,7 +5,7 @@ PIP := $(BIN)/python -m pip --quiet
 TORCH := torch>=2.6
 TORCH_CPU := torch==2.13.0+cpu
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint sanitize spills gpu-build test-gpu bench-gpu
 
 install: $(VENV)/.built
 
@@ -13,13 +13,51 @@ demo: install
 	$(BIN)/kgdgl demo
 
 test: install
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --emulate
 
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The kernels' tests under ASan and UBSan: the CUDA kernels on the emulator, and the CPU kernels.
+sanitize: install
+	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+	ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0:quarantine_size_mb=32:malloc_context_size=0 \
+	$(BIN)/python -m pytest --capture=sys tests/ops tests/cuda -k 'not opcheck and not compile' \
+		--only-on emulated-sanitized baseline-sanitized native-sanitized
+
+# Fails if any CUDA kernel spills registers or uses local memory.
+spills: $(if $(shell command -v nvcc),$(patsubst csrc/cuda/%.cu,build/spills/%.fatbin,$(wildcard csrc/cuda/*.cu)))
+	@echo '$(if $^,No CUDA kernel spills registers.,There is no nvcc on PATH: register use was not checked.)'
+
+build/spills/%.fatbin: csrc/cuda/%.cu $(wildcard csrc/cuda/*.h csrc/core/*.h)
+	@mkdir -p $(@D)
+	nvcc -std=c++17 -O3 -Icsrc -gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_90,code=sm_90 -fatbin \
+		-Werror all-warnings -Xptxas --warn-on-spills,--warn-on-local-memory-usage,--warning-as-error $< -o $@
+
+# If the machine's own Python has a torch that sees the GPU, build for that in place, which needs no network.
+sees_gpu = $(shell $(1) -c 'import sys, torch; sys.exit(not torch.cuda.is_available())' 2>/dev/null && echo $(1))
+ifneq ($(filter gpu-build test-gpu bench-gpu,$(MAKECMDGOALS)),)
+GPU_PYTHON := $(or $(call sees_gpu,$(BIN)/python),$(call sees_gpu,$(PYTHON)),$(BIN)/python)
+endif
+GPU_TESTS = $(shell $(GPU_PYTHON) -c 'import kgdgl, dgl' 2>/dev/null && echo tests || echo tests/ops tests/cuda)
+
+gpu-build: $(if $(filter $(BIN)/python,$(GPU_PYTHON)),install)
+	$(if $^,,$(GPU_PYTHON) setup.py --quiet build_ext --inplace)
+	$(GPU_PYTHON) -m kgdgl doctor --device cuda
+
+test-gpu: gpu-build
+	$(GPU_PYTHON) -m pytest $(GPU_TESTS) --only-on cuda
+	@command -v compute-sanitizer >/dev/null || echo 'There is no compute-sanitizer on PATH: its checks are left out.'
+	for tool in $(if $(shell command -v compute-sanitizer),memcheck racecheck synccheck); do \
+		PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --tool $$tool --error-exitcode 1 --kernel-name kns=kgdgl \
+			$(GPU_PYTHON) -m kgdgl doctor --device cuda || exit 1; \
+	done
+
+bench-gpu: gpu-build
+	$(GPU_PYTHON) -m bench.gpu
 
 # Without a GPU, take the CPU build of torch if pip's sources have it: the default one is gigabytes larger.
 $(VENV)/.torch:

@@ -1,4 +1,5 @@
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,7 @@ import torch
 from hypothesis import HealthCheck, settings
 
 from kgdgl.ops import backends
+from tests.emulator.builds import BUILDS, built
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=25, suppress_health_check=list(HealthCheck)
@@ -18,12 +20,43 @@ def seeded():
     torch.manual_seed(0)
 
 
-@pytest.fixture(params=[*backends.cpu_backends(), *(["cuda"] if torch.cuda.is_available() else [])])
+def pytest_addoption(parser):
+    parser.addoption("--emulate", action="store_true", help="also run the CUDA kernels, on the emulator")
+    parser.addoption("--only-on", nargs="+", metavar="BACKEND", help="run only the tests of these back ends")
+
+
+def takes_device_fixture(test):
+    own = [
+        name for mark in test.iter_markers("parametrize") for name in re.findall(r"\w+", str(mark.args[0]))
+    ]
+    return "device" in test.fixturenames and "device" not in own
+
+
+def pytest_generate_tests(metafunc):
+    if takes_device_fixture(metafunc.definition):
+        emulated = ["emulated"] if metafunc.config.getoption("emulate") else []
+        gpu = ["cuda"] if torch.cuda.is_available() and backends.backend("cuda") == "cuda" else []
+        usual = [*backends.cpu_backends(), *emulated, *gpu]
+        metafunc.parametrize("device", metafunc.config.getoption("only_on") or usual, indirect=True)
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("only_on"):
+        items[:] = filter(takes_device_fixture, items)
+
+
+@pytest.fixture
 def device(request, monkeypatch):
     """Runs a test once on each back end, and gives the device to put its tensors on."""
-    if request.param == "cuda":
+    name = request.param
+    if name == "cuda":
+        monkeypatch.setitem(backends.in_use, "cuda", backends.load_backend("cuda"))
         return torch.device("cuda", 0)
-    monkeypatch.setitem(backends.in_use, "cpu", backends.load_backend(request.param))
+    if name.startswith("emulated") and request.node.get_closest_marker("large"):
+        pytest.skip("too large for the emulator")
+    monkeypatch.setitem(
+        backends.in_use, "cpu", built(name) if name in BUILDS else backends.load_backend(name)
+    )
     return torch.device("cpu")
 
 
