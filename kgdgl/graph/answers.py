@@ -28,7 +28,7 @@ def both_directions(triples: Tensor, num_relations: int) -> tuple[Queries, Tenso
 
 
 def known_answers(facts: Tensor, queries: Queries, num_entities: int, num_relations: int) -> Known:
-    """Each query's answers among `facts` [E, 3], on the queries' device. Only the asked subjects' facts are sorted."""
+    """The answers among `facts` [E, 3], on the device of `queries`. Only facts that may answer are sorted."""
     subjects, relations = (part.cpu().numpy() for part in queries)
     asked = np.zeros(num_entities, dtype=bool)
     asked[subjects] = True

@@ -1,0 +1,152 @@
+"""CompGCN for link prediction: entity tables, the encoder and a decoder."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from kgdgl.graph.answers import Queries
+from kgdgl.graph.index import GraphIndex
+from kgdgl.models.encoder import VALUES_PER_PART, Encoder
+from kgdgl.nn.bilinear import ComplEx, DistMult
+from kgdgl.nn.conve import ConvE
+from kgdgl.nn.decoder import Decoder
+from kgdgl.nn.table import Table
+from kgdgl.nn.transe import TransE
+from kgdgl.options.links import LinkOptions
+
+_SMALL = 1e-3  # Adagrad's first step on a row is far larger, so the data sets its direction
+
+
+class Encoded(NamedTuple):
+    """What the decoder reads. entities: [n, dim]; relations: [2R, dim]; bias: [n], for ConvE alone."""
+
+    entities: Tensor
+    relations: Tensor
+    bias: Tensor | None
+
+    def of(self, ids: Tensor) -> "Encoded":
+        """The same for some of the entities."""
+        bias = None if self.bias is None else self.bias.index_select(0, ids)
+        return Encoded(self.entities.index_select(0, ids), self.relations, bias)
+
+
+class LinkPredictor(nn.Module):
+    """The layers read the table `inputs`. In the paper's form, their output is all that the decoder sees.
+
+    In the residual form they are narrow, and their output is widened by `lift` and added to each entity's
+    `own` vector. So the graph costs little however wide the decoder is, and it has its own relations.
+    """
+
+    features: Tensor | None
+    regularization: Tensor
+
+    def __init__(
+        self, num_entities: int, num_relations: int, features: Tensor | None, options: LinkOptions
+    ) -> None:
+        super().__init__()
+        assert options.dim
+        dim, beside = options.dim, options.residual and options.layers > 0
+        width = (options.input_dim or dim) if options.layers else dim
+        splittable = options.neighbors != -1
+        paper_std = (2 / (num_entities + width)) ** 0.5
+        std = 0.1 if beside else _SMALL if options.residual else paper_std
+        self.inputs = Table(num_entities, width, std, splittable)
+        self.register_buffer("features", features, persistent=False)
+        self.projection = None if features is None else nn.Linear(features.shape[1], width, bias=False)
+        self.encoder = Encoder(
+            num_relations,
+            [width] + [width if beside else dim] * options.layers,
+            composition=options.composition,
+            residual=options.residual,
+            bases=options.bases,
+            dropout=options.dropout,
+            gain=1.0,
+        )
+        self.own = Table(num_entities, dim, _SMALL, splittable) if beside else None
+        self.lift = nn.Parameter(torch.empty(width, dim).normal_(std=0.1 / dim**0.5)) if beside else None
+        self.relations = Table(2 * num_relations, dim, _SMALL) if options.residual else None
+        self.bias = Table(num_entities, 1, 0.0, splittable) if options.decoder == "conve" else None
+        self.decoder = _decoder(options)
+        self.register_buffer("regularization", torch.tensor(options.regularization or 0.0))
+
+    def forward(
+        self,
+        graphs: GraphIndex | Sequence[GraphIndex],
+        sources: Tensor | None = None,
+        targets: Tensor | None = None,
+        weights: Tensor | Sequence[Tensor] | None = None,
+    ) -> Encoded:
+        """Encode `targets`, or every entity.
+
+        graphs: the whole index, or the blocks that lead from the entities `sources` to `targets`.
+        weights: one for each message, as the encoder takes them.
+        """
+        hidden, relations = self.encoder(graphs, self._input_vectors(sources), weights)
+        if sources is None and targets is not None:
+            hidden = hidden.index_select(0, targets)
+        if self.own is not None and self.lift is not None:
+            hidden = _rows(self.own, targets) + (hidden @ self.lift).to(self.lift.dtype)
+        return self._encoded(hidden.to(self.inputs.weight.dtype), relations, targets)
+
+    @torch.no_grad()
+    def infer(self, index: GraphIndex) -> Encoded:
+        """Encode every entity, in evaluation mode and with few temporaries."""
+        hidden, relations = self.encoder.infer(index, self._input_vectors(None))
+        if self.own is not None and self.lift is not None:
+            hidden = torch.addmm(self.own.weight, hidden, self.lift)
+        return self._encoded(hidden, relations, None)
+
+    def score_all(self, encoded: Encoded, queries: Queries, candidates: Encoded) -> Tensor:
+        """Each candidate's score for each query, [queries, candidates]."""
+        scores = self.decoder.score_all(*_operands(encoded, queries), candidates.entities).float()
+        return scores if candidates.bias is None else scores.add_(candidates.bias)
+
+    def score(self, encoded: Encoded, queries: Queries, answers: Tensor) -> Tensor:
+        """The scores of each query's own `answers` [queries, m], summed in float64 to agree in any batch."""
+        rows = 1 + VALUES_PER_PART // (4 * encoded.entities.shape[1] * max(answers.shape[1], 16))
+        parts = []
+        for first in range(0, len(answers), rows):
+            part = slice(first, first + rows)
+            vectors = self.decoder.query(*_operands(encoded, queries.of(part)))[:, None]
+            parts.append(
+                self.decoder.compare(vectors.double(), encoded.entities[answers[part]].double()).float()
+            )
+        scores = torch.cat(parts) if parts else answers.float()
+        return scores if encoded.bias is None else scores + encoded.bias[answers]
+
+    def tables(self) -> list[nn.Parameter]:
+        """The weights that have a row for each entity or relation."""
+        return [module.weight for module in self.children() if isinstance(module, Table)]
+
+    def _input_vectors(self, ids: Tensor | None) -> Tensor:
+        vectors = _rows(self.inputs, ids)
+        if self.projection is None or self.features is None:
+            return vectors
+        return vectors + self.projection(self.features if ids is None else self.features.index_select(0, ids))
+
+    def _encoded(self, entities: Tensor, relations: Tensor, ids: Tensor | None) -> Encoded:
+        bias = None if self.bias is None else _rows(self.bias, ids)[:, 0]
+        return Encoded(
+            entities, relations.to(entities.dtype) if self.relations is None else self.relations.weight, bias
+        )
+
+
+def _rows(table: Table, ids: Tensor | None) -> Tensor:
+    return table.weight if ids is None else table(ids)
+
+
+def _operands(encoded: Encoded, queries: Queries) -> tuple[Tensor, Tensor]:
+    return encoded.entities.index_select(0, queries.subjects), encoded.relations.index_select(
+        0, queries.relations
+    )
+
+
+def _decoder(options: LinkOptions) -> Decoder:
+    assert options.dim
+    if options.decoder == "conve":
+        return ConvE(options.dim, options.filters, options.kernel_size, options.decoder_dropout)
+    if options.decoder == "transe":
+        return TransE(options.margin)
+    return DistMult() if options.decoder == "distmult" else ComplEx()

@@ -1,0 +1,71 @@
+"""A trained link predictor's answers, by id."""
+
+import functools
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from kgdgl.evaluation.link_ranks import Scorer, best_answers
+from kgdgl.evaluation.relation_frequency import RelationFrequency
+from kgdgl.graph.answers import Queries, known_answers
+from kgdgl.models.link_predictor import Encoded, LinkPredictor
+from kgdgl.ops.known import Known
+
+
+@dataclass(frozen=True, eq=False)
+class LinkAnswers:
+    """train: the training facts; facts: those of every part. Both are [n, 3], on the CPU."""
+
+    module: LinkPredictor
+    encoded: Encoded
+    train: Tensor
+    facts: Tensor
+
+    @property
+    def device(self) -> torch.device:
+        return self.encoded.entities.device
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        """The numbers of entities and of relations."""
+        return len(self.encoded.entities), len(self.encoded.relations) // 2
+
+    @functools.cached_property
+    def baseline(self) -> RelationFrequency:
+        return RelationFrequency(self.train.to(self.device), *self.sizes)
+
+    def scorer(self, candidates: Tensor) -> Scorer:
+        rivals = self.encoded if len(candidates) == self.sizes[0] else self.encoded.of(candidates)
+        return lambda queries: self.module.score_all(self.encoded, queries, rivals)
+
+    def scores(self, queries: Queries, answers: Tensor) -> Tensor:
+        """The scores of each query's own `answers` [queries, m]."""
+        return self.module.score(self.encoded, queries, answers)
+
+    def known(self, queries: Queries, more_facts: Tensor | None = None) -> Known:
+        facts = self.facts if more_facts is None else torch.cat([self.facts, more_facts])
+        return known_answers(facts, queries, *self.sizes)
+
+    def best(
+        self, queries: Queries, k: int, candidates: Tensor, include_known: bool
+    ) -> tuple[Tensor, Tensor]:
+        """Each query's best answers, padded with -1, and their scores; both [queries, k].
+
+        A query whose subject is -1 gets the baseline's answers and counts.
+        """
+        answers = torch.empty(len(queries.subjects), k, dtype=candidates.dtype, device=self.device)
+        scores = torch.empty(answers.shape, device=self.device)
+        named = queries.subjects >= 0
+        if named.any():
+            asked = queries.of(named)
+            known = None if include_known else self.known(asked)
+            answers[named] = best_answers(self.scorer(candidates), asked, k, known, candidates)
+            scores[named] = self.scores(asked, answers[named])
+        if not named.all():
+            asked = queries.of(~named)
+            answers[~named] = best_answers(self.baseline.scorer(candidates), asked, k, None, candidates)
+            scores[~named] = self.baseline.scores(asked, answers[~named])
+        # The exact scores may order two near ties differently from the matrix product that found them.
+        scores, order = scores.masked_fill(answers < 0, -torch.inf).sort(dim=1, descending=True, stable=True)
+        return answers.gather(1, order), scores
