@@ -25,7 +25,7 @@ lint: install
 sanitize: install
 	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
 	ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0:quarantine_size_mb=32:malloc_context_size=0 \
-	$(BIN)/python -m pytest --capture=sys tests/ops tests/cuda -k 'not opcheck and not compile' \
+	$(BIN)/python -m pytest --capture=sys tests/ops tests/cuda tests/doctor -k 'not opcheck and not compile' \
 		--only-on emulated-sanitized baseline-sanitized native-sanitized
 
 # Fails if any CUDA kernel spills registers or uses local memory.
@@ -42,7 +42,7 @@ sees_gpu = $(shell $(1) -c 'import sys, torch; sys.exit(not torch.cuda.is_availa
 ifneq ($(filter gpu-build test-gpu bench-gpu,$(MAKECMDGOALS)),)
 GPU_PYTHON := $(or $(call sees_gpu,$(BIN)/python),$(call sees_gpu,$(PYTHON)),$(BIN)/python)
 endif
-GPU_TESTS = $(shell $(GPU_PYTHON) -c 'import kgdgl, dgl' 2>/dev/null && echo tests || echo tests/ops tests/cuda)
+GPU_TESTS = $(shell $(GPU_PYTHON) -c 'import kgdgl, dgl' 2>/dev/null && echo tests || echo tests/ops tests/cuda tests/doctor)
 
 gpu-build: $(if $(filter $(BIN)/python,$(GPU_PYTHON)),install)
 	$(if $^,,$(GPU_PYTHON) setup.py --quiet build_ext --inplace)

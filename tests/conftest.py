@@ -37,7 +37,10 @@ def pytest_generate_tests(metafunc):
         emulated = ["emulated"] if metafunc.config.getoption("emulate") else []
         gpu = ["cuda"] if torch.cuda.is_available() and backends.backend("cuda") == "cuda" else []
         usual = [*backends.cpu_backends(), *emulated, *gpu]
-        metafunc.parametrize("device", metafunc.config.getoption("only_on") or usual, indirect=True)
+        names = metafunc.config.getoption("only_on") or usual
+        if metafunc.definition.get_closest_marker("cuda_only"):
+            names = [name for name in names if name.startswith(("cuda", "emulated"))]
+        metafunc.parametrize("device", names, indirect=True)
 
 
 def pytest_collection_modifyitems(config, items):

@@ -83,22 +83,23 @@ def load_backend(name: str) -> Backend:
 
 def backend(device: str | torch.device = "cpu") -> str:
     """The back end that serves a device: "avx512", "avx2", "baseline", "cuda" or "reference"."""
-    return _backend_for(str(device).partition(":")[0]).name
+    return backend_for(str(device).partition(":")[0]).name
 
 
 def kernel_for(name: str, like: Tensor) -> Kernel | None:
     """The kernel for tensors of `like`'s device and type, or None where the reference must serve."""
     if like.dtype == torch.float64 or like.is_complex():
         return None
-    return _backend_for(like.device.type).kernels.get(name)
+    return backend_for(like.device.type).kernels.get(name)
 
 
 def cuda_serves(like: Tensor) -> bool:
     """Whether the CUDA kernels serve `like`'s device. They take every precision and like short runs."""
-    return _backend_for(like.device.type).name == "cuda"
+    return backend_for(like.device.type).name == "cuda"
 
 
-def _backend_for(device_type: str) -> Backend:
+def backend_for(device_type: str) -> Backend:
+    """The back end that serves a type of device, chosen on first use."""
     if device_type not in in_use:
         choose = {"cpu": _cpu_backend, "cuda": _cuda_backend}.get(device_type)
         in_use[device_type] = choose() if choose else REFERENCE

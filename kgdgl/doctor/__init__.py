@@ -1,0 +1,1 @@
+"""Checking an installation: what was built, and whether each kernel agrees with its reference."""

@@ -1,0 +1,123 @@
+"""A small run of each operator, forward and backward. Widths are both odd and a multiple of a vector's."""
+
+from collections.abc import Callable, Iterator
+from itertools import product
+
+import torch
+from torch import Tensor
+
+from kgdgl.doctor.inputs import NODES, RELATIONS, Inputs
+from kgdgl.ops.attention import attention_aggregate
+from kgdgl.ops.compaction import compacted
+from kgdgl.ops.composition import Composition, compose_aggregate
+from kgdgl.ops.correlation import circular_correlation
+from kgdgl.ops.degrees import weighted_degrees
+from kgdgl.ops.known import spread
+from kgdgl.ops.l1_distance import l1_scores
+from kgdgl.ops.loss_gradient import loss_gradient
+from kgdgl.ops.ranking import filtered_ranks
+from kgdgl.ops.row_adagrad import row_adagrad
+from kgdgl.ops.sample_block import sample_messages
+from kgdgl.ops.sample_fixed import sample_fixed
+from kgdgl.ops.shared_attention import shared_attention
+from kgdgl.ops.top_k import top_k
+from kgdgl.ops.triple_terms import triple_terms
+
+Case = Callable[[Inputs], Iterator[Tensor]]
+
+
+def sampling(draw: Inputs) -> Iterator[Tensor]:
+    incoming, nodes = draw.graph().incoming, draw.ids(NODES, 70)
+    yield from incoming
+    for k in (1, 7, 32, 45):
+        neighbors, relations = sample_fixed(incoming.offsets, incoming.pairs, nodes, 0, 2, k, k)
+        yield from (neighbors, relations)
+        yield from sample_fixed(incoming.offsets, incoming.pairs, neighbors[:3].flatten(), 0, 1, k, -k)
+        yield from sample_messages(incoming, nodes, (0, 2), k, k, padded=k > 1)
+    everything = sample_messages(incoming, nodes, (0, 2), -1, 0, padded=False)
+    yield from (*everything, *compacted(nodes, everything.source, NODES))
+
+
+def correlation(draw: Inputs) -> Iterator[Tensor]:
+    for dim in (1, 37, 200):
+        a, b = _leaves(draw.features(2, 21, dim), draw.features(21, dim))
+        yield from draw.with_gradients([circular_correlation(a, b)], [a, b])
+
+
+def composition(draw: Inputs) -> Iterator[Tensor]:
+    index = draw.graph()
+    for op, dim in ((Composition.DIFFERENCE, 7), (Composition.PRODUCT, 136), (Composition.CORRELATION, 22)):
+        inputs = _leaves(draw.features(NODES, dim), draw.features(2 * RELATIONS, dim), draw.floats(3000))
+        yield from draw.with_gradients(
+            [compose_aggregate(index, inputs[0], inputs[1], inputs[2], op)], inputs
+        )
+
+
+def attention(draw: Inputs) -> Iterator[Tensor]:
+    for (k, dim), softmax in product([(5, 7), (40, 136)], [True, False]):
+        nodes, relations = draw.ids(30, 3, 7, k, padded=True), draw.ids(RELATIONS, 3, 7, k)
+        inputs = _leaves(draw.features(30, dim), draw.floats(3, RELATIONS), draw.floats(3, 7, k).abs() + 0.5)
+        out = attention_aggregate(inputs[0], nodes, relations, inputs[1], inputs[2], softmax=softmax)
+        yield from draw.with_gradients([out], inputs)
+
+
+def shared_fields(draw: Inputs) -> Iterator[Tensor]:
+    nodes, relations = draw.ids(30, 21, 5, padded=True), draw.ids(RELATIONS, 21, 5)
+    for softmax in (True, False):
+        values, weights = _leaves(draw.floats(30, 37), draw.floats(RELATIONS, 37).exp())
+        out = shared_attention(values, nodes, relations, weights, softmax=softmax)
+        yield from draw.with_gradients([out], [values, weights])
+
+
+def degrees(draw: Inputs) -> Iterator[Tensor]:
+    offsets, pairs = draw.ids(3, 31).cumsum(0), draw.ids(RELATIONS, 62, 2).int()
+    offsets = offsets - offsets[0]
+    (weights,), pairs = _leaves(draw.floats(3, RELATIONS, 19)), pairs[: int(offsets[-1])]
+    out = weighted_degrees(weights, draw.ids(30, 3, 11, padded=True), offsets, pairs)
+    yield from draw.with_gradients([out], [weights])
+
+
+def loss(draw: Inputs) -> Iterator[Tensor]:
+    for columns, binary in product([64, 2501], [True, False]):
+        ids = draw.ids(100, columns).sort().values.int() if columns == 64 else None
+        logits, bias, weights = draw.features(5, columns), draw.floats(columns), draw.floats(5).abs()
+        targets = ids, draw.ids(columns, 5).int(), *spread(draw.known(5, columns))
+        yield from loss_gradient(logits, bias, *targets, draw.floats(5), weights, binary, 0.1)
+        yield logits
+
+
+def ranking(draw: Inputs) -> Iterator[Tensor]:
+    for columns in (37, 2501):
+        scores, known = (20 * draw.floats(4, columns)).round(), draw.known(4, columns)
+        yield filtered_ranks(scores, draw.ids(columns, 4), known)
+        yield from (*top_k(scores, 10, known), *top_k(scores, 600, known))
+
+
+def distances(draw: Inputs) -> Iterator[Tensor]:
+    for dim in (7, 68):
+        inputs = _leaves(draw.floats(70, dim), draw.floats(131, dim))
+        yield from draw.with_gradients([l1_scores(*inputs)], inputs)
+
+
+def triples(draw: Inputs) -> Iterator[Tensor]:
+    batch = torch.stack([draw.ids(30, 21), draw.ids(RELATIONS, 21), draw.ids(30, 21)], dim=1)
+    for dim, half in ((7, 0), (75, 37)):
+        entities, relations = _leaves(draw.floats(30, dim), draw.floats(2 * RELATIONS, dim))
+        terms = [term for term in triple_terms(entities, relations, batch, half) if term is not None]
+        yield from draw.with_gradients(terms, [entities, relations])
+
+
+def row_updates(draw: Inputs) -> Iterator[Tensor]:
+    for dim, per_row, sparse in product([7, 136], [True, False], [True, False]):
+        table, squares = draw.floats(21, dim), draw.floats(21, 1 if per_row else dim).abs()
+        row_adagrad(table, squares, draw.floats(21, dim), draw.ids(9, 21) if sparse else None, 0.5)
+        yield from (table, squares)
+
+
+def _leaves(*tensors: Tensor) -> list[Tensor]:
+    return [tensor.requires_grad_() for tensor in tensors]
+
+
+#: Cases whose kernels also take half precision.
+MIXED: tuple[Case, ...] = (correlation, composition, attention, loss)
+CASES: tuple[Case, ...] = (sampling, *MIXED, ranking, shared_fields, degrees, distances, triples, row_updates)

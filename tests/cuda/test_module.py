@@ -1,0 +1,79 @@
+"""What the CUDA kernels must hold to, beyond the tests that every back end shares."""
+
+import logging
+import sys
+
+import pytest
+import torch
+
+from kgdgl.ops import backends
+from kgdgl.ops.known import Known, spread
+from kgdgl.ops.loss_gradient import loss_gradient
+from kgdgl.ops.ranking import filtered_ranks
+from kgdgl.ops.sample_fixed import sample_fixed
+
+# Their references, a sort and a torch.unique, serve on a GPU. A training step there needs only the sort.
+CPU_ONLY = {"group_by", "compact"}
+
+
+def signatures(backend):
+    return {name: kernel.signature for name, kernel in backend.kernels.items() if name not in CPU_ONLY}
+
+
+def on_cpu(monkeypatch, name, function, *arguments):
+    with monkeypatch.context() as patch:
+        patch.setitem(backends.in_use, "cpu", backends.load_backend(name))
+        return function(*arguments)
+
+
+@pytest.mark.cuda_only
+def test_the_kernels_have_the_signatures_of_the_cpu(device):
+    assert signatures(backends.backend_for(device.type)) == signatures(backends.load_backend("baseline"))
+
+
+def test_the_compiled_module_loads_without_a_driver():
+    pytest.importorskip("kgdgl._kernels_cuda", reason="installed without nvcc")
+    assert signatures(backends.load_backend("cuda")) == signatures(backends.load_backend("baseline"))
+
+
+def test_without_the_module_the_reference_serves_and_says_so_once(monkeypatch, caplog):
+    monkeypatch.setitem(sys.modules, "kgdgl._kernels_cuda", None)
+    monkeypatch.setattr(backends, "in_use", {})
+    backends.load_backend.cache_clear()
+    with caplog.at_level(logging.WARNING, "kgdgl"):
+        assert [backends.backend("cuda"), backends.backend("cuda:1")] == ["reference"] * 2
+    assert len(caplog.records) == 1 and "nvcc" in caplog.text
+
+
+@pytest.mark.cuda_only
+@pytest.mark.parametrize("k", [1, 2, 3, 8, 17, 31, 32, 33, 64, 100])
+def test_samples_equal_the_cpus_bit_for_bit(device, monkeypatch, k):
+    degrees = torch.tensor([0, 1, k - 1, k, k + 1, 2 * k, 3000]).repeat_interleave(2)
+    offsets = torch.cat([degrees.new_zeros(1), degrees.cumsum(0)])
+    pairs = torch.arange(2 * int(offsets[-1]), dtype=torch.int32).view(-1, 2)
+    tensors, rest = (offsets, pairs, torch.randint(-1, 7, (67,))), (0, 1, k, -(2**62) + k)
+    expected = on_cpu(monkeypatch, "baseline", sample_fixed, *tensors, *rest)
+    found = sample_fixed(*(tensor.to(device) for tensor in tensors), *rest)
+    assert [part.tolist() for part in found] == [part.tolist() for part in expected]
+
+
+@pytest.mark.cuda_only
+@pytest.mark.parametrize("binary", [False, True])
+def test_rows_longer_than_the_marks_in_shared_memory(device, monkeypatch, binary):
+    columns = 2**17 + 1031
+    values = torch.tensor([0, 31, 2**17 - 1, 2**17, columns - 1], dtype=torch.int32)
+    scores, answers = torch.randn(2, columns), torch.tensor([2**17 + 5, 31], dtype=torch.int32)
+    scores[:, values] = 9
+
+    def run(where):
+        known = Known(*(part.to(where) for part in (torch.tensor([0, 1]), torch.tensor([5, 4]), values)))
+        logits, own = scores.to(where, copy=True), answers.to(where)
+        ranks = filtered_ranks(logits, own, known)
+        losses = loss_gradient(
+            logits, None, None, own, *spread(known), logits[:, 7].clone(), None, binary, 0.1
+        )
+        return [part.cpu() for part in (ranks, *losses, logits * columns)]
+
+    torch.testing.assert_close(
+        run(device), on_cpu(monkeypatch, "reference", run, "cpu"), rtol=1e-4, atol=1e-5
+    )
