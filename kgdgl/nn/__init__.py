@@ -3,7 +3,20 @@
 from kgdgl.nn.bilinear import ComplEx, DistMult
 from kgdgl.nn.compgcn import CompGCNConv
 from kgdgl.nn.conve import ConvE
+from kgdgl.nn.kgcn import KGCNConv
+from kgdgl.nn.kgnnls import KGNNLSConv
+from kgdgl.nn.label_smoothness import LabelSmoothness
 from kgdgl.nn.relation_basis import RelationBasis
 from kgdgl.nn.transe import TransE
 
-__all__ = ["CompGCNConv", "ComplEx", "ConvE", "DistMult", "RelationBasis", "TransE"]
+__all__ = [
+    "CompGCNConv",
+    "ComplEx",
+    "ConvE",
+    "DistMult",
+    "KGCNConv",
+    "KGNNLSConv",
+    "LabelSmoothness",
+    "RelationBasis",
+    "TransE",
+]

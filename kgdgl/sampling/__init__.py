@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from kgdgl.sampling.blocks import Block, sample_blocks
+from kgdgl.sampling.fields import Fields
 from kgdgl.sampling.fixed import Neighbors, sample_fixed
 from kgdgl.sampling.trees import Tree, sample_tree
 
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Block",
+    "Fields",
     "FixedNeighborSampler",
     "Neighbors",
     "Tree",

@@ -1,0 +1,102 @@
+"""Each user's items, sorted, as CSR rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from kgdgl.ops.known import Known
+
+
+@dataclass(frozen=True, eq=False)
+class UserItems:
+    """User u has `items[offsets[u]:offsets[u + 1]]`, which are sorted and distinct.
+
+    offsets: int64 [users + 1]; items: int32 [pairs]; weights: float32 [pairs], or None if all are 1.
+    """
+
+    offsets: Tensor
+    items: Tensor
+    weights: Tensor | None = None
+
+    @classmethod
+    def of(cls, pairs: np.ndarray, users: int, weights: np.ndarray | None = None) -> "UserItems":
+        """From [n, 2] (user, item) in any order. A repeated pair counts once, with its first weight."""
+        keys = pairs[:, 0].astype(np.int64) << 32 | pairs[:, 1]
+        if (keys[1:] <= keys[:-1]).any():
+            keys, first = np.unique(keys, return_index=True)
+            weights = None if weights is None else weights[first]
+        offsets = keys.searchsorted(np.arange(users + 1) << 32)
+        held = None if weights is None else torch.tensor(weights, dtype=torch.float32)
+        return cls(torch.from_numpy(offsets), torch.from_numpy(keys.astype(np.int32)), held)
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def to(self, device: torch.device) -> "UserItems":
+        weights = None if self.weights is None else self.weights.to(device)
+        return UserItems(self.offsets.to(device), self.items.to(device), weights)
+
+    @cached_property
+    def lengths(self) -> Tensor:
+        return self.offsets.diff()
+
+    def known(self, users: Tensor) -> Known:
+        """The users' items, as the ranking and loss operators take them."""
+        return Known(self.offsets[users], self.offsets[users + 1], self.items)
+
+    def rows(self, users: Tensor) -> "UserItems":
+        """The same for some users, numbered by their position."""
+        lengths = self.offsets[users + 1] - self.offsets[users]
+        offsets = functional.pad(lengths.cumsum(0), (1, 0))
+        places = (self.offsets[users] - offsets[:-1]).repeat_interleave(lengths)
+        places += torch.arange(len(places), device=places.device)
+        return UserItems(offsets, self.items[places], None if self.weights is None else self.weights[places])
+
+    def pairs(self) -> np.ndarray:
+        """int32 [n, 2]."""
+        return torch.stack([torch.repeat_interleave(self.lengths.int()), self.items], dim=1).cpu().numpy()
+
+    def contains(self, users: Tensor, items: Tensor) -> Tensor:
+        """Whether each user has each item; the two broadcast. It does not wait for a GPU."""
+        wanted = users.long() << 32 | items.clamp(min=0)
+        if not len(self):
+            return wanted < 0
+        found = torch.searchsorted(self._keys, wanted).clamp_(max=len(self) - 1)
+        return (self._keys[found] == wanted) & (items >= 0)
+
+    def absent(self, users: Tensor, num_items: int, uniform: Tensor) -> Tensor:
+        """Turn numbers in [0, 1) into items drawn evenly from those that each user lacks; -1 if there is none.
+
+        users and `uniform` broadcast. No draw is rejected, so it does not wait for a GPU.
+        """
+        free = num_items - self.lengths[users]
+        ranks = torch.minimum((uniform.double() * free).long(), free - 1)
+        below = torch.searchsorted(self._gaps, (users.long() << 32) + ranks, right=True) - self.offsets[users]
+        return torch.where(free > 0, ranks + below, -1)
+
+    def window(self, users: Tensor, size: int) -> tuple[Tensor, Tensor]:
+        """Up to `size` of each user's items, evenly spread from a random start, and their weights.
+
+        Both are [users, size]; the items are padded with -1 and the weights with 0.
+        """
+        lengths, slots = self.lengths[users, None], torch.arange(size, device=users.device)
+        strides = lengths.clamp(min=size)
+        start = torch.randint(1 << 40, lengths.shape, device=users.device) % strides
+        places = (self.offsets[users, None] + (slots * strides + start) // size).clamp_(max=len(self) - 1)
+        present = slots < lengths
+        weights = present.float() if self.weights is None else self.weights.take(places) * present
+        return self.items.take(places).masked_fill_(~present, -1), weights
+
+    @cached_property
+    def _keys(self) -> Tensor:
+        owners = torch.repeat_interleave(self.lengths, output_size=len(self))
+        return owners.bitwise_left_shift_(32).bitwise_or_(self.items)
+
+    @cached_property
+    def _gaps(self) -> Tensor:
+        """Each pair's user, and how many smaller items the user lacks."""
+        return self._keys - torch.arange(len(self), device=self.items.device) + self.offsets[self._keys >> 32]

@@ -1,0 +1,68 @@
+"""The KGCN layer (Wang et al., WWW 2019)."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from kgdgl.errors import InputError
+from kgdgl.graph import GraphIndex
+from kgdgl.nn.user_conv import UserConv, level_sums, log_totals, message_sums
+from kgdgl.ops.shared_attention import shared_attention
+from kgdgl.options.recommenders import AGGREGATORS
+from kgdgl.sampling.fields import Fields
+
+
+class KGCNConv(UserConv):
+    """σ(W (e + n) + b) for "sum", σ(W [e ; n] + b) for "concat" and σ(W n + b) for "neighbor".
+
+    n = Σ_k π_k e_k over the neighbours of e, where π is the softmax of the user's scores for their relations.
+
+    >>> import dgl
+    >>> graph = dgl.heterograph({("n", "genre", "n"): ([0, 1], [2, 2]), ("n", "sequel", "n"): ([0], [1])})
+    >>> conv, nodes = KGCNConv(8, 16), torch.randn(3, 8)
+    >>> conv(graph, nodes, torch.randn(2)).shape
+    torch.Size([3, 16])
+    >>> fields = Fields.sample(graph, torch.tensor([0, 1, 1, 0]), k=4, hops=1)
+    >>> conv(fields, nodes, torch.randn(4, 2))[0].shape
+    torch.Size([4, 1, 16])
+    """
+
+    def __init__(
+        self,
+        in_dim: int,
+        out_dim: int,
+        aggregator: str = "sum",
+        activation: Callable[[Tensor], Tensor] | None = torch.relu,
+        bias: bool = True,
+    ) -> None:
+        if aggregator not in AGGREGATORS:
+            raise InputError(f"aggregator must be one of {', '.join(AGGREGATORS)}, not {aggregator!r}.")
+        super().__init__(in_dim, out_dim, 2 if aggregator == "concat" else 1, bias, activation)
+        self.aggregator = aggregator
+
+    def extra_repr(self) -> str:
+        return f"aggregator={self.aggregator!r}"
+
+    def _on_graph(self, index: GraphIndex, features: Tensor, logits: Tensor, weights: Tensor) -> Tensor:
+        attention = weights * (logits - log_totals(index, logits, weights, loop=False)[index.target]).exp()
+        return self._joined(features[: index.num_targets], message_sums(index, features, attention))
+
+    def _on_level(
+        self, fields: Fields, hop: int, own: Tensor, table: Tensor, rows: Tensor, scores: Tensor
+    ) -> Tensor:
+        return self._joined(own, level_sums(fields, hop, table, rows, scores))
+
+    def _on_shared(
+        self, fields: Fields, hop: int, own: Tensor, table: Tensor, rows: Tensor, weights: Tensor
+    ) -> Tensor:
+        if self.aggregator == "concat":
+            own, table = own.chunk(2, dim=1)[0], table.chunk(2, dim=1)[1]
+        weights = weights.repeat(1, table.shape[1] // weights.shape[1])
+        sums = shared_attention(table, rows, fields.relations[hop].reshape(rows.shape), weights)
+        return sums if self.aggregator == "neighbor" else own + sums
+
+    def _joined(self, own: Tensor, sums: Tensor) -> Tensor:
+        if self.aggregator == "concat":
+            return torch.cat([own, sums], dim=1)
+        return sums if self.aggregator == "neighbor" else own + sums

@@ -1,0 +1,73 @@
+"""The KGNN-LS layer (Wang et al., KDD 2019)."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from kgdgl.errors import InputError
+from kgdgl.graph import GraphIndex
+from kgdgl.nn.user_conv import UserConv, level_sums, log_totals, message_sums
+from kgdgl.ops.degrees import weighted_degrees
+from kgdgl.ops.shared_attention import shared_attention
+from kgdgl.sampling.fields import Fields
+
+
+class KGNNLSConv(UserConv):
+    """σ(D^-½ A D^-½ H W), where A[i, j] is exp of the user's score for the edge's relation, plus the identity.
+
+    On sampled trees D is still exact, and each sampled edge stands for deg / K.
+
+    >>> import dgl
+    >>> graph = dgl.heterograph({("n", "genre", "n"): ([0, 1], [2, 2]), ("n", "sequel", "n"): ([0], [1])})
+    >>> KGNNLSConv(8, 16)(graph, torch.randn(3, 8), torch.randn(2)).shape
+    torch.Size([3, 16])
+    """
+
+    def __init__(
+        self, in_dim: int, out_dim: int, activation: Callable[[Tensor], Tensor] | None = torch.relu
+    ) -> None:
+        super().__init__(in_dim, out_dim, 1, False, activation)
+
+    def _on_graph(self, index: GraphIndex, features: Tensor, logits: Tensor, weights: Tensor) -> Tensor:
+        check_whole(index)
+        degrees = log_totals(index, logits, weights, loop=True)
+        entries = weights * (logits - (degrees[index.source] + degrees[index.target]) / 2).exp()
+        return features * (-degrees).exp()[:, None] + message_sums(index, features, entries)
+
+    def _on_level(
+        self, fields: Fields, hop: int, own: Tensor, table: Tensor, rows: Tensor, scores: Tensor
+    ) -> Tensor:
+        weights = scores.exp().unsqueeze(2)
+        above, below = (
+            _scales(fields, weights, level.reshape(len(scores), -1)) for level in fields.nodes[hop : hop + 2]
+        )
+        factors = below.view(rows.shape) * (above * fields.edge_shares(hop))
+        return torch.addcmul(level_sums(fields, hop, table, rows, scores, factors), own, above.square())
+
+    def _on_shared(
+        self, fields: Fields, hop: int, own: Tensor, table: Tensor, rows: Tensor, weights: Tensor
+    ) -> Tensor:
+        # Padding lands in a spare last place.
+        below = fields.nodes[hop + 1].flatten()
+        sources = below.new_full((len(table) + 1,), -1).index_put_((rows.flatten(),), below)[:-1]
+        scaled = table * _scales(fields, weights[None], sources[None])
+        above = _scales(fields, weights[None], fields.nodes[hop].reshape(1, -1))
+        sums = shared_attention(
+            scaled, rows, fields.relations[hop].reshape(rows.shape), weights, softmax=False
+        )
+        return above * torch.addcmul(above * own, sums, fields.edge_shares(hop))
+
+
+def check_whole(index: GraphIndex) -> None:
+    """Raise for a block, whose outer nodes have lost the edges that their degree for a user depends on."""
+    if index.is_block:
+        raise InputError(
+            "KGNN-LS needs each node's degree by relation, which a block lacks. "
+            "Give it a whole graph, or trees from kgdgl.sampling.Fields.sample."
+        )
+
+
+def _scales(fields: Fields, weights: Tensor, nodes: Tensor) -> Tensor:
+    """D^-½, [groups · nodes, users]."""
+    return weighted_degrees(weights, nodes, fields.counts.offsets, fields.counts.pairs).rsqrt().flatten(0, 1)

@@ -1,0 +1,190 @@
+"""What the KGCN and KGNN-LS layers share: a user's scores for the relations weigh the edges."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from kgdgl.errors import InputError
+from kgdgl.graph import Features, Graph, GraphIndex, index_of, join_features, message_weights, split_features
+from kgdgl.ops.attention import attention_aggregate
+from kgdgl.ops.composition import Composition, compose_aggregate
+from kgdgl.sampling.fields import Fields
+
+#: One tensor for each level of some trees, from the roots down.
+Levels = list[Tensor]
+
+
+class UserConv(nn.Module, ABC):
+    """activation(linear(a node joined with its neighbours)), on a whole graph or on sampled trees."""
+
+    def __init__(
+        self, in_dim: int, out_dim: int, parts: int, bias: bool, activation: Callable[[Tensor], Tensor] | None
+    ) -> None:
+        super().__init__()
+        if min(in_dim, out_dim) < 1:
+            raise InputError(f"in_dim and out_dim must be at least 1, not {in_dim} and {out_dim}.")
+        self.in_dim, self.activation = in_dim, activation
+        self.linear = nn.Linear(parts * in_dim, out_dim, bias)
+
+    def forward(
+        self,
+        graph: Graph | Fields,
+        nodes: Features | tuple[Features, Features] | Levels,
+        scores: Tensor,
+        *,
+        etypes: Tensor | None = None,
+        edge_weight: Features | None = None,
+    ) -> Any:
+        """On a DGL graph, taken as undirected, one user's view of every node.
+
+        nodes: [N, in_dim], or a dict by type, as the result is; scores: [R], the user's u · r. An edge of
+        weight w counts as w edges.
+
+        On `Fields`, each user's view of their own trees, which follow each other in equal numbers.
+        nodes: a table [N, in_dim], or the last layer's result; scores: [users, R]. Returns a list of
+        [B, K^h, out_dim], one level shorter than its input.
+        """
+        if isinstance(graph, Fields):
+            if etypes is not None or edge_weight is not None:
+                raise InputError("etypes and edge_weight belong to a graph, not to sampled fields.")
+            return self._on_fields(graph, nodes, scores)
+        if isinstance(nodes, list) or scores.dim() != 1:
+            raise InputError(
+                "On a graph, give one tensor of nodes or a dict by type, and scores of shape [R]."
+            )
+        features = join_features(graph, nodes)
+        index = index_of(graph, etypes, len(scores), features.device)
+        self._check(features, index.num_sources)
+        joined = self._on_graph(index, features, *edge_scores(graph, index, scores, edge_weight))
+        return split_features(graph, self._update(joined), nodes)
+
+    def pulled_back(self, queries: Tensor) -> Tensor:
+        """For a layer without bias or activation: queries on its input that do the work of these on its output.
+
+        [n, out_dim] gives [n, in_dim], or [2n, in_dim] where a node and its neighbours have a matrix each.
+        """
+        return torch.cat((queries @ self.linear.weight).split(self.in_dim, dim=1))
+
+    def shared(self, fields: Fields, values: Tensor | Levels, weights: Tensor) -> Levels:
+        """The linear layer on trees that all users share, after the product with the `pulled_back` queries.
+
+        values: a table [N, queries], or the last layer's result; weights: exp of the scores, [R, users].
+        Returns a list of [B · K^h, queries], with as many queries as were pulled back.
+        """
+        return [
+            self._on_shared(fields, hop, *step, weights) for hop, step in enumerate(_steps(fields, values))
+        ]
+
+    @abstractmethod
+    def _on_graph(self, index: GraphIndex, features: Tensor, logits: Tensor, weights: Tensor) -> Tensor:
+        """The input of `linear` for each target. logits, weights: [messages]."""
+
+    @abstractmethod
+    def _on_level(
+        self, fields: Fields, hop: int, own: Tensor, table: Tensor, rows: Tensor, scores: Tensor
+    ) -> Tensor:
+        """The same for the nodes of a level. own: their features; rows: [nodes, K], their children's in `table`."""
+
+    @abstractmethod
+    def _on_shared(
+        self, fields: Fields, hop: int, own: Tensor, table: Tensor, rows: Tensor, weights: Tensor
+    ) -> Tensor:
+        """The same with a column for each query in place of the features."""
+
+    def _on_fields(self, fields: Fields, nodes: Any, scores: Tensor) -> Levels:
+        check_scores(fields, scores)
+        if isinstance(nodes, Tensor):
+            self._check(nodes, fields.num_rows)
+        else:
+            expected = [(*level.shape, self.in_dim) for level in fields.nodes[: len(nodes)]]
+            if [level.shape for level in nodes] != expected:
+                raise InputError(f"The levels of these trees must have the shapes {expected}.")
+            nodes = [level.flatten(0, 1) for level in nodes]
+        steps = _steps(fields, nodes)
+        if not steps:
+            raise InputError("The trees are not deep enough for this layer. Sample a hop for each layer.")
+        return [
+            self._update(self._on_level(fields, hop, *step, scores)).unflatten(0, fields.nodes[hop].shape)
+            for hop, step in enumerate(steps)
+        ]
+
+    def _update(self, joined: Tensor) -> Tensor:
+        out = self.linear(joined.to(self.linear.weight.dtype))
+        return out if self.activation is None else self.activation(out)
+
+    def _check(self, features: Tensor, rows: int) -> None:
+        if features.shape != (rows, self.in_dim):
+            raise InputError(f"nodes must have the shape {[rows, self.in_dim]}, not {list(features.shape)}.")
+
+
+def check_scores(fields: Fields, scores: Tensor) -> None:
+    """Raise unless the trees can be dealt out evenly to users with these scores."""
+    trees = len(fields.nodes[0])
+    if scores.shape[1:] != (fields.num_relations,) or not len(scores) or trees % len(scores):
+        raise InputError(
+            f"scores must be [users, {fields.num_relations}], with as many of the {trees:,} trees for each "
+            f"user, not {list(scores.shape)}."
+        )
+
+
+def edge_scores(
+    graph: Graph, index: GraphIndex, scores: Tensor, edge_weight: Features | None
+) -> tuple[Tensor, Tensor]:
+    """Each message's score, and how many edges it stands for."""
+    scores = scores.to(torch.promote_types(scores.dtype, torch.float32))
+    logits = scores.repeat(2).index_select(0, index.relation)
+    weights = torch.ones_like(logits)
+    for factor in message_weights(graph, edge_weight), index.weights:
+        weights = weights if factor is None else weights * factor.to(weights.dtype)
+    return logits, weights
+
+
+def log_totals(index: GraphIndex, logits: Tensor, weights: Tensor, loop: bool) -> Tensor:
+    """log Σ weight · exp(logit) over each target's messages, plus 1 with `loop`; 0 where there is nothing."""
+    targets = index.target.long()
+    top = logits.new_zeros(index.num_targets)
+    top = top.scatter_reduce(0, targets, logits.detach(), "amax", include_self=loop)
+    totals = (-top).exp() if loop else torch.zeros_like(top)
+    totals = totals.index_add(0, targets, weights * (logits - top[targets]).exp())
+    return top + torch.where(totals > 0, totals, 1).log()
+
+
+def message_sums(index: GraphIndex, features: Tensor, weights: Tensor) -> Tensor:
+    """Σ weight · the source's features, over each target's messages."""
+    ones = features.new_ones(2 * index.num_relations, features.shape[1])
+    sums = compose_aggregate(index, features, ones, weights, Composition.PRODUCT)
+    return sums[0::2] + sums[1::2]
+
+
+def level_sums(
+    fields: Fields, hop: int, table: Tensor, rows: Tensor, scores: Tensor, factors: Tensor | None = None
+) -> Tensor:
+    """`attention_aggregate` over the children of a level: by softmax, or else with the given factors."""
+    shape = len(scores), len(rows) // len(scores), fields.k
+    by_user = None if factors is None else factors.reshape(shape)
+    relations = fields.relations[hop].reshape(shape)
+    sums = attention_aggregate(
+        table, rows.reshape(shape), relations, scores, by_user, softmax=factors is None
+    )
+    return sums.flatten(0, 1)
+
+
+def _steps(fields: Fields, nodes: Tensor | Levels) -> list[tuple[Tensor, Tensor, Tensor]]:
+    """For each level that has children: its own features, the children's table, and their rows there."""
+    if isinstance(nodes, Tensor):
+        return [
+            (nodes.index_select(0, above.flatten().clamp(min=0)), nodes, below.reshape(-1, fields.k))
+            for above, below in zip(fields.rows, fields.rows[1:], strict=False)
+        ]
+    return [
+        (own, table, _numbered(level).view(-1, fields.k))
+        for own, table, level in zip(nodes, nodes[1:], fields.nodes[1:], strict=False)
+    ]
+
+
+def _numbered(level: Tensor) -> Tensor:
+    slots = torch.arange(level.numel(), dtype=torch.int32, device=level.device)
+    return slots.masked_fill_(level.flatten() < 0, -1)
