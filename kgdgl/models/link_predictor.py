@@ -1,6 +1,6 @@
 """CompGCN for link prediction: entity tables, the encoder and a decoder."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
@@ -17,6 +17,7 @@ from kgdgl.nn.transe import TransE
 from kgdgl.options.links import LinkOptions
 
 _SMALL = 1e-3  # Adagrad's first step on a row is far larger, so the data sets its direction
+_LOOP_PENALTY = 100.0  # far beyond the spread of scores
 
 
 class Encoded(NamedTuple):
@@ -41,6 +42,7 @@ class LinkPredictor(nn.Module):
 
     features: Tensor | None
     regularization: Tensor
+    loop_scores: Tensor
 
     def __init__(
         self, num_entities: int, num_relations: int, features: Tensor | None, options: LinkOptions
@@ -70,6 +72,7 @@ class LinkPredictor(nn.Module):
         self.bias = Table(num_entities, 1, 0.0, splittable) if options.decoder == "conve" else None
         self.decoder = _decoder(options)
         self.register_buffer("regularization", torch.tensor(options.regularization or 0.0))
+        self.register_buffer("loop_scores", torch.zeros(2 * num_relations))
 
     def forward(
         self,
@@ -98,10 +101,31 @@ class LinkPredictor(nn.Module):
             hidden = torch.addmm(self.own.weight, hidden, self.lift)
         return self._encoded(hidden, relations, None)
 
-    def score_all(self, encoded: Encoded, queries: Queries, candidates: Encoded) -> Tensor:
-        """Each candidate's score for each query, [queries, candidates]."""
-        scores = self.decoder.score_all(*_operands(encoded, queries), candidates.entities).float()
-        return scores if candidates.bias is None else scores.add_(candidates.bias)
+    def penalise_loops(self, train: Tensor) -> None:
+        """Rank an entity last as its own answer, under each relation that has no loop in `train` [E, 3].
+
+        Nothing is more like an entity than itself, and a decoder can hardly learn to except that one case.
+        """
+        loops = torch.zeros_like(self.loop_scores).view(2, -1)[0]
+        loops.index_add_(0, train[:, 1], (train[:, 0] == train[:, 2]).to(loops.dtype))
+        self.loop_scores.copy_(torch.where(loops > 0, 0, -_LOOP_PENALTY).repeat(2))
+
+    def scorer(
+        self, encoded: Encoded, candidates: Tensor, dtype: torch.dtype | None = None
+    ) -> Callable[[Queries], Tensor]:
+        """A function from queries to their scores for the sorted `candidates`, multiplied in `dtype`."""
+        rivals = encoded if len(candidates) == len(encoded.entities) else encoded.of(candidates)
+        vectors = rivals.entities.to(dtype)
+
+        def scores_of(queries: Queries) -> Tensor:
+            scores = self.decoder.score_all(*_operands(encoded, queries), vectors).float()
+            own = torch.searchsorted(candidates, queries.subjects.to(candidates.dtype).contiguous()).clamp(
+                max=len(candidates) - 1
+            )
+            scores.scatter_add_(1, own[:, None], self._loop_scores(queries, candidates[own, None]))
+            return scores if rivals.bias is None else scores.add_(rivals.bias)
+
+        return scores_of
 
     def score(self, encoded: Encoded, queries: Queries, answers: Tensor) -> Tensor:
         """The scores of each query's own `answers` [queries, m], summed in float64 to agree in any batch."""
@@ -113,12 +137,15 @@ class LinkPredictor(nn.Module):
             parts.append(
                 self.decoder.compare(vectors.double(), encoded.entities[answers[part]].double()).float()
             )
-        scores = torch.cat(parts) if parts else answers.float()
+        scores = self._loop_scores(queries, answers) + (torch.cat(parts) if parts else 0)
         return scores if encoded.bias is None else scores + encoded.bias[answers]
 
     def tables(self) -> list[nn.Parameter]:
         """The weights that have a row for each entity or relation."""
         return [module.weight for module in self.children() if isinstance(module, Table)]
+
+    def _loop_scores(self, queries: Queries, answers: Tensor) -> Tensor:
+        return torch.where(answers == queries.subjects[:, None], self.loop_scores[queries.relations, None], 0)
 
     def _input_vectors(self, ids: Tensor | None) -> Tensor:
         vectors = _rows(self.inputs, ids)

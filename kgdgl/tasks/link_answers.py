@@ -36,8 +36,7 @@ class LinkAnswers:
         return RelationFrequency(self.train.to(self.device), *self.sizes)
 
     def scorer(self, candidates: Tensor) -> Scorer:
-        rivals = self.encoded if len(candidates) == self.sizes[0] else self.encoded.of(candidates)
-        return lambda queries: self.module.score_all(self.encoded, queries, rivals)
+        return self.module.scorer(self.encoded, candidates)
 
     def scores(self, queries: Queries, answers: Tensor) -> Tensor:
         """The scores of each query's own `answers` [queries, m]."""

@@ -88,7 +88,7 @@ class CompGCN(Task[LinkOptions, "LinkData", LinkPredictor]):
     def evaluate(
         self, test: Any = None, *, candidates: Any = None, type: str | None = None, negatives: Any = None
     ) -> dict[str, Any]:
-        """Filtered metrics on `test`, or on the part held out in training; or against supplied `negatives`."""
+        """Filtered metrics on `test` or the part held out in training, or against supplied `negatives`."""
         from kgdgl.data.link_data import read_test_triples
         from kgdgl.data.negatives import read_negatives
 

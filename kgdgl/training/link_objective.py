@@ -43,6 +43,8 @@ class LinkObjective(Objective):
         dtype = product_dtype(self.index.device) if options.precision == "auto" else torch.float32
         self.form = LossForm(options.loss == "binary", options.label_smoothing, module.decoder.l1, dtype)
         self.decays = options.preset != "paper"
+        if options.preset != "paper":
+            module.penalise_loops(problem.train)
         self.valid_queries, self.valid_answers = both_directions(
             problem.valid_sample, self.index.num_relations
         )
@@ -61,13 +63,11 @@ class LinkObjective(Objective):
     def validate(self) -> float | None:
         if not len(self.valid_answers):
             return None
-        encoded = self.module.infer(self.index)
-        rivals = encoded if self.form.l1 else encoded._replace(entities=encoded.entities.to(self.form.dtype))
         everyone = torch.arange(self.index.num_targets, dtype=torch.int32, device=self.index.device)
-        ranks = link_ranks(
-            lambda queries: self.module.score_all(encoded, queries, rivals),
-            *(self.valid_queries, self.valid_answers, self.valid_known, everyone),
+        scorer = self.module.scorer(
+            self.module.infer(self.index), everyone, None if self.form.l1 else self.form.dtype
         )
+        ranks = link_ranks(scorer, self.valid_queries, self.valid_answers, self.valid_known, everyone)
         return rank_metrics(ranks)["mrr"]
 
     def _encoded(self, ids: Tensor | None, seed: int, hidden_edges: Tensor | None = None) -> Encoded:
