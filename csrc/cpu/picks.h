@@ -5,47 +5,83 @@
 #include <vector>
 
 #include "core/sampling.h"
+#include "cpu/simd.h"
 
 namespace kgdgl {
 
-constexpr int kGroup = 16;
+constexpr int kGroup = 32;
 
 // How many nodes make a run worth handing to a thread: whole groups.
-inline int64_t nodes_per_run(int64_t k) { return kGroup * (1 + 512 / k); }
+inline int64_t nodes_per_run(int64_t k) { return kGroup * (1 + 512 / (k + 8)); }
 
-struct Group {
-  int32_t begin[kGroup];
-  int32_t degree[kGroup];
-  uint32_t start[kGroup];
-  uint32_t salt[kGroup];
+// One node's part of a group.
+struct Drawn {
+  Span span;
+  const int32_t* picks;
 
-  void set(int lane, Span span, Stream stream) {
-    begin[lane] = span.begin;
-    degree[lane] = span.degree;
-    start[lane] = stream.start;
-    salt[lane] = stream.salt;
+  int64_t operator[](int64_t draw) const { return picks[draw * kGroup]; }
+};
+
+class Group {
+ public:
+  explicit Group(int32_t k) : k_(k), picks_(k) {}
+
+  void set(int lane, Span span) {
+    begin_[lane] = span.begin;
+    degree_[lane] = span.degree;
   }
 
-  // Fills picks: [k, kGroup]. Floyd's k^2 / 2 comparisons cost little, as each serves every lane.
-  void draw(int32_t k, int32_t* __restrict picks) const {
+  Drawn operator[](int lane) const { return {{begin_[lane], degree_[lane]}, k_ ? picks_[0].lanes + lane : nullptr}; }
+
+  // Lane i draws from the stream at positions[i].
+  void draw(int64_t seed, const int64_t* positions) {
+    uint32_t start[kGroup], salt[kGroup];
+    const int32_t k = k_;
+    Draw* __restrict picks = picks_.data();
+#pragma omp simd
+    for (int lane = 0; lane < kGroup; ++lane) {
+      const Stream stream = stream_at(seed, positions[lane]);
+      start[lane] = stream.start;
+      salt[lane] = stream.salt;
+    }
     for (int32_t draw = 0; draw < k; ++draw) {
-      int32_t candidates[kGroup];
-      uint32_t nearest[kGroup];
 #pragma omp simd
-      for (int lane = 0; lane < kGroup; ++lane) {
-        candidates[lane] = candidate({start[lane], salt[lane]}, draw, k, degree[lane]);
-        nearest[lane] = 1;
-      }
-      for (int32_t earlier = 0; earlier < draw; ++earlier) {
-#pragma omp simd
-        for (int lane = 0; lane < kGroup; ++lane)
-          nearest[lane] = std::min(nearest[lane], uint32_t(picks[earlier * kGroup + lane] ^ candidates[lane]));
+      for (int lane = 0; lane < kGroup; ++lane)
+        picks[draw].lanes[lane] = candidate({start[lane], salt[lane]}, draw, k, degree_[lane]);
+    }
+    if (*std::max_element(degree_, degree_ + kGroup) >= k) avoid_repeats();
+  }
+
+ private:
+  struct alignas(64) Draw {
+    int32_t lanes[kGroup];
+  };
+
+  // Floyd's k^2 / 2 comparisons cost little, as each serves every lane.
+  void avoid_repeats() {
+    const int32_t k = k_;
+    Draw* __restrict picks = picks_.data();
+    for (int32_t draw = 1; draw < k; ++draw) {
+      int32_t difference[kGroup];
+      for (int lane = 0; lane < kGroup; lane += kLanes) {
+        const auto at = [&](int32_t number) { return *reinterpret_cast<const BitVec*>(picks[number].lanes + lane); };
+        const auto least = [](BitVec a, BitVec b) { return a < b ? a : b; };
+        const BitVec wanted = at(draw);
+        BitVec nearest = at(draw - 1) ^ wanted;
+        for (int32_t earlier = 0; earlier < draw - 1; earlier += 2)
+          nearest = least(nearest, least(at(earlier) ^ wanted, at(earlier + 1) ^ wanted));
+        std::memcpy(difference + lane, &nearest, sizeof nearest);
       }
 #pragma omp simd
       for (int lane = 0; lane < kGroup; ++lane)
-        picks[draw * kGroup + lane] = pick(candidates[lane], nearest[lane] == 0, draw, k, degree[lane]);
+        picks[draw].lanes[lane] = pick(picks[draw].lanes[lane], difference[lane] == 0, draw, k, degree_[lane]);
     }
   }
+
+  int32_t k_;
+  int32_t begin_[kGroup] = {};
+  int32_t degree_[kGroup] = {};
+  std::vector<Draw> picks_;
 };
 
 // The nodes to sample for, and which of their messages count.
@@ -57,43 +93,41 @@ struct Frontier {
   int64_t first;
   int64_t last;
 
-  // Calls emit(row, span, picks, lane) for rows [begin, end), with picks: [k, kGroup]. Row i draws from
-  // stream(i). Three groups are in flight, so that memory answers while the processor works: the
-  // offsets of one are being fetched, the messages of the next, and the third is emitted.
-  template <class StreamOf, class Emit>
-  void sample(int64_t begin, int64_t end, int32_t k, StreamOf&& stream, Emit&& emit) const {
-    std::vector<int32_t> picks(2 * k * kGroup);
-    Group groups[2] = {};
-    const auto lanes = [&](int64_t row) { return int(std::min<int64_t>(kGroup, end - row)); };
+  // Calls emit(row, drawn) for rows [begin, end). Row i draws from the stream at position(i).
+  // Three groups are in flight, so that memory answers while the processor works: the offsets of one
+  // are being fetched, the messages of the next, and the third is emitted.
+  template <class Position, class Emit>
+  void sample(int64_t begin, int64_t end, int32_t k, int64_t seed, Position position, Emit emit) const {
+    Group groups[2] = {Group(k), Group(k)};
+    const auto lanes = [=](int64_t row) { return row < begin ? 0 : int(std::min<int64_t>(kGroup, end - row)); };
     for (int64_t row = begin, now = 0; row < end + kGroup; row += kGroup, now ^= 1) {
+      Group &coming = groups[now], &ready = groups[now ^ 1];
+      int64_t positions[kGroup] = {};
+      for (int lane = 0; lane < lanes(row); ++lane) {
+        coming.set(lane, span_of(offsets, num_nodes, nodes[row + lane], first, last));
+        positions[lane] = position(row + lane);
+      }
       for (int lane = 0; lane < lanes(row + kGroup); ++lane) prefetch_offsets(nodes[row + kGroup + lane]);
-      if (row < end) {
-        for (int lane = 0; lane < lanes(row); ++lane)
-          groups[now].set(lane, span_of(offsets, num_nodes, nodes[row + lane], first, last), stream(row + lane));
-        groups[now].draw(k, picks.data() + now * k * kGroup);
-      }
-      const Group &coming = groups[now], &ready = groups[now ^ 1];
-      for (int lane = 0; lane < kGroup; ++lane) {
-        if (lane < lanes(row))
-          prefetch_messages({coming.begin[lane], coming.degree[lane]}, k, picks.data() + now * k * kGroup, lane);
-        if (row > begin && lane < lanes(row - kGroup))
-          emit(row - kGroup + lane, Span{ready.begin[lane], ready.degree[lane]},
-               picks.data() + (now ^ 1) * k * kGroup, lane);
-      }
+      coming.draw(seed, positions);
+      for (int lane = 0; lane < lanes(row); ++lane) prefetch_messages(coming[lane], k);
+      for (int lane = 0; lane < lanes(row - kGroup); ++lane) emit(row - kGroup + lane, ready[lane]);
     }
   }
 
-  void prefetch_offsets(int64_t node) const {
-    if (uint64_t(node) < uint64_t(num_nodes)) __builtin_prefetch(offsets + 2 * node + 1);
+  // These two must be inlined: GCC deletes a call to a function that does nothing but prefetch.
+  KG_HOST_DEVICE void prefetch_offsets(int64_t node) const {
+    if (uint64_t(node) >= uint64_t(num_nodes)) return;
+    __builtin_prefetch(offsets + 2 * node + first);
+    __builtin_prefetch(offsets + 2 * node + last);
   }
 
-  // Whichever are fewer: the row's cache lines, of 8 messages each, or the picks.
-  void prefetch_messages(Span span, int32_t k, const int32_t* picks, int lane) const {
-    const int32_t* row = pairs + 2 * int64_t(span.begin);
-    if (k == 0 || span.degree < 8 * k) {
-      for (int64_t at = 0; at < span.degree; at += 8) __builtin_prefetch(row + 2 * at);
+  // A branch on the degree is mispredicted, which costs more than fetching a line twice.
+  KG_HOST_DEVICE void prefetch_messages(Drawn drawn, int32_t k) const {
+    const int32_t* row = pairs + 2 * int64_t(drawn.span.begin);
+    if (k == 0 || (k > 8 && drawn.span.degree < 56)) {
+      for (int at = 0; at < 64; at += 8) __builtin_prefetch(row + 2 * std::min(at, drawn.span.degree));
     } else {
-      for (int32_t draw = 0; draw < k; ++draw) __builtin_prefetch(row + 2 * int64_t(picks[draw * kGroup + lane]));
+      for (int32_t draw = 0; draw < k; ++draw) __builtin_prefetch(row + 2 * drawn[draw]);
     }
   }
 };

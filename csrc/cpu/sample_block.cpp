@@ -15,14 +15,14 @@ void sample_block(const Context& context, const int64_t* offsets, const int32_t*
                   const int64_t* starts, int32_t* source, int32_t* relation, int32_t* target, int32_t* place,
                   float* weight) {
   const Frontier frontier{offsets, pairs, num_nodes, nodes, first, last};
-  const auto stream = [=](int64_t row) { return stream_at(seed, nodes[row]); };
-  const auto emit = [=](int64_t row, Span span, const int32_t* picks, int lane) {
+  const auto emit = [=](int64_t row, Drawn drawn) {
+    const Span span = drawn.span;
     const bool all = k < 0 || span.degree <= k;
     const float stands_for = all ? 1.f : block_weight(k, span.degree);
     const int64_t begin = starts[row], end = starts[row + 1];
     const int64_t filled = std::min(end, begin + (all ? span.degree : k));
     for (int64_t out = begin; out < filled; ++out) {
-      const int64_t at = span.begin + (all ? out - begin : picks[(out - begin) * kGroup + lane]);
+      const int64_t at = span.begin + (all ? out - begin : drawn[out - begin]);
       source[out] = pairs[2 * at];
       relation[out] = pairs[2 * at + 1];
       target[out] = int32_t(row);
@@ -37,7 +37,7 @@ void sample_block(const Context& context, const int64_t* offsets, const int32_t*
     }
   };
   parallel_for(context, size, nodes_per_run(k < 0 ? 32 : k), [&](int64_t begin, int64_t end) {
-    frontier.sample(begin, end, std::max<int64_t>(k, 0), stream, emit);
+    frontier.sample(begin, end, std::max<int64_t>(k, 0), seed, [=](int64_t row) { return nodes[row]; }, emit);
   });
 }
 KG_EXPORT(sample_block);

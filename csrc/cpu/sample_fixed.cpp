@@ -2,6 +2,7 @@
 //
 // offsets, pairs: GraphIndex.incoming; nodes: [size]; neighbors, relations: [size, k].
 // Row i draws from the stream at position i. Threads take runs of rows.
+#include "cpu/pages.h"
 #include "cpu/parallel.h"
 #include "cpu/picks.h"
 
@@ -11,17 +12,23 @@ void sample_fixed(const Context& context, const int64_t* offsets, const int32_t*
                   const int64_t* nodes, int64_t size, int64_t first, int64_t last, int64_t k, int64_t seed,
                   int64_t* neighbors, int64_t* relations) {
   const Frontier frontier{offsets, pairs, num_nodes, nodes, first, last};
-  const auto stream = [=](int64_t row) { return stream_at(seed, row); };
-  const auto emit = [=](int64_t row, Span span, const int32_t* picks, int lane) {
-    const int32_t* messages = pairs + 2 * int64_t(span.begin);
+  const auto emit = [=](int64_t row, Drawn drawn) {
+    static constexpr int32_t kPadding[2] = {-1, -1};  // with no messages, every pick is 0
+    const int32_t* messages = drawn.span.degree ? pairs + 2 * int64_t(drawn.span.begin) : kPadding;
+    int64_t* __restrict neighbor = neighbors + row * k;
+    int64_t* __restrict relation = relations + row * k;
+#pragma GCC unroll 4
     for (int64_t draw = 0; draw < k; ++draw) {
-      const int64_t at = picks[draw * kGroup + lane];
-      neighbors[row * k + draw] = span.degree ? messages[2 * at] : -1;
-      relations[row * k + draw] = span.degree ? messages[2 * at + 1] : -1;
+      const int32_t* message = messages + 2 * drawn[draw];
+      neighbor[draw] = message[0];
+      relation[draw] = message[1];
     }
   };
-  parallel_for(context, size, nodes_per_run(k),
-               [&](int64_t begin, int64_t end) { frontier.sample(begin, end, k, stream, emit); });
+  prefer_huge_pages(neighbors, size * k);
+  prefer_huge_pages(relations, size * k);
+  parallel_for(context, size, nodes_per_run(k), [&](int64_t begin, int64_t end) {
+    frontier.sample(begin, end, k, seed, [](int64_t row) { return row; }, emit);
+  });
 }
 KG_EXPORT(sample_fixed);
 

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from kgdgl.ops.backends import kernel_for
+from kgdgl.ops.block_starts import block_starts
 from kgdgl.ops.draws import picks, spans
 from kgdgl.ops.grouping import Rows
 from kgdgl.ops.registration import operator
@@ -33,8 +34,7 @@ def sample_messages(
     if padded:
         starts, size = torch.arange(len(nodes) + 1, device=nodes.device) * k, len(nodes) * k
     else:
-        counts = spans(incoming.offsets, nodes, *rows)[1]
-        starts = torch.constant_pad_nd(counts if k < 0 else counts.clamp_(max=k), (1, 0)).cumsum_(0)
+        starts = block_starts(incoming.offsets, nodes, *rows, k)
         size = int(starts[-1])
     return Messages(*_sample_block(incoming.offsets, incoming.pairs, nodes, *rows, k, seed, starts, size))
 

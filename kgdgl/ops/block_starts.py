@@ -1,0 +1,25 @@
+"""Where each node's messages begin in a block without padding."""
+
+import torch
+from torch import Tensor
+
+from kgdgl.ops.backends import kernel_for
+from kgdgl.ops.draws import spans
+from kgdgl.ops.registration import operator
+
+
+def _empty(offsets: Tensor, nodes: Tensor, first: int, last: int, k: int) -> Tensor:
+    torch._check(nodes.dim() == 1 and 0 <= first < last <= 2)
+    return nodes.new_empty(nodes.shape[0] + 1)
+
+
+@operator(fake=_empty)
+def block_starts(offsets: Tensor, nodes: Tensor, first: int, last: int, k: int) -> Tensor:
+    """The running sum of min(degree, k), from 0: int64 [nodes + 1]. A k of -1 sets no limit."""
+    kernel = kernel_for("block_starts", nodes)
+    if kernel is None:
+        counts = spans(offsets, nodes, first, last)[1]
+        return torch.constant_pad_nd(counts if k < 0 else counts.clamp(max=k), (1, 0)).cumsum(0)
+    starts = _empty(offsets, nodes, first, last, k)
+    kernel(offsets, len(offsets) // 2, nodes.contiguous(), len(nodes), first, last, k, starts)
+    return starts
