@@ -26,7 +26,8 @@ def copy_weights(
     }
     for name, target in weights_of(new).items():
         source = sources.get(name)
-        if source is None:
+        # A scalar buffer is a counter or a hyper-parameter, and this run's options set those.
+        if source is None or not (target.dim() or isinstance(target, nn.Parameter)):
             continue
         if name in new_names and name in old_names:
             origins = _origins(name, new_names[name], old_names[name], len(source))

@@ -25,10 +25,9 @@ class Adam(Optimizer):
         if not grad.is_sparse:
             self._fused(wholes, grad, state["steps"], lr)
             return
-        grad = grad.coalesce()
-        rows = grad.indices()[0]
+        rows, values = summed_rows(grad) if grad.is_cpu else summed_rows_with_repeats(grad)
         parts = [whole.index_select(0, rows) for whole in wholes]
-        self._fused(parts, grad.values(), state["steps"], lr)
+        self._fused(parts, values, state["steps"], lr)
         for whole, part in zip(wholes, parts, strict=True):
             whole.index_copy_(0, rows, part)
 
@@ -45,3 +44,16 @@ class Adam(Optimizer):
             eps=1e-8,
             maximize=False,
         )
+
+
+def summed_rows(grad: Tensor) -> tuple[Tensor, Tensor]:
+    """The distinct rows of a sparse gradient, and the sum for each."""
+    grad = grad.coalesce()
+    return grad.indices()[0], grad.values()
+
+
+def summed_rows_with_repeats(grad: Tensor) -> tuple[Tensor, Tensor]:
+    """The same, with no wait for a GPU to count the rows: each repeat of a row gets the row's whole sum."""
+    rows, order = grad._indices()[0].sort()
+    first, values = torch.searchsorted(rows, rows), grad._values()[order]
+    return rows, torch.zeros_like(values).index_add_(0, first, values)[first]

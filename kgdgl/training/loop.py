@@ -14,6 +14,7 @@ from pathlib import Path
 import torch
 
 from kgdgl.training.batches import Batches, derived_seed, seed_torch
+from kgdgl.training.machine import recycling_memory
 from kgdgl.training.objective import Objective
 from kgdgl.training.pace import VALIDATION_RATIO, Pace
 from kgdgl.training.position import Position
@@ -77,7 +78,11 @@ class _Loop:
 
     def finish(self) -> Position:
         stale = self.at.finished
-        with HeldSignals() as signals, Progress(self.plan.title, self.ranks.leads) as progress:
+        with (
+            recycling_memory(),
+            HeldSignals() as signals,
+            Progress(self.plan.title, self.ranks.leads) as progress,
+        ):
             while not self.at.finished:
                 self._stretch(signals)
                 self._show(progress)

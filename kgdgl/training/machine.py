@@ -1,6 +1,8 @@
-"""The device and the threads that a run uses."""
+"""The device, the threads and the allocator that a run uses."""
 
+import ctypes
 import os
+import platform
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +10,8 @@ from contextlib import contextmanager
 import torch
 
 from kgdgl.errors import InputError
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 def resolve_device(name: str | torch.device) -> torch.device:
@@ -36,3 +40,22 @@ def borrowed(device: torch.device, threads: int | None) -> Iterator[None]:
             yield
         finally:
             torch.set_num_threads(found)
+
+
+@contextmanager
+def recycling_memory() -> Iterator[None]:
+    """Have glibc keep a step's freed temporaries for the next, which would otherwise fault each page in anew."""
+    if platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # the most that glibc before 2.35 accepts
+    libc.mallopt(_M_MMAP_THRESHOLD, 128 << 20)
+    libc.mallopt(_M_TRIM_THRESHOLD, 512 << 20)
+    try:
+        yield
+    finally:
+        # The earlier values cannot be read. These are where glibc's own adjustment ends after large frees.
+        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        libc.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+        libc.malloc_trim(0)
