@@ -13,6 +13,7 @@ from kgdgl.errors import InputError
 COMMANDS = (
     "doctor",
     "inspect",
+    "train",
     "evaluate",
     "predict",
     "score",

@@ -10,7 +10,7 @@ import pandas as pd
 
 from kgdgl.report.curves import curve
 from kgdgl.report.figures import circumstances, comparison, flattened
-from kgdgl.report.rows import records
+from kgdgl.report.rows import for_reading, records
 from kgdgl.report.text import cell
 from kgdgl.store.atomic import replacing
 
@@ -44,6 +44,7 @@ def write_report(path: Path, run: Run) -> None:
         comparison=comparison(run.metrics),
         circumstances=circumstances(run.metrics),
         curves=[line for line in curves if line],
+        samples=for_reading(run.samples),
         summary=flattened(run.summary),
     )
     with replacing(path) as draft:

@@ -69,6 +69,12 @@ def arrow_table(rows: pd.DataFrame) -> pa.Table:
     return pa.Table.from_pandas(typed, preserve_index=False).replace_schema_metadata()
 
 
+def for_reading(rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows with each type and title next to the name that it describes."""
+    related = (f"{name}{part}" for name in rows.columns for part in ("", "_type", "_title"))
+    return rows[[name for name in dict.fromkeys(related) if name in rows]]
+
+
 def _text_columns(rows: pd.DataFrame) -> list[str]:
     return [name for name, dtype in rows.dtypes.items() if not is_numeric_dtype(dtype)]
 
@@ -111,7 +117,7 @@ def _write_parquet(batches: Batches, path: Path) -> None:
 
 def _write_table(batches: Batches, stream: TextIO) -> None:
     for number, batch in enumerate(batches):
-        columns = [_aligned(batch[name]) for name in batch.columns]
+        columns = [_aligned(batch[name]) for name in for_reading(batch).columns]
         lines = ["  ".join(line).rstrip() + "\n" for line in zip(*columns, strict=True)]
         stream.writelines(lines[1:] if number else lines)
 

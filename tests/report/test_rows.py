@@ -106,3 +106,8 @@ def test_a_failure_midway_leaves_the_old_file(tmp_path, suffix):
         save_rows(batches(), path)
     assert path.read_text() == "old"
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_table_sets_a_title_beside_its_name():
+    rows = pd.DataFrame({"item": ["1"], "score": [1.0], "item_title": ["One"]})
+    assert written([rows], "table").split()[:3] == ["item", "item_title", "score"]
