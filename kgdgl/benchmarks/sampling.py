@@ -31,7 +31,9 @@ def generated_triples(skewed: bool, nodes: int = 10**6, edges: int = 2 * 10**7) 
     generator = torch.Generator().manual_seed(0)
     ranks = torch.rand(2, edges, generator=generator).pow_(3 if skewed else 1).mul_(nodes).int()
     heads, tails = torch.randperm(nodes, generator=generator, dtype=torch.int32)[ranks.clamp_(max=nodes - 1)]
-    return torch.stack([heads, torch.randint(200, (edges,), generator=generator, dtype=torch.int32), tails], 1)
+    return torch.stack(
+        [heads, torch.randint(200, (edges,), generator=generator, dtype=torch.int32), tails], 1
+    )
 
 
 class SamplingBenchmark:

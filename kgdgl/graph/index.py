@@ -59,7 +59,7 @@ class GraphIndex:
 
     @property
     def is_block(self) -> bool:
-        return self.full_degrees is not None
+        return self.full_degrees is not None or self.weights is not None
 
     @property
     def num_edges(self) -> int:

@@ -31,9 +31,7 @@ def index_of(
     if isinstance(graph, GraphIndex):
         index = graph if device is None else graph.to(device)
     else:
-        # A tensor made in inference mode could not serve a later backward pass.
-        with torch.inference_mode(False):
-            index = _cached(graph, etypes, num_relations, device)
+        index = _cached(graph, etypes, num_relations, device)
     if num_relations not in (None, index.num_relations):
         raise InputError(
             f"The graph has {index.num_relations:,} relations, but the input is sized for {num_relations:,}. "
@@ -81,7 +79,8 @@ def _cached(
     if entry is None or not entry.serves(etypes):
         entry = _Entry(etypes, None if etypes is None else etypes.clone(), _version(etypes))
     if device not in entry.by_device:
-        entry.by_device[device] = _whole_index(graph, etypes, num_relations).to(device)
+        with torch.inference_mode(False):  # else the index could not serve a later backward pass
+            entry.by_device[device] = _whole_index(graph, etypes, num_relations).to(device)
         cache[key] = entry
     return entry.by_device[device]
 

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 import torch
@@ -25,7 +26,7 @@ class Numbering:
     counts: dict[Any, int]  # by type
     what: str  # "Node" or "Edge", for messages
 
-    @property
+    @cached_property
     def starts(self) -> dict[Any, int]:
         return dict(zip(self.counts, itertools.accumulate(self.counts.values(), initial=0), strict=False))
 
@@ -42,25 +43,24 @@ class Numbering:
 
     def joined(self, ids: Any, device: torch.device) -> Tensor:
         """Checked ids, given by type, as one int64 vector of positions in the sequence."""
-        starts = self.starts
-        parts = [
-            self._checked(part, name).to(device, torch.int64) + starts[name]
-            for name, part in self.by_type(ids).items()
-        ]
+        given = self.by_type(ids)
+        parts = [self._checked(part, name).to(device, torch.int64) for name, part in given.items()]
+        if len(self.counts) > 1:
+            parts = [part + self.starts[name] for name, part in zip(given, parts, strict=True)]
         if len(parts) == 1:
             return parts[0]
         return torch.cat([torch.empty(0, dtype=torch.int64, device=device), *parts])
 
     def _checked(self, ids: Any, name: Any) -> Tensor:
         try:
-            ids = torch.atleast_1d(torch.as_tensor(ids))
+            ids = torch.as_tensor(ids)
         except (TypeError, ValueError, RuntimeError) as error:
             raise InputError(f"{self.what} ids must be integers in a tensor, an array or a list.") from error
         if ids.dim() > 1:
             raise InputError(f"{self.what} ids must be a vector, not of shape {tuple(ids.shape)}.")
         if ids.numel():
             check_ids(ids, self.counts[name], self.what if len(self.counts) == 1 else f"{name!r}")
-        return ids
+        return ids.flatten()
 
 
 @dataclass(frozen=True)

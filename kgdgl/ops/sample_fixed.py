@@ -12,7 +12,8 @@ def _empty(
     offsets: Tensor, pairs: Tensor, nodes: Tensor, first: int, last: int, k: int, seed: int
 ) -> tuple[Tensor, Tensor]:
     torch._check(nodes.dim() == 1 and 0 <= first < last <= 2 and k > 0)
-    return nodes.new_empty(nodes.shape[0], k), nodes.new_empty(nodes.shape[0], k)
+    shape = nodes.shape[0], k
+    return nodes.new_empty(shape), nodes.new_empty(shape)
 
 
 @operator(fake=_empty)

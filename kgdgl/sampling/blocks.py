@@ -26,12 +26,15 @@ class Block(GraphIndex):
     @cached_property
     def messages(self) -> Tensor:
         """Each message's number in the parent, as int32: e for edge e, and E + e for its inverse."""
-        return self.parent.incoming.order.index_select(0, self.places.to(self.parent.device)).to(self.device)
+        return self._looked_up(self.parent.incoming.order, self.places)
 
-    @property
-    def edges(self) -> Tensor:
-        """Each message's edge in the parent, as int32."""
-        return _edges(self.parent, self.messages)
+    @cached_property
+    def degrees(self) -> Tensor:
+        """Each source's degree in the parent."""
+        return self._looked_up(self.parent.degrees, self.nodes)
+
+    def _looked_up(self, table: Tensor, ids: Tensor) -> Tensor:
+        return table.index_select(0, ids.to(table.device)).to(self.device)
 
 
 def sample_blocks(
@@ -82,8 +85,7 @@ def _block(drawn: Messages, index: GraphIndex, targets: Tensor, padded: bool) ->
         len(nodes),
         len(targets),
         index.num_relations,
-        index.degrees.index_select(0, nodes),
-        drawn.weight,
+        weights=drawn.weight,
         nodes=nodes,
         places=drawn.place,
         parent=index,
@@ -91,10 +93,7 @@ def _block(drawn: Messages, index: GraphIndex, targets: Tensor, padded: bool) ->
 
 
 def _without(drawn: Messages, index: GraphIndex, edges: Tensor) -> Messages:
-    drawn_edges = _edges(index, index.incoming.order.index_select(0, drawn.place))
-    kept = torch.isin(drawn_edges, edges.int(), invert=True).nonzero().flatten()
+    excluded = torch.cat([edges, edges + index.num_edges]).int()
+    messages = index.incoming.order.index_select(0, drawn.place)
+    kept = torch.isin(messages, excluded, invert=True).nonzero().flatten()
     return Messages(*(column.index_select(0, kept) for column in drawn))
-
-
-def _edges(index: GraphIndex, messages: Tensor) -> Tensor:
-    return messages.sub((messages >= index.num_edges).int(), alpha=index.num_edges)

@@ -1,4 +1,4 @@
-"""Our blocks as DGL's, with the graph's features attached lazily, as DGL's samplers do it.
+"""Our blocks as DGL's. As in DGL's own blocks, a feature is gathered when it is first read.
 
 DGL's public constructors check and convert each edge type anew, at several times the cost of the
 sampling, so this uses the ones beneath them.
@@ -6,42 +6,44 @@ sampling, so this uses the ones beneath them.
 
 from collections.abc import Sequence
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import dgl
 import torch
 from dgl import DGLGraph, graph_index, heterograph_index
-from dgl.frame import Frame
+from dgl.frame import Column, Frame
 from dgl.heterograph import DGLBlock
 from torch import Tensor
 
 from kgdgl.errors import InputError
 from kgdgl.graph.blocks import DEGREE, RELATION, WEIGHT
+from kgdgl.graph.index import GraphIndex
 from kgdgl.graph.structure import structure_of
 from kgdgl.ops.grouping import grouped
 from kgdgl.sampling.blocks import Block
 
 INVERSE_SUFFIX = "^-1"
 
+_edge_id_tables: WeakKeyDictionary[GraphIndex, Tensor] = WeakKeyDictionary()
+
 
 class _Edges(NamedTuple):
     source: Tensor
     target: Tensor
     relation: Tensor
-    ids: Tensor  # in the graph, within their edge type
+    place: Tensor
     weight: Tensor
 
 
 def flat_block(graph: DGLGraph, block: Block) -> DGLBlock:
     """A block with one edge type for all relations, from a graph with one node type."""
-    edges = _edges(graph, block, block.source, block.target)
-    single = len(graph.canonical_etypes) == 1
-    frame = _edge_frame(graph._edge_frames[0] if single else None, edges)
-    if block.num_relations > 1:
-        frame[dgl.ETYPE] = edges.relation
-    node_frames = _node_frames(graph, [block.nodes], [block.degrees], [block.num_targets])
-    structure = _bipartite(edges, block.num_sources, block.num_targets)
+    assert block.weights is not None
+    edges = _Edges(block.source, block.target, block.relation, block.places, block.weights)
+    names, parent = (graph.etypes, graph._edge_frames[0]) if len(graph.etypes) == 1 else (["_E"], None)
+    node_frames = _node_frames(graph, block, [block.nodes], [block.nodes], [block.num_targets])
+    structure = _bipartite(graph, edges, block.num_sources, block.num_targets)
     return DGLBlock(
-        structure, (graph.ntypes, graph.ntypes), graph.etypes if single else ["_E"], node_frames, [frame]
+        structure, (graph.ntypes,) * 2, names, node_frames, [_edge_frame(graph, block, edges, parent)]
     )
 
 
@@ -53,41 +55,41 @@ def typed_block(graph: DGLGraph, block: Block, rows: tuple[int, int]) -> DGLBloc
     heads = [graph.ntypes.index(head) for head, _, _ in edges]
     tails = [graph.ntypes.index(tail) + len(graph.ntypes) for _, _, tail in edges]
     parts = [
-        _bipartite(part, sizes[head], sizes[tail])
+        _bipartite(graph, part, sizes[head], sizes[tail])
         for (part, _), head, tail in zip(edges.values(), heads, tails, strict=True)
     ]
     structure = heterograph_index.create_heterograph_from_relations(
         graph_index.from_coo(len(sizes), heads, tails, True), parts, dgl.utils.toindex(sizes, "int64")
     )
-    edge_frames = [_edge_frame(parent, part) for part, parent in edges.values()]
-    names = [name for _, name, _ in edges]
-    return DGLBlock(structure, (graph.ntypes, graph.ntypes), names, node_frames, edge_frames)
+    edge_frames = [_edge_frame(graph, block, part, parent) for part, parent in edges.values()]
+    return DGLBlock(structure, (graph.ntypes,) * 2, [name for _, name, _ in edges], node_frames, edge_frames)
 
 
 def _nodes_by_type(graph: DGLGraph, block: Block) -> tuple[list[Frame], Tensor]:
     """The node frames, and each source's id within its type. Targets stay first within each."""
-    starts = torch.tensor(list(structure_of(graph).sources.starts.values()), device=block.device)
+    starts = block.nodes.new_tensor(list(structure_of(graph).sources.starts.values()))
     types = torch.bucketize(block.nodes, starts, right=True) - 1
-    offsets, pairs, order = grouped(types, block.nodes - starts[types], types, len(starts))
+    offsets, pairs, order = grouped(types, block.nodes, types, len(starts))
+    nodes, sorted_types = pairs.T.contiguous()
     local = torch.empty_like(types)
-    local[order] = torch.arange(len(types), device=block.device) - offsets[pairs[:, 1]]
+    local[order] = torch.arange(len(types), device=block.device) - offsets[sorted_types]
     sizes = offsets.diff().tolist()
     targets = torch.bincount(types[: block.num_targets], minlength=len(starts)).tolist()
-    return _node_frames(graph, pairs[:, 0].split(sizes), block.degrees[order].split(sizes), targets), local
+    own_ids = (nodes - starts[sorted_types]).split(sizes)
+    return _node_frames(graph, block, nodes.split(sizes), own_ids, targets), local
 
 
 def _edges_by_type(
     graph: DGLGraph, block: Block, local: Tensor, rows: tuple[int, int]
 ) -> dict[tuple[str, str, str], tuple[_Edges, Frame]]:
     """Each type's edges with the graph's frame for them, in DGL's order of types."""
+    assert block.weights is not None
     forward = graph.canonical_etypes
     names = [*forward, *((tail, name + INVERSE_SUFFIX, head) for head, name, tail in forward)]
     wanted = range(rows[0] * len(forward), rows[1] * len(forward))
     if len({names[kind] for kind in wanted}) < len(wanted):
-        raise InputError(
-            f"An edge type ends in {INVERSE_SUFFIX!r}, which blocks keep for inverses. Rename it."
-        )
-    edges = _edges(graph, block, local[block.source], local[block.target])
+        raise InputError(f"An edge type ends in {INVERSE_SUFFIX!r}, as a block's inverses do. Rename it.")
+    edges = _Edges(local[block.source], local[block.target], block.relation, block.places, block.weights)
     kinds = block.relation if len(forward) > 1 else block.relation >= block.num_relations
     offsets, _, order = grouped(kinds, kinds, kinds, len(names))
     sizes = offsets.diff().tolist()
@@ -98,34 +100,38 @@ def _edges_by_type(
     }
 
 
-def _edges(graph: DGLGraph, block: Block, source: Tensor, target: Tensor) -> _Edges:
-    ids = block.edges
-    if len(graph.canonical_etypes) > 1:
-        starts = list(structure_of(graph).edges.starts.values())
-        ids = ids - ids.new_tensor(starts * 2).index_select(0, block.relation)
-    assert block.weights is not None
-    source, target, relation, ids = (part.to(graph.idtype) for part in (source, target, block.relation, ids))
-    return _Edges(source, target, relation, ids, block.weights)
-
-
 def _node_frames(
-    graph: DGLGraph, nodes: Sequence[Tensor], degrees: Sequence[Tensor], targets: Sequence[int]
+    graph: DGLGraph, block: Block, nodes: Sequence[Tensor], own_ids: Sequence[Tensor], targets: Sequence[int]
 ) -> list[Frame]:
-    sources = [ids.to(graph.idtype).contiguous() for ids in nodes]
+    """The sources' frames and then the targets', from each type's ids in the index and in the graph."""
+    sources = [ids.to(graph.idtype) for ids in own_ids]
     firsts = [ids[:count] for ids, count in zip(sources, targets, strict=True)]
     frames = dgl.utils.extract_node_subframes_for_block(graph, sources, firsts)
-    for frame, degree in zip(frames, degrees, strict=False):
-        frame[DEGREE] = degree
+    for frame, ids in zip(frames, nodes, strict=False):
+        frame[DEGREE] = Column(block.parent.degrees, index=ids)
     return frames
 
 
-def _edge_frame(parent: Frame | None, edges: _Edges) -> Frame:
-    frame = parent.subframe(edges.ids) if parent else Frame(num_rows=len(edges.ids))
-    frame.update({dgl.EID: edges.ids, RELATION: edges.relation, WEIGHT: edges.weight})
+def _edge_frame(graph: DGLGraph, block: Block, edges: _Edges, parent: Frame | None) -> Frame:
+    ids = Column(_edge_ids(graph, block.parent), index=edges.place).astype(graph.idtype)
+    frame = parent.subframe(ids.data) if parent else Frame(num_rows=len(ids))
+    frame[dgl.EID], frame[RELATION], frame[WEIGHT] = ids, edges.relation, edges.weight
+    if block.num_relations > 1:
+        frame[dgl.ETYPE] = Column(edges.relation, deferred_dtype=graph.idtype)
     return frame
 
 
-def _bipartite(edges: _Edges, num_sources: int, num_targets: int) -> heterograph_index.HeteroGraphIndex:
-    return heterograph_index.create_unitgraph_from_coo(
-        2, num_sources, num_targets, edges.source, edges.target, ["coo", "csr", "csc"]
-    )
+def _edge_ids(graph: DGLGraph, index: GraphIndex) -> Tensor:
+    """DGL's id, which counts within an edge type, for each place in `index.incoming`."""
+    if index not in _edge_id_tables:
+        counts = structure_of(graph).edges.counts.values()
+        ids = [torch.arange(count, dtype=torch.int32, device=index.device) for count in counts]
+        _edge_id_tables[index] = torch.cat(ids * 2).index_select(0, index.incoming.order)
+    return _edge_id_tables[index]
+
+
+def _bipartite(
+    graph: DGLGraph, edges: _Edges, sources: int, targets: int
+) -> heterograph_index.HeteroGraphIndex:
+    ends = edges.source.to(graph.idtype), edges.target.to(graph.idtype)
+    return heterograph_index.create_unitgraph_from_coo(2, sources, targets, *ends, ["coo", "csr", "csc"])

@@ -7,13 +7,14 @@ import torch
 from torch import Tensor
 
 from kgdgl.errors import InputError
-from kgdgl.graph import Features, Graph, index_of
+from kgdgl.graph import Features, Graph, GraphIndex, index_of
 from kgdgl.graph.structure import Structure, structure_of
-from kgdgl.sampling.trees import sample_tree
+from kgdgl.sampling.seeds import hop_seeds
+from kgdgl.sampling.trees import sample_level
 
 
 class Neighbors(NamedTuple):
-    """int64 [len(nodes), k] each, or dicts of them by the type of the nodes that were asked for."""
+    """[len(nodes), k] each, in the graph's id type; or dicts of them by the type of the nodes asked for."""
 
     nodes: Features
     relations: Features
@@ -48,10 +49,12 @@ def sample_fixed(
     parts = structure.targets.by_type(nodes)
     on_gpu = (part.device for part in parts.values() if isinstance(part, Tensor) and not part.is_cpu)
     index = index_of(graph, etypes, num_relations, next(on_gpu, None))
-    tree = sample_tree(index, structure.targets.joined(parts, index.device), k, 1, seed, direction)
-    found, relations = tree.nodes[1], tree.relations[0]
+    ids = structure.targets.joined(parts, index.device)
+    found, relations = sample_level(index, ids, k, *hop_seeds(seed, 1), direction)
     if len(structure.sources.counts) > 1:
         found -= _source_starts(structure).to(index.device)[relations]
+    if not isinstance(graph, GraphIndex) and graph.idtype == torch.int32:
+        found, relations = found.int(), relations.int()
     if not isinstance(nodes, Mapping):
         return Neighbors(found, relations)
     sizes = [torch.as_tensor(part).numel() for part in parts.values()]

@@ -53,7 +53,7 @@ class FixedNeighborSampler(dgl.dataloading.BlockSampler):
 
     def prepare(self, graph: dgl.DGLGraph) -> "FixedNeighborSampler":
         """Index the graph now, so that forked workers share the index and need not each build it."""
-        _ = index_of(graph, self.etypes, self.num_relations).degrees
+        self.sample_blocks(graph, {})
         return self
 
     def sample_blocks(

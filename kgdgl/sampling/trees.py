@@ -29,12 +29,20 @@ def sample_tree(
     roots: [B], on the index's device. One out of range counts as padding, so no check waits for a GPU.
     """
     check_field(k, hops)
-    count, (first, last) = roots.numel(), rows_of(direction)
+    count = roots.numel()
     check_fanout(k, count * k ** max(hops - 1, 0))
-    offsets, pairs, _ = index.incoming
     tree = Tree([roots.long().reshape(count, 1)], [])
     for hop, hop_seed in enumerate(hop_seeds(seed, hops), start=1):
-        nodes, relations = sample_fixed(offsets, pairs, tree.nodes[-1].flatten(), first, last, k, hop_seed)
+        nodes, relations = sample_level(index, tree.nodes[-1].flatten(), k, hop_seed, direction)
         tree.nodes.append(nodes.view(count, k**hop))
         tree.relations.append(relations.view(count, k**hop))
     return tree
+
+
+def sample_level(
+    index: GraphIndex, nodes: Tensor, k: int, seed: int, direction: str
+) -> tuple[Tensor, Tensor]:
+    """The sources and relations of k messages to each node. nodes: int64 [size]. Returns two of [size, k]."""
+    check_fanout(k, nodes.numel())
+    offsets, pairs, _ = index.incoming
+    return sample_fixed(offsets, pairs, nodes, *rows_of(direction), k, seed)

@@ -45,7 +45,7 @@ def test_a_node_keeps_at_most_k_distinct_messages_which_name_their_edges(device,
     assert len(block.messages.unique()) == len(block.messages)
     assert torch.equal(index.source[block.messages].long(), block.nodes[block.source])
     assert torch.equal(index.target[block.messages].long(), block.nodes[block.target])
-    assert torch.equal(triples.to(device)[block.edges, 1], block.relation.long() % 3)
+    assert torch.equal(triples.to(device)[block.messages % 300, 1], block.relation.long() % 3)
 
 
 def test_the_last_fan_out_is_for_the_nodes_asked_for(index):
