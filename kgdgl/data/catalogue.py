@@ -181,4 +181,6 @@ def _plain(column: Column) -> _Values:
     starts = np.unique(np.quantile(ids, np.arange(count) / count, method="higher"))
     ranges = zip(distinct[starts], distinct[np.append(starts[1:], len(distinct)) - 1], strict=True)
     names = [f"{low:.12g}" if low == high else f"{low:.12g} to {high:.12g}" for low, high in ranges]
-    return _Values(rows, pa.array(names).take(np.searchsorted(starts, ids, "right") - 1), f"numbers in bins{lacking}")
+    return _Values(
+        rows, pa.array(names).take(np.searchsorted(starts, ids, "right") - 1), f"numbers in bins{lacking}"
+    )

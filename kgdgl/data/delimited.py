@@ -74,6 +74,7 @@ class _Text:
                     raise InputError(
                         f"{self.path}, line {number} is in another encoding. Save it all as UTF-8."
                     )
+                line = line.strip() if self.separator == " " else line
                 yield "" if _NOT_DATA.match(line) else line.removeprefix("\ufeff")
 
 
@@ -129,7 +130,9 @@ def _separated(path: Path, encoding: str, layout: Layout) -> _Text:
     fits = {text: fit(text) for text in (_Text(path, encoding, separator) for separator in _SEPARATORS)}
     best = max(fits, key=fits.__getitem__)
     if len(layout.required) == 1 and not layout.wide:  # a list of names, which may hold commas
-        return best if fits[best][0] or fits[best][1] == 1 else _Text(path, encoding)
+        whole = _Text(path, encoding)
+        is_list = layout.known and layout.known.has_any(cells[0] for _, cells in whole.top())
+        return best if not is_list and (fits[best][0] or fits[best][1] == 1) else whole
     if fits[best][1] > 0:
         return best
     short = [text for text in fits if any(len(cells) > 1 for _, cells in text.top())]

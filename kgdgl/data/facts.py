@@ -56,6 +56,7 @@ def read_facts(source: Source, columns: Columns, known: Vocabulary | None = None
         raise InputError(f"{table.origin} has no rows. Check the export that wrote it.")
     relations, (kinds,) = numbered(table.pop("relation").names())
     names, ends = numbered(table.pop("head").names(), table.pop("tail").names())
+    pa.default_memory_pool().release_unused()  # or training would start with the text still resident
     facts = Facts(names, relations, ends[0], kinds, ends[1])
     if known is None and not table.named and not layout.positions:
         _check_order(facts, table)

@@ -14,8 +14,8 @@ SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _SPREADSHEET_DIGITS = 1e15
 
 
-def frame_grid(frame: Any) -> Grid:
-    """The cells of a DataFrame, a Series, an array or a list of rows."""
+def frame_grid(frame: Any, layout: Layout) -> Grid:
+    """The cells of a DataFrame, a Series, an array or a list of rows. An index of names is a column."""
     import pandas as pd
 
     if isinstance(frame, pa.Table):
@@ -24,12 +24,20 @@ def frame_grid(frame: Any) -> Grid:
         frame = pd.DataFrame(frame, dtype=object if isinstance(frame, list | tuple) else None)
     except (TypeError, ValueError):
         raise InputError(f"Expected a path or a DataFrame, not a {type(frame).__name__}.") from None
+    if frame.index.names == [None] and _needs_index(frame, layout):
+        frame = frame.rename_axis(layout.required[0])
     frame = frame.reset_index([name for name in frame.index.names if name and name not in frame.columns])
     named = any(isinstance(name, str) for name in frame.columns)
     cells = [_plain(_arrow(frame.iloc[:, position])) for position in range(frame.shape[1])]
     return Grid(
         "The DataFrame", [str(name).strip() for name in frame.columns] if named else None, cells, _row
     )
+
+
+def _needs_index(frame: Any, layout: Layout) -> bool:
+    if frame.index.inferred_type != "string" or layout.is_header(list(map(str, frame.columns))):
+        return False
+    return layout.wide or frame.shape[1] < len(layout.required)
 
 
 def read_parquet(path: Path) -> Grid:

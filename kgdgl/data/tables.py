@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
+import pyarrow as pa
 
 from kgdgl.data.column import Column, Source
 from kgdgl.data.folders import RDF, data_files, listed, path_of, suffix
@@ -18,6 +18,8 @@ from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
 
 logger = logging.getLogger("kgdgl")
+
+_SAMPLE = 100
 
 
 class Table(dict[str, Column]):
@@ -52,7 +54,7 @@ def read_table(source: Source, layout: Layout, strict: bool = False) -> Table:
 def _grid(source: Source, layout: Layout) -> Grid:
     path = path_of(source)
     if path is None:
-        return frame_grid(source)
+        return frame_grid(source, layout)
     if path.is_dir():
         raise InputError(f"{path} is a folder, with {listed(data_files(path))}. Give one file.")
     if not path.is_file():
@@ -145,16 +147,23 @@ def _left_over(grid: Grid, layout: Layout, found: dict[str, int], free: list[int
 def _key_column(grid: Grid, named: list[int], free: list[int], known: Vocabulary) -> list[int]:
     """The column of known names, as a list of one; empty if their share settles nothing.
 
-    A column called just "id" may be a row number, and gives way to one that holds far more of them.
+    A column called just "id" may be a row number, and gives way to one of text that holds far more.
     """
-    vague = all(bare((grid.header or ())[position]).lower() in ("id", "name") for position in named)
+    vague = all(grid.column(position).name.lower() in ("id", "name") for position in named)
     if len(named) == 1 and not vague:
         return named
-    choices = [position for position in named + free[:8] * vague if not grid.cells[position].type.num_fields]
-    tops = (Column("", grid.cells[position][:100], str).texts().unique().to_pylist() for position in choices)
-    counts = np.array([sum(known.has_any([name]) for name in top) for top in tops])
-    weighted = np.where(np.isin(choices, named), 4 * counts, counts * (2 * counts > min(100, len(grid))))
-    return [choices[int(weighted.argmax())]] if weighted.any() else []
+
+    def claim(position: int) -> int:
+        top = Column("", grid.cells[position][:_SAMPLE], str)
+        if pa.types.is_nested(top.values.type):
+            return 0
+        count = sum(known.has_any([name]) for name in top.texts().unique().to_pylist())
+        if position in named or not named:
+            return 2 * count
+        return count if 2 * count > len(top) and not top.is_numeric() else 0
+
+    best = max(named + free[:8] if vague else named, key=claim, default=None)
+    return [best] if best is not None and claim(best) else []
 
 
 def _check_chosen(grid: Grid, layout: Layout, found: dict[str, int]) -> None:

@@ -1,0 +1,92 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from kgdgl import InputError, KnowledgeGraph
+from kgdgl.data.vocabulary import Vocabulary
+
+
+@pytest.fixture
+def typed():
+    rows = [("1", "drug", "treats", "1", "disease"), ("2", "drug", "treats", "flu", "disease")]
+    frame = pd.DataFrame(rows, columns=["head", "head_type", "relation", "tail", "tail_type"])
+    return KnowledgeGraph.from_frame(frame).entities
+
+
+def test_searching_and_hashing_find_the_same_ids():
+    names = [f"{'é' * (i % 3)}n{i}" for i in np.random.default_rng(0).permutation(3000)]
+    vocabulary = Vocabulary.of(names)
+    assert vocabulary.ids([*names, "", "zz"]).tolist() == [*range(3000), -1, -1]
+    assert [vocabulary.ids([name])[0] for name in [*names[::97], "", "\uffff"]] == [
+        *range(0, 3000, 97),
+        -1,
+        -1,
+    ]
+
+
+def test_a_name_is_found_however_it_is_typed():
+    vocabulary = Vocabulary.of(["7", "007", "Zoë"])
+    assert [vocabulary.id(name) for name in (7, np.int64(7), "007", " Zoe\u0308 ")] == [0, 0, 1, 2]
+
+
+def test_an_unknown_name_suggests_the_nearest_or_the_one_with_that_title():
+    vocabulary = Vocabulary.of(["aspirin", "Q2"]).titled(pa.array([None, "Earth"]))
+    with pytest.raises(InputError, match=r"Unknown drug 'Asprin'. Did you mean 'aspirin'"):
+        vocabulary.require(["Q2", "Asprin"], "drug")
+    with pytest.raises(InputError, match="title of 'Q2'"):
+        vocabulary.id("Earth")
+
+
+def test_a_name_that_two_types_share_needs_its_type(typed):
+    assert [typed.id(("drug", "1")), typed.id("drug::1"), typed.id("1", type="drug"), typed.id("flu")] == [
+        2,
+        2,
+        2,
+        1,
+    ]
+    assert typed.ids(["1", "1", "2", "2", "1"], ["disease", "drug", None, "disease", "gene"]).tolist() == [
+        0,
+        2,
+        3,
+        -1,
+        -1,
+    ]
+    assert typed.ids([("drug", "1"), "disease::1"]).tolist() == [2, 0]
+    for ask in (lambda: typed.id("1"), lambda: typed.ids(["2", "1"])):
+        with pytest.raises(InputError, match="Write 'disease::1'"):
+            ask()
+
+
+def test_a_table_keeps_names_types_and_titles(typed):
+    titled = typed.titled(pa.array(["Cold", None, None, None]))
+    loaded = Vocabulary.from_table(titled.to_table())
+    assert loaded.frame().equals(titled.frame())
+    assert loaded.positions_of(typed).tolist() == [0, 1, 2, 3]
+    assert loaded.of_type("drug").tolist() == [2, 3]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("sorted_id", [0, 1, 2, 4]),
+        ("sorted_id", [0, None, 2, 3]),
+        ("type", [0, 0, 1, 2]),
+        ("name", [1, 2, 3, 4]),
+    ],
+)
+def test_a_damaged_table_is_refused(typed, name, cells):
+    table = typed.to_table()
+    with pytest.raises(InputError, match="damaged"):
+        Vocabulary.from_table(table.set_column(table.column_names.index(name), name, [cells]))
+
+
+def test_reading_loads_neither_torch_nor_dgl(file):
+    code = (
+        "import sys, kgdgl.data.graph_data, kgdgl.data.recommendation_data, kgdgl.data.link_data as links;"
+        "links.LinkData.read(sys.argv[1]); assert not {'torch', 'dgl', 'scipy'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code, file("a,r,b\n")], check=True)
