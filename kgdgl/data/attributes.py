@@ -41,8 +41,9 @@ class Keyed:
         if (ids < 0).all():
             key = self.table["key"]
             raise InputError(
-                f"{self.table.origin}: the column {key.name} has {key.texts()[:3].to_pylist()}, but the data has "
-                f"names such as {vocabulary.names[:3].to_pylist()}. Choose the column with --columns key=NAME."
+                f"{self.table.origin}: the column {key.name} has {key.texts()[:3].to_pylist()}, but the "
+                f"data has names such as {vocabulary.names[:3].to_pylist()}. "
+                "Choose the column with --columns key=NAME."
             )
         return ids
 

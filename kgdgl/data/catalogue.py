@@ -121,7 +121,7 @@ def _present(rows: np.ndarray, values: pa.Array, treatment: str) -> _Values:
 
 
 def _listed(column: Column) -> _Values | None:
-    """The column as lists, if it holds any. A separator counts if the parts are shared more than the cells."""
+    """The column as lists, if it holds any. A comma parts a list if the parts repeat more than cells."""
     if pa.types.is_nested(column.values.type):
         return _flattened(column, column.values.combine_chunks(), "lists")
     if column.name.endswith("_seq"):
@@ -178,7 +178,7 @@ def _plain(column: Column) -> _Values:
     if len(distinct) <= BINS and 2 * len(distinct) <= len(rows):
         return _Values(rows, pa.array([f"{value:.12g}" for value in distinct]).take(ids), f"numbers{lacking}")
     count = min(BINS, max(1, len(rows) // 2))
-    starts = np.unique(np.quantile(ids, np.arange(count) / count, method="higher"))
+    starts = np.unique(np.quantile(ids, np.arange(count) / count, method="higher")).astype(int)
     ranges = zip(distinct[starts], distinct[np.append(starts[1:], len(distinct)) - 1], strict=True)
     names = [f"{low:.12g}" if low == high else f"{low:.12g} to {high:.12g}" for low, high in ranges]
     return _Values(

@@ -130,7 +130,7 @@ class Column:
 
 
 def _without_grouping(texts: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Numbers written like 1234.5. A lone 1,234 is left as it is, unless another cell shows the decimal mark."""
+    """Numbers written like 1234.5. 1,234 is left alone unless another cell shows the decimal mark."""
     for mark, group in ((",", "[. ]"), (r"\.", "[, ]")):
         fitting = pc.match_substring_regex(texts, rf"^[-+]?(\d+|\d{{1,3}}({group}\d{{3}})+)({mark}\d+)?$")
         telling = pc.match_substring_regex(

@@ -78,7 +78,7 @@ def _graph_file(folder: Path) -> Path:
     fitting = [path for path in files if stem(path) in ("kg", "kg_final", "triples", "graph")] or files
     if len(fitting) != 1:
         raise InputError(
-            f"{folder} has {listed(files)}. Give the file of triples, or a folder with train, valid and test files."
+            f"{folder} has {listed(files)}. Give the file of triples, or a folder with a train file."
         )
     return fitting[0]
 
@@ -88,7 +88,7 @@ def _check_order(facts: Facts, table: Table) -> None:
     last = np.count_nonzero(np.bincount(facts.tails))
     if len(facts.relations) > 4 * last and (facts.entities.ids(facts.relations.names) >= 0).mean() > 0.5:
         raise InputError(
-            f"{table.origin} has no header, and its last column looks more like the relation than its second. "
+            f"{table.origin} has no header, and its last column looks like the relation. "
             "Give --columns head=1,tail=2,relation=3 or --columns head=1,relation=2,tail=3."
         )
 

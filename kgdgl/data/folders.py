@@ -75,22 +75,25 @@ def split_files(files: Sequence[Path]) -> dict[str, Path]:
 
 def parts(source: Any, valid: Any, test: Any, files: Callable[[Path], list[Path]]) -> tuple[Any, Any, Any]:
     """The training, validation and test sources. A folder's own fill in for those not given."""
-    folder = folder_of(source)
-    found = split_files(files(folder)) if folder else {}
+    found = _split_of(source, files)
     return (
         found.get("train", source),
-        found.get("valid") if valid is None else valid,
-        found.get("test") if test is None else test,
+        found.get("valid") if valid is None else one_part(valid, "valid", files),
+        found.get("test") if test is None else one_part(test, "test", files),
     )
 
 
-def testing_part(source: Any, files: Callable[[Path], list[Path]]) -> Any:
-    """The source itself, or the test file of a folder that is split into parts."""
+def one_part(source: Any, part: str, files: Callable[[Path], list[Path]]) -> Any:
+    """The source itself, or that part's file if the source is a folder of parts."""
+    found = _split_of(source, files)
+    if found and part not in found:
+        raise InputError(f"{source} has no {part} file. Give the file itself.")
+    return found.get(part, source)
+
+
+def _split_of(source: Any, files: Callable[[Path], list[Path]]) -> dict[str, Path]:
     folder = folder_of(source)
-    found = split_files(files(folder)) if folder else {}
-    if found and "test" not in found:
-        raise InputError(f"{folder} has no test file. Give the file to test on.")
-    return found.get("test", source)
+    return split_files(files(folder)) if folder else {}
 
 
 def listed(files: Sequence[Path]) -> str:

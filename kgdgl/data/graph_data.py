@@ -57,9 +57,9 @@ class GraphData:
         """graphs: a TU folder or DGL graphs. labels: one for each graph. like: a trained model's schema."""
         path = path_of(graphs)
         raw = from_dgl(graphs) if path is None else read_tu(path if path.is_dir() else path.parent)
-        node_labels, node_ids = _numbered(_node_labels(raw), like and like.node_labels, "node")
+        node_labels, node_ids = _numbered(_node_labels(raw), like.node_labels if like else None, "node")
         kinds = np.zeros(len(raw.edges), int) if raw.edge_labels is None else raw.edge_labels
-        relations, kinds = _numbered(kinds, like and like.relations, "edge")
+        relations, kinds = _numbered(kinds, like.relations if like else None, "edge")
         classes, class_of = _classes(raw.labels if labels is None else labels, len(raw.sizes), like)
         schema = like or GraphSchema(node_labels, relations, classes, raw.attributes.shape[1])
         node_offsets = np.cumsum([0, *raw.sizes])
@@ -105,8 +105,9 @@ def _features(raw: SmallGraphs, node_ids: np.ndarray, schema: GraphSchema) -> np
     count, width = len(schema.node_labels), raw.attributes.shape[1]
     if width != schema.attributes or bool(count) != bool(len(node_ids)):
         raise InputError(
-            f"The model was trained on nodes with {schema.attributes} attributes and {count} labels, but these have "
-            f"{width} attributes and {'' if len(node_ids) else 'no '}labels. Give graphs with the same fields."
+            f"The model's nodes have {schema.attributes} attributes and {count} labels, but these have "
+            f"{width} attributes and {'' if len(node_ids) else 'no '}labels. "
+            "Give graphs with the same fields."
         )
     if count > MAX_NODE_LABELS:
         raise InputError(

@@ -35,7 +35,7 @@ class Grid:
 
     def column(self, position: int) -> Column:
         origin, place = self.origin, self.place  # the column must not keep the other cells alive
-        name = (self.header and self.header[position]) or str(position + 1)
+        name = (self.header[position] if self.header else "") or str(position + 1)
         return Column(name, self.cells[position], lambda row: f"{origin}, {place(row)}")
 
     def first_row(self) -> list[str]:

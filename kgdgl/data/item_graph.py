@@ -27,12 +27,16 @@ _LINKS = Layout(("item", "entity"), ("type",))
 
 @dataclass(frozen=True)
 class ItemGraph:
-    """entities: [items], -1 for an item that is not in the graph. notes: for the summary."""
+    """entities: [items], -1 for an item that is not in the graph. notes: for the summary.
+
+    dropped: the items that `linked_only` has removed.
+    """
 
     items: Vocabulary
     kg: KnowledgeGraph
     entities: np.ndarray
     notes: dict[str, Any] = field(default_factory=dict)
+    dropped: Vocabulary = field(default_factory=lambda: Vocabulary.of([]))
 
     @classmethod
     def from_catalogue(cls, source: Source, used: Vocabulary, columns: Columns) -> Self:
@@ -78,10 +82,9 @@ class ItemGraph:
         )
 
     def linked_only(self) -> Self:
-        kept = np.flatnonzero(self.entities >= 0)
-        return dataclasses.replace(
-            self, items=Vocabulary(self.items.names.take(kept)), entities=self.entities[kept]
-        )
+        linked = self.entities >= 0
+        kept, dropped = (Vocabulary(self.items.names.filter(rows)) for rows in (linked, ~linked))
+        return dataclasses.replace(self, items=kept, entities=self.entities[linked], dropped=dropped)
 
     def titled(self, source: "Source | None", columns: Columns) -> Self:
         """With a table's titles. An item and its entity share theirs."""
@@ -111,19 +114,35 @@ class ItemGraph:
     def _described(self, table: Keyed) -> tuple[np.ndarray, np.ndarray]:
         """The item and the entity of each row, or -1.
 
-        Items and entities may have the same ids and be different things, so a table speaks of items
-        unless its key column is called entity, or most of its names are no items.
+        Where an item and an unrelated entity have one name, the whole table speaks of one or the other.
         """
         table.matched(self._all_names())
         item_ids = table.ids(self.items)
-        key = set(words(table.table["key"].name))
-        if key & {"entity", "node"} or ("item" not in key and self._are_entities(table, item_ids)):
+        through_items = np.where(item_ids >= 0, self.entities[item_ids], -1)
+        if "catalogue_columns" in self.notes:
+            return item_ids, through_items
+        if not self._names_clash():
+            return item_ids, np.where(item_ids >= 0, through_items, table.ids(self.kg.entities))
+        if self._is_about_entities(table, item_ids):
             return np.full_like(item_ids, -1), table.ids(self.kg.entities)
-        return item_ids, np.where(item_ids >= 0, self.entities[item_ids], -1)
+        return item_ids, through_items
 
-    def _are_entities(self, table: Keyed, item_ids: np.ndarray) -> bool:
-        entities = pc.is_in(table.table["key"].texts(), value_set=self.kg.entities.names)
-        return "catalogue_columns" not in self.notes and np.asarray(entities).sum() > (item_ids >= 0).sum()
+    def _names_clash(self) -> bool:
+        namesakes = self.kg.entities.names
+        if len(namesakes.unique()) < len(namesakes) or (self.dropped.ids(namesakes) >= 0).any():
+            return True
+        items = self.items.ids(namesakes)
+        return bool(((items >= 0) & (self.entities[items] != np.arange(len(items)))).any())
+
+    def _is_about_entities(self, table: Keyed, item_ids: np.ndarray) -> bool:
+        """Its columns' names tell, or else which it has more of."""
+        key = table.table["key"]
+        if "item" in words(key.name):
+            return False
+        if {"entity", "node"} & set(words(key.name)) or ("type" in table.table and self.kg.entities.types):
+            return True
+        entities = np.asarray(pc.is_in(key.texts(), value_set=self.kg.entities.names))
+        return bool(entities.sum() > (item_ids >= 0).sum() + (table.ids(self.dropped) >= 0).sum())
 
 
 def links_beside(*sources: Any) -> Path | None:

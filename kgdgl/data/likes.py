@@ -24,7 +24,7 @@ class Likes:
     users: Vocabulary
     pairs: np.ndarray
     known: np.ndarray
-    positions: np.ndarray | None
+    positions: np.ndarray
     strengths: np.ndarray | None
     times: np.ndarray | None
     summary: dict[str, int]
@@ -43,7 +43,9 @@ class Likes:
         pairs = distinct_rows(columns, sizes)
         known = pairs if liked.all() else distinct_rows(list(rows.T), sizes)
         times = log.times()[kept][liked] if options.split == "time" else None
-        positions = _positions(keys(columns, sizes)) if log.weighted or times is not None else None
+        positions = (
+            _positions(keys(columns, sizes)) if log.weighted or times is not None else np.empty(0, int)
+        )
         summary = {
             "users": len(users),
             "items": len(items),

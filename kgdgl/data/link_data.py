@@ -10,7 +10,7 @@ import numpy as np
 from kgdgl.data.attributes import entity_features, with_titles
 from kgdgl.data.column import Source
 from kgdgl.data.facts import Facts, read_facts, triple_files
-from kgdgl.data.folders import parts, testing_part
+from kgdgl.data.folders import one_part, parts
 from kgdgl.data.heterographs import is_dgl
 from kgdgl.data.knowledge_graph import KnowledgeGraph
 from kgdgl.data.numbering import among, distinct_rows, fingerprint
@@ -64,6 +64,8 @@ class LinkData:
         summary = whole.summary | split_summary(train, held["valid"], held["test"])
         for part, facts in given.items():
             summary |= facts.overlap(train, part)
+        if repeated := int(among(held["test"].rows, held["valid"].rows).sum()):
+            summary["test_also_in_valid"] = repeated
         kg = dataclasses.replace(whole, triples=train)
         vectors = entity_features(features, kg.entities, options.columns)
         known = _known(whole, [facts.part.rows for facts in given.values()])
@@ -92,7 +94,7 @@ def read_test_triples(
     source: Any, entities: Vocabulary, relations: Vocabulary, train: np.ndarray | None, options: TripleOptions
 ) -> HeldOut:
     """A test file's facts of the target relations, without those that `train` has too."""
-    source = testing_part(source, triple_files)
+    source = one_part(source, "test", triple_files)
     targets = relations.require(options.target_relation, "relation")
     train = np.empty((0, 3), np.int32) if train is None else train
     return _Given.read(source, entities, relations, options).held_out(targets, train, "test")

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from kgdgl.data.attributes import entity_features, with_titles
 from kgdgl.data.column import Column, Source
-from kgdgl.data.folders import RDF, data_files, parts, suffix, testing_part
+from kgdgl.data.folders import RDF, data_files, one_part, parts, suffix
 from kgdgl.data.knowledge_graph import KnowledgeGraph
 from kgdgl.data.numbering import fingerprint, numbered
 from kgdgl.data.roles import Layout
@@ -83,7 +83,7 @@ def read_labels(
     source: Source, entities: Vocabulary, classes: Vocabulary, options: ReadingOptions
 ) -> HeldOut:
     """A table of labels, as entity and class."""
-    given = _Labels.read(testing_part(source, _label_files), entities, options)
+    given = _Labels.read(one_part(source, "test", _label_files), entities, options)
     return HeldOut.of(np.stack([given.entities, class_ids(given.classes, classes)[given.labels]], 1))
 
 
@@ -114,7 +114,7 @@ class _Labels:
         given = np.asarray(pc.not_equal(texts, ""), bool)
         if not (entities[given] >= 0).any():
             raise InputError(
-                f"{table.origin} labels no entity of the graph. It has names such as {names[:3].to_pylist()}, "
+                f"{table.origin} labels no entity of the graph. It has {names[:3].to_pylist()}, "
                 f"and the graph {known.names[:3].to_pylist()}."
             )
         classes, (labels,) = numbered(texts.filter(given))

@@ -55,7 +55,7 @@ def keys(columns: Sequence[np.ndarray], sizes: Sequence[int]) -> np.ndarray:
 
 
 def sorted_set(values: np.ndarray) -> np.ndarray:
-    """The distinct values, sorted. It sorts `values` in place, which is several times faster than np.unique."""
+    """The distinct values, sorted. It sorts `values` in place, and is much faster than np.unique."""
     values.sort()
     first = np.ones(len(values), bool)
     first[1:] = values[1:] != values[:-1]

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from kgdgl.data.column import Source
-from kgdgl.data.folders import parts, testing_part
+from kgdgl.data.folders import one_part, parts
 from kgdgl.data.interactions import Interactions, interaction_files
 from kgdgl.data.item_graph import ItemGraph, links_beside
 from kgdgl.data.knowledge_graph import KnowledgeGraph
@@ -116,7 +116,7 @@ def read_test_likes(
     source: Any, users: Vocabulary, items: Vocabulary, train: np.ndarray | None, options: InteractionOptions
 ) -> HeldOut:
     """A test file's distinct likes, without those that `train` has too."""
-    held = given_likes(testing_part(source, interaction_files), users, items, options)[0]
+    held = given_likes(one_part(source, "test", interaction_files), users, items, options)[0]
     return held if train is None else held.beyond(train, "test likes")
 
 

@@ -112,8 +112,9 @@ def from_dgl(source: Any) -> SmallGraphs:
 
 
 def _parts(graph: Any) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None, np.ndarray | None]:
-    """One graph's edges, edge labels, node labels and attributes. Types, where it has several, are its labels."""
-    if len(graph.ntypes) > 1 or len(graph.etypes) > 1 or graph.etypes != ["_E"]:
+    """One graph's edges, edge labels, node labels and attributes. Types, if it has any, are its labels."""
+    kinds: np.ndarray | None
+    if graph.etypes != ["_E"]:
         facts = facts_of(graph)
         edges, kinds = (
             np.stack([facts.heads, facts.tails], 1),

@@ -121,7 +121,7 @@ class Holdout:
 
 
 def stratified(labels: np.ndarray, share: float, seed: int) -> np.ndarray:
-    """A mask of a seeded share of the rows, with the classes in proportion. Each class keeps a row outside."""
+    """A mask of a seeded share of the rows, with classes in proportion. Each keeps a row outside."""
     order = np.random.default_rng(seed).permutation(len(labels))
     order = order[np.argsort(labels[order], kind="stable")]
     order = order[1:][labels[order[1:]] == labels[order[:-1]]]

@@ -187,3 +187,16 @@ def test_a_catalogue_brings_unused_items_titles_and_an_account_of_its_columns(sh
     notes = shop.summary["catalogue_columns"]
     assert len(notes) == 10
     assert [name for name, note in notes.items() if note.startswith("left out")] == ["blurb", "picture"]
+
+
+def test_one_table_gives_titles_to_items_and_entities_whose_names_differ(file):
+    names = file("i1,First\ni2,Second\nx,Maker\n", "names.txt")
+    data = read(file("u,i1\nu,i2\n"), links=file("i1,a\n", "l.txt"), names=names)
+    assert data.items.titles.to_pylist() == ["First", "Second"]
+    assert data.kg.entities.titles.to_pylist() == ["First", None, None, "Maker", None]
+
+
+def test_titles_of_dropped_items_do_not_go_to_entities_with_the_same_ids(file):
+    files = {"links": file("1,3\n", "l.txt"), "names": file("1,One\n2,Two\n3,Three\n", "n.txt")}
+    data = read(file("u,1\nu,2\nu,3\n"), file("1,r,2\n3,r,2\n", "kg.txt"), {"linked_only": True}, **files)
+    assert data.kg.entities.titles.to_pylist() == [None, None, "One"]
