@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +12,7 @@ from kgdgl.graph.index import GraphIndex
 from kgdgl.nn.compgcn import CompGCNConv
 from kgdgl.nn.compositions import COMPOSITIONS
 from kgdgl.nn.relation_basis import RelationBasis
+from kgdgl.options.classifiers import ClassifierOptions
 
 VALUES_PER_PART = 2**22  # of the output, in inference
 
@@ -21,6 +23,7 @@ class Encoder(nn.Module):
     `dims` lists the input width and then each layer's, so one entry means no layers. The paper's form has
     symmetric normalisation, batch norm and tanh. The residual form adds each layer's mean of messages, after
     `activation`, to its input, and starts from weights `gain` times Glorot's, so near the identity.
+    `norm` replaces either form's normalisation.
     """
 
     def __init__(
@@ -34,6 +37,7 @@ class Encoder(nn.Module):
         dropout: float = 0.0,
         activation: Callable[[Tensor], Tensor] | None = None,
         gain: float = 0.1,
+        norm: str | None = None,
     ) -> None:
         super().__init__()
         if residual and len(set(dims)) > 1:
@@ -45,10 +49,26 @@ class Encoder(nn.Module):
         self.relations = None if bases else nn.Parameter(torch.empty(count, dims[0]).normal_(std=std))
         self.dropout = nn.Dropout(dropout)
         self.layers = nn.ModuleList(
-            _residual_layer(size, composition, activation, gain)
+            _residual_layer(size, composition, norm or "right", activation, gain)
             if residual
-            else CompGCNConv(size, next_size, composition)
+            else CompGCNConv(size, next_size, composition, norm or "both")
             for size, next_size in pairwise(dims)
+        )
+
+    @classmethod
+    def for_classifier(
+        cls, num_relations: int, options: ClassifierOptions, activation: Callable[[Tensor], Tensor] | None
+    ) -> Self:
+        return cls(
+            num_relations,
+            [options.dim] * (1 + options.layers),
+            composition=options.composition,
+            residual=options.residual,
+            bases=options.bases,
+            dropout=options.dropout,
+            activation=activation,
+            gain=1.0,
+            norm=options.norm,
         )
 
     def forward(
@@ -94,8 +114,8 @@ class Encoder(nn.Module):
 
 
 def _residual_layer(
-    dim: int, composition: str, activation: Callable[[Tensor], Tensor] | None, gain: float
+    dim: int, composition: str, norm: str, activation: Callable[[Tensor], Tensor] | None, gain: float
 ) -> CompGCNConv:
-    layer = CompGCNConv(dim, dim, composition, norm="right", batch_norm=False, activation=activation)
+    layer = CompGCNConv(dim, dim, composition, norm, batch_norm=False, activation=activation)
     layer.reset_parameters(gain)
     return layer

@@ -10,15 +10,15 @@ from kgdgl.graph import Features, Graph, GraphIndex, index_of, join_features, me
 from kgdgl.nn.compositions import COMPOSITIONS
 from kgdgl.ops.composition import aggregate_range, compose_aggregate
 
-NORMS = ("none", "right", "both")
+NORMS = ("none", "right", "both", "log")
 
 
 class CompGCNConv(nn.Module):
     """h_v' = f(Σ_(u,r,v) c φ(h_u, z_r) W_out + Σ_(v,r,u) c φ(h_u, z_r+R) W_in + φ(h_v, z_self) W_self).
 
     Relations become z' = z W_rel. φ is "sub", "mult" or "corr". c is 1 for norm "none", 1 / deg v for
-    "right" and 1 / √(deg u · deg v) for "both", where deg counts both directions. f is batch norm, then
-    the activation; without them the layer is exactly the sum, with no bias.
+    "right", 1 / √(deg u · deg v) for "both" and (1 + ln deg v) / deg v for "log", where deg counts both
+    directions. f is batch norm, then the activation; without them the layer is exactly the sum.
 
     >>> import dgl
     >>> graph = dgl.heterograph({("n", "likes", "n"): ([0, 1], [1, 2]), ("n", "knows", "n"): ([2], [0])})
@@ -150,7 +150,7 @@ def _normalisation(index: GraphIndex, norm: str, dtype: torch.dtype) -> Tensor |
     if norm == "none":
         return None
     degrees = index.degrees.to(torch.promote_types(dtype, torch.float32))
-    if norm == "right":
-        return degrees.reciprocal().index_select(0, index.target)
+    if norm != "both":
+        return ((1 + degrees.log() if norm == "log" else 1) / degrees).index_select(0, index.target)
     scale = degrees.rsqrt()
     return scale.index_select(0, index.target).mul_(scale.index_select(0, index.source))

@@ -1,0 +1,53 @@
+"""How well classes were predicted."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from torch import Tensor
+
+
+def expected_accuracy(probabilities: Tensor, labels: Tensor) -> float:
+    """The mean probability of the right class. On a few dozen examples it is steadier than accuracy."""
+    return float(probabilities.gather(1, labels[:, None]).mean())
+
+
+@dataclass(frozen=True)
+class Tally:
+    """For each class: its examples, those found, the times it was predicted, and the baseline's finds.
+
+    counts: [4, classes]. `unknown` examples have an entity or a class that the model lacks, and are misses.
+    """
+
+    counts: np.ndarray
+    unknown: int = 0
+
+    @classmethod
+    def of(
+        cls, labels: np.ndarray, predicted: np.ndarray, majority: Any, classes: int, unknown: int = 0
+    ) -> Self:
+        """majority: the commonest class in training, once or for each example."""
+        parts = labels, labels[labels == predicted], predicted, labels[labels == majority]
+        return cls(np.stack([np.bincount(part, minlength=classes) for part in parts]), unknown)
+
+    def metrics(self, split: str) -> dict[str, Any]:
+        examples, found, _, guessed = self.counts.sum(1).tolist()
+        total = examples + self.unknown
+        if not total:
+            return {"split": "none", "examples": 0}
+        return {
+            "split": split,
+            "accuracy": found / total,
+            "examples": total,
+            "unknown": self.unknown,
+            "baseline": {"name": "majority class", "accuracy": guessed / total},
+        }
+
+    def by_class(self) -> dict[str, np.ndarray]:
+        examples, found, predicted, guessed = self.counts
+        return {
+            "count": examples,
+            "recall": found / examples.clip(1),
+            "precision": found / predicted.clip(1),
+            "baseline recall": guessed / examples.clip(1),
+        }

@@ -1,0 +1,72 @@
+"""The options of the node and graph classifiers."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from kgdgl.errors import InputError
+from kgdgl.options.declaration import MAX_DIM, option
+from kgdgl.options.reading import ReadingOptions
+
+_PAPER_FORM = {"residual": False, "composition": "corr", "norm": "both", "dim": 32, "layers": 2}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassifierOptions(ReadingOptions):
+    """A CompGCN encoder under a linear layer."""
+
+    dim: int = option(32, "Width of the nodes' vectors.", low=1, high=MAX_DIM)
+    layers: int = option(2, "CompGCN layers.", low=0, high=8)
+    composition: str = option(
+        "mult", "How a message joins a neighbour and a relation.", choices=("sub", "mult", "corr")
+    )
+    bases: int = option(0, "Build relation vectors from this many shared ones.", low=0, high=MAX_DIM)
+    norm: str = option(
+        "log",
+        "How messages are summed: plainly, as a mean, symmetrically, or as a mean times 1 + ln degree.",
+        choices=("none", "right", "both", "log"),
+    )
+    residual: bool = option(True, "Add each layer to its input; otherwise the paper's batch norm and tanh.")
+    dropout: float = option(0.2, "Dropout on each layer's output.", low=0, high=0.99)
+
+
+@dataclass(frozen=True, kw_only=True)
+class NodeClassifierOptions(ClassifierOptions):
+    """Classifying the entities of one graph."""
+
+    neighbors: int | None = option(
+        None, "Messages sampled for each entity in training; -1 takes them all.", low=-1, high=4096
+    )
+    regularization: float = option(2.0, "L2 penalty on entity vectors, against the summed loss.", low=0)
+
+    presets: ClassVar[dict[str, dict[str, Any]]] = {
+        "paper": {**_PAPER_FORM, "neighbors": -1, "regularization": 0.0}
+    }
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.neighbors == 0:
+            raise InputError("The option neighbors cannot be 0. To send no messages, set layers to 0.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class GraphClassifierOptions(ClassifierOptions):
+    """Classifying whole graphs."""
+
+    layers: int = option(3, "CompGCN layers.", low=0, high=8)
+    dropout: float = option(0.0, "Dropout on each layer's output.", low=0, high=0.99)
+    folds: int = option(
+        0, "Report cross-validation over this many folds; 0 holds out one part.", low=0, high=100
+    )
+    readout: str = option(
+        "sum-max", "How a graph's nodes are pooled.", choices=("mean", "sum", "max", "sum-max")
+    )
+    members: int | None = option(None, "Networks whose probabilities are averaged.", low=1, high=64)
+
+    presets: ClassVar[dict[str, dict[str, Any]]] = {
+        "paper": {**_PAPER_FORM, "readout": "mean", "members": 1, "folds": 10}
+    }
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.folds == 1:
+            raise InputError("The option folds must be at least 2, or 0 for a single held-out part.")
