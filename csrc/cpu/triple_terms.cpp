@@ -6,7 +6,7 @@
 //   pairs [size, dim]       conj(h) t              penalties [size]     sum of 2|h|³ + 2|t|³ + |r|³ + |i|³
 // Forward, a thread takes whole triples. Backward, it takes a band of columns of every triple, so that
 // the scatter needs no atomics and adds in a fixed order.
-#include "core/complex.h"
+#include "core/triple.h"
 #include "cpu/parallel.h"
 #include "cpu/simd.h"
 
@@ -38,14 +38,12 @@ inline __attribute__((always_inline)) void for_each_lanes(int64_t begin, int64_t
   for_each_vector(end - middle, [&](int64_t at, int count) { body(Lanes{middle + half + at, 0, count}); });
 }
 
-inline Vec modulus(Number z) { return square_root(z.dot(z)); }
-inline Vec cube(Number z) { return z.dot(z) * modulus(z); }
+inline Triple<Vec> read_triple(Lanes lanes, const float* entities, const float* relations, const TripleOffsets& of) {
+  return {lanes.read(entities + of.head), lanes.read(entities + of.tail), lanes.read(relations + of.relation),
+          lanes.read(relations + of.inverse)};
+}
 
-struct Offsets {
-  int64_t head, relation, inverse, tail;
-  Offsets(const int32_t* triple, int64_t num_relations, int64_t dim)
-      : head(triple[0] * dim), relation(triple[1] * dim), inverse(relation + num_relations * dim), tail(triple[2] * dim) {}
-};
+constexpr auto kRoot = [](Vec value) { return square_root(value); };
 
 }  // namespace
 
@@ -54,17 +52,16 @@ void triple_terms(const Context& context, const float* entities, const float* re
                   float* queries, float* positives, float* pairs, float* penalties) {
   parallel_for(context, size, rows_per_run(4 * dim), [&](int64_t begin, int64_t end) __attribute__((flatten)) {
     for (int64_t n = begin; n < end; ++n) {
-      const Offsets of(triples + 3 * n, num_relations, dim);
+      const TripleOffsets of(triples + 3 * n, num_relations, dim);
       Vec forward{}, backward{}, penalty{};
       for_each_lanes(0, dim - half, half, [&](Lanes lanes) {
-        const Number h = lanes.read(entities + of.head), t = lanes.read(entities + of.tail);
-        const Number r = lanes.read(relations + of.relation), i = lanes.read(relations + of.inverse);
-        lanes.write(queries + n * dim, h * r);
-        lanes.write(queries + (size + n) * dim, t * i);
-        lanes.write(pairs + n * dim, h.conjugate() * t);
-        forward += (h * r).dot(t);
-        backward += (t * i).dot(h);
-        penalty += 2.f * (cube(h) + cube(t)) + cube(r) + cube(i);
+        const Terms<Vec> terms = read_triple(lanes, entities, relations, of).terms(kRoot);
+        lanes.write(queries + n * dim, terms.tail_query);
+        lanes.write(queries + (size + n) * dim, terms.head_query);
+        lanes.write(pairs + n * dim, terms.pair);
+        forward += terms.tail_positive;
+        backward += terms.head_positive;
+        penalty += terms.penalty;
       });
       positives[n] = sum_of(forward);
       positives[size + n] = sum_of(backward);
@@ -82,21 +79,17 @@ void triple_terms_backward(const Context& context, const float* entities, const 
   const int64_t band = ((dim - half - 1) / (16 * context.threads) + 1) * 16;  // whole cache lines
   parallel_for(context, dim - half, band, [&](int64_t begin, int64_t end) __attribute__((flatten)) {
     for (int64_t n = 0; n < size; ++n) {
-      const Offsets of(triples + 3 * n, num_relations, dim);
+      const TripleOffsets of(triples + 3 * n, num_relations, dim);
       const Vec forward = splat(positive_grads[n]), backward = splat(positive_grads[size + n]);
-      const Vec penalty = splat(3.f * penalty_grads[n]);
+      const Vec penalty = splat(penalty_grads[n]);
       for_each_lanes(begin, end, half, [&](Lanes lanes) {
-        const Number h = lanes.read(entities + of.head), t = lanes.read(entities + of.tail);
-        const Number r = lanes.read(relations + of.relation), i = lanes.read(relations + of.inverse);
-        const Number d_hr = lanes.read(query_grads + n * dim) + t.scaled(forward);
-        const Number d_ti = lanes.read(query_grads + (size + n) * dim) + h.scaled(backward);
-        const Number d_pair = lanes.read(pair_grads + n * dim);
-        lanes.add(entity_grads + of.head, d_hr * r.conjugate() + (t * i).scaled(backward) +
-                                              t * d_pair.conjugate() + h.scaled(2.f * penalty * modulus(h)));
-        lanes.add(entity_grads + of.tail, d_ti * i.conjugate() + (h * r).scaled(forward) + h * d_pair +
-                                              t.scaled(2.f * penalty * modulus(t)));
-        lanes.add(relation_grads + of.relation, d_hr * h.conjugate() + r.scaled(penalty * modulus(r)));
-        lanes.add(relation_grads + of.inverse, d_ti * t.conjugate() + i.scaled(penalty * modulus(i)));
+        const Terms<Vec> slopes{lanes.read(query_grads + n * dim), lanes.read(query_grads + (size + n) * dim),
+                                lanes.read(pair_grads + n * dim), forward, backward, penalty};
+        const Triple<Vec> grads = read_triple(lanes, entities, relations, of).gradients(slopes, kRoot);
+        lanes.add(entity_grads + of.head, grads.h);
+        lanes.add(entity_grads + of.tail, grads.t);
+        lanes.add(relation_grads + of.relation, grads.r);
+        lanes.add(relation_grads + of.inverse, grads.i);
       });
     }
   });

@@ -79,7 +79,8 @@ __global__ void spread_rows(Team team, Fields<T> fields, const float* grad, cons
     if (node >= 0) {
       weight = attention[slot] * fields.factor(slot);
       for (int64_t column = team.lane() * kQuad; column < dim; column += team.size * kQuad)
-        pull += fields.neighbor(slot, column).unpacked().dot(load_quad(grad + row * dim + column, dim - column).unpacked());
+        pull +=
+            fields.neighbor(slot, column).unpacked().dot(load_quad(grad + row * dim + column, dim - column).unpacked());
       for (int64_t column = team.lane(); column < dim; column += team.size)
         atomicAdd(out.features + node * dim + column, weight * grad[row * dim + column]);
     }
@@ -100,26 +101,28 @@ void attention_aggregate(const Context& context, Floats features, const int32_t*
                          const float* scores, const float* factors, int64_t users, int64_t rows, int64_t k,
                          int64_t num_relations, int64_t dim, bool softmax, float* out, float* attention) {
   const Team team = Team::covering(divide_up(dim, kQuad));
-  with_element([&](auto element) {
+  with_element({features}, [&](auto element) {
     using T = decltype(element);
-    const Fields<T> fields{static_cast<T*>(features.data), nodes, relations, factors, users * rows, rows, k, num_relations, dim, softmax};
+    const Fields<T> fields{
+        static_cast<T*>(features.data), nodes, relations, factors, users * rows, rows, k, num_relations, dim, softmax};
     launch(context, team.each(fields.size), aggregate_rows<T>, team, fields, scores, out, attention);
-  }, features);
+  });
 }
 KG_EXPORT(attention_aggregate);
 
 // grad_features and grad_scores arrive as zeros.
 void attention_aggregate_backward(const Context& context, const float* grad, Floats features, const int32_t* nodes,
-                                  const int32_t* relations, const float* attention, const float* factors,
-                                  int64_t users, int64_t rows, int64_t k, int64_t num_relations, int64_t dim,
-                                  bool softmax, float* grad_features, float* grad_scores, float* grad_factors) {
+                                  const int32_t* relations, const float* attention, const float* factors, int64_t users,
+                                  int64_t rows, int64_t k, int64_t num_relations, int64_t dim, bool softmax,
+                                  float* grad_features, float* grad_scores, float* grad_factors) {
   const Team team = Team::covering(dim);
-  with_element([&](auto element) {
+  with_element({features}, [&](auto element) {
     using T = decltype(element);
-    const Fields<T> fields{static_cast<T*>(features.data), nodes, relations, factors, users * rows, rows, k, num_relations, dim, softmax};
+    const Fields<T> fields{
+        static_cast<T*>(features.data), nodes, relations, factors, users * rows, rows, k, num_relations, dim, softmax};
     launch(context, team.each(fields.size), spread_rows<T>, team, fields, grad, attention,
            Gradients{grad_features, grad_scores, grad_factors});
-  }, features);
+  });
 }
 KG_EXPORT(attention_aggregate_backward);
 

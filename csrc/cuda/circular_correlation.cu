@@ -15,7 +15,10 @@ struct Layout {
   int dim, threads, a_size, b_size;  // for each row
 
   explicit Layout(int dim)
-      : dim(dim), threads(divide_up(dim, kOutputs)), a_size(divide_up(dim, kQuad) * kQuad), b_size(a_size + threads * kOutputs) {}
+      : dim(dim),
+        threads(divide_up(dim, kOutputs)),
+        a_size(divide_up(dim, kQuad) * kQuad),
+        b_size(a_size + threads * kOutputs) {}
 
   __host__ __device__ int rows_per_block() const { return kBlock / threads; }
 };
@@ -88,12 +91,13 @@ void circular_correlation(const Context& context, Floats a, Floats b, int64_t a_
   if (dim > kBlock * kOutputs) throw std::invalid_argument("a row is too wide for one block");
   if (!rows || !dim) return;
   const Layout layout{int(dim)};
-  const Grid grid{divide_up(rows, layout.rows_per_block()), 4 * layout.rows_per_block() * (layout.a_size + layout.b_size)};
-  with_element([&](auto element) {
+  const Grid grid{divide_up(rows, layout.rows_per_block()),
+                  4 * layout.rows_per_block() * (layout.a_size + layout.b_size)};
+  with_element({a, b}, [&](auto element) {
     using T = decltype(element);
     launch(context, grid, correlate_rows<T>, layout, static_cast<T*>(a.data), static_cast<T*>(b.data), a_rows, b_rows,
            rows, reverse, out);
-  }, a, b);
+  });
 }
 KG_EXPORT(circular_correlation);
 

@@ -34,14 +34,15 @@ void compose_dots(const Context& context, int64_t composition, Floats first, Flo
                   const int64_t* offsets, const int32_t* pairs, const int32_t* order, int64_t rows, int64_t size,
                   int64_t width, float* out) {
   const Team team = Team::covering(divide_up(width, kQuad));
-  with_element([&](auto element) {
+  with_element({first, second, grad}, [&](auto element) {
     using T = decltype(element);
-    const Messages<T> messages{static_cast<T*>(first.data), static_cast<T*>(second.data), offsets, pairs, order, rows, size, width};
+    const Messages<T> messages{
+        static_cast<T*>(first.data), static_cast<T*>(second.data), offsets, pairs, order, rows, size, width};
     with_composition(composition, [&](auto op) {
       launch(context, team.each(divide_up(size, kRun)), dot_runs<decltype(op), T>, team, messages,
              static_cast<T*>(grad.data), out);
     });
-  }, first, second, grad);
+  });
 }
 KG_EXPORT(compose_dots);
 

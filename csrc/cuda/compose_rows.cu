@@ -14,7 +14,9 @@ struct Runs {
   int64_t length, width;
   float* partials;
 
-  __device__ float* piece(int64_t number, bool begins_row) const { return partials + (2 * number + begins_row) * width; }
+  __device__ float* piece(int64_t number, bool begins_row) const {
+    return partials + (2 * number + begins_row) * width;
+  }
 };
 
 template <class Op, class T>
@@ -58,15 +60,17 @@ void compose_rows(const Context& context, int64_t composition, Floats first, Flo
   if (run < 1) throw std::invalid_argument("a run has at least one entry");
   const Runs runs{run, width, partials};
   const int64_t quads = divide_up(width, kQuad);
-  with_element([&](auto element) {
+  with_element({first, second, out}, [&](auto element) {
     using T = decltype(element);
-    const Messages<T> messages{static_cast<T*>(first.data), static_cast<T*>(second.data), offsets, pairs, order, rows, size, width};
+    const Messages<T> messages{
+        static_cast<T*>(first.data), static_cast<T*>(second.data), offsets, pairs, order, rows, size, width};
     T* sums = static_cast<T*>(out.data);
     with_composition(composition, [&](auto op) {
-      launch(context, thread_each(divide_up(size, run) * quads), sum_runs<decltype(op), T>, messages, weights, runs, sums);
+      launch(context, thread_each(divide_up(size, run) * quads), sum_runs<decltype(op), T>, messages, weights, runs,
+             sums);
     });
     launch(context, thread_each(rows * quads), join_pieces<T>, offsets, rows, runs, sums);
-  }, first, second, out);
+  });
 }
 KG_EXPORT(compose_rows);
 

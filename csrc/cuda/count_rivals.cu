@@ -14,7 +14,8 @@ __global__ void count_rows(const float* scores, const int32_t* answers, KnownCol
   const float bar = row[answer];
   MarkedRow walk(known);
   int above = 0, level = 0;
-  walk.for_each_quad([&](auto&& mark) { mark(answer); }, [&](int64_t column, unsigned marks) {
+  auto also_answer = [&](auto&& mark) { mark(answer); };
+  walk.for_each_quad(also_answer, [&](int64_t column, unsigned marks) {
     const Quad quad = load_quad(row + column, known.columns - column).unpacked();
 #pragma unroll
     for (int i = 0; i < kQuad; ++i) {
@@ -31,8 +32,8 @@ __global__ void count_rows(const float* scores, const int32_t* answers, KnownCol
 }  // namespace
 
 void count_rivals(const Context& context, const float* scores, const int32_t* answers, const int32_t* ids,
-                  const int64_t* starts, const int64_t* ends, const int32_t* values, int64_t queries,
-                  int64_t columns, int32_t* better, int32_t* tied) {
+                  const int64_t* starts, const int64_t* ends, const int32_t* values, int64_t queries, int64_t columns,
+                  int32_t* better, int32_t* tied) {
   launch(context, MarkedRow::grid(queries, columns), count_rows, scores, answers,
          KnownColumns{starts, ends, values, ids, columns}, better, tied);
 }

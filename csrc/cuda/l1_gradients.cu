@@ -12,10 +12,11 @@ __global__ void pull_tiles(Tiling tiling, const float* own, float* own_grad) {
   Quad values[kQuad];
 #pragma unroll
   for (int i = 0; i < kQuad; ++i)
-    if (row + i < tiling.left.lines && column < dim) values[i] = load_quad(own + (row + i) * dim + column, dim - column).unpacked();
-  tiling.sum([&](int i, int j, float slope, float other) {
+    if (row + i < tiling.left.lines && column < dim)
+      values[i] = load_quad(own + (row + i) * dim + column, dim - column).unpacked();
+  tiling.sum(own_grad, [&](int i, int j, float slope, float other) {
     return other > values[i].values[j] ? slope : other < values[i].values[j] ? -slope : 0.f;
-  }, own_grad);
+  });
 }
 
 }  // namespace

@@ -7,7 +7,7 @@ namespace kgdgl {
 namespace {
 
 __global__ void score_tiles(Tiling tiling, float* out) {
-  tiling.sum([](int, int, float query, float candidate) { return -fabsf(query - candidate); }, out);
+  tiling.sum(out, [](int, int, float query, float candidate) { return -fabsf(query - candidate); });
 }
 
 }  // namespace

@@ -21,7 +21,9 @@ struct Tile {
 
   __device__ float weight() const { return weights ? weights[blockIdx.x] : 1.f; }
 
-  __device__ void write(int64_t column, const Quad& quad) const { store_quad(row() + column, known.columns - column, quad); }
+  __device__ void write(int64_t column, const Quad& quad) const {
+    store_quad(row() + column, known.columns - column, quad);
+  }
 
   // Calls body(column, scores, truths) for each quad of this block's row; bit i says that column + i is true.
   template <class Body>
@@ -89,17 +91,17 @@ __global__ void softmax_rows(Tile<T> tile, const float* positives) {
 
 }  // namespace
 
-void loss_gradient(const Context& context, Floats logits, const float* bias, const int32_t* ids,
-                   const int32_t* answers, const int64_t* starts, const int64_t* ends, const int32_t* values,
-                   const float* positives, const float* weights, int64_t queries, int64_t columns, bool binary,
-                   double smoothing, float* losses, float* positive_grads) {
+void loss_gradient(const Context& context, Floats logits, const float* bias, const int32_t* ids, const int32_t* answers,
+                   const int64_t* starts, const int64_t* ends, const int32_t* values, const float* positives,
+                   const float* weights, int64_t queries, int64_t columns, bool binary, double smoothing, float* losses,
+                   float* positive_grads) {
   const KnownColumns known{starts, ends, values, ids, columns};
-  with_element([&](auto element) {
+  with_element({logits}, [&](auto element) {
     using T = decltype(element);
     const Tile<T> tile{static_cast<T*>(logits.data), bias, weights, answers, known, losses, positive_grads};
     if (binary) launch(context, MarkedRow::grid(queries, columns), binary_rows<T>, tile, float(smoothing));
     else launch(context, MarkedRow::grid(queries, columns), softmax_rows<T>, tile, positives);
-  }, logits);
+  });
 }
 KG_EXPORT(loss_gradient);
 

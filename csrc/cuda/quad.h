@@ -32,11 +32,13 @@ __device__ inline void assign(Float16& to, float value) { to.bits = __half_as_us
 __device__ inline void assign(BFloat16& to, float value) { to.bits = __bfloat16_as_ushort(__float2bfloat16(value)); }
 
 // Calls body(element) with a value of the type that all the tensors hold.
-template <class Body, class... Others>
-void with_element(Body&& body, Floats first, Others... others) {
-  if (((others.precision != first.precision) || ...)) throw std::invalid_argument("the kernel needs one precision");
-  if (first.precision == Precision::f32) return body(float{});
-  return first.precision == Precision::f16 ? body(Float16{}) : body(BFloat16{});
+template <class Body>
+void with_element(std::initializer_list<Floats> tensors, Body&& body) {
+  const Precision precision = tensors.begin()->precision;
+  for (const Floats& tensor : tensors)
+    if (tensor.precision != precision) throw std::invalid_argument("the kernel needs one precision throughout");
+  if (precision == Precision::f32) return body(float{});
+  return precision == Precision::f16 ? body(Float16{}) : body(BFloat16{});
 }
 
 struct Quad {
@@ -88,7 +90,9 @@ __device__ Packed<T> load_quad(const T* from, int64_t left) {
 }
 
 // For shared memory, whose layout keeps every quad aligned.
-__device__ inline Quad shared_quad(const float* from) { return reinterpret_cast<const Packed<float>*>(from)->unpacked(); }
+__device__ inline Quad shared_quad(const float* from) {
+  return reinterpret_cast<const Packed<float>*>(from)->unpacked();
+}
 
 // Σ weight(i) load(i) over [begin, end), in order, where load(i) gives something that can be unpacked.
 template <class Load, class Weight>

@@ -21,7 +21,8 @@ struct Gradients {
   }
 
   __device__ Quad sum(int64_t begin, int64_t end, int64_t column) const {
-    return sum_quads(begin, end, [&](int64_t i) { return load_quad(values + (ids ? order[i] : i) * dim + column, dim - column); });
+    return sum_quads(begin, end,
+                     [&](int64_t i) { return load_quad(values + (ids ? order[i] : i) * dim + column, dim - column); });
   }
 };
 

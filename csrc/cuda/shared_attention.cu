@@ -41,7 +41,8 @@ __global__ void spread_cells(Fields fields, const float* grad, const float* out,
   const int64_t cell = thread_number();
   if (cell >= fields.rows * fields.users) return;
   float total = 0;
-  if (fields.softmax) fields.for_each_neighbor(cell, [&](int64_t, int64_t relation) { total += fields.weights[relation]; });
+  if (fields.softmax)
+    fields.for_each_neighbor(cell, [&](int64_t, int64_t relation) { total += fields.weights[relation]; });
   const float share = grad[cell] / fields.divisor(total), mean = fields.softmax ? out[cell] : 0.f;
   fields.for_each_neighbor(cell, [&](int64_t source, int64_t relation) {
     const float weight = fields.weights[relation], value = fields.values[source];

@@ -25,9 +25,11 @@ struct Panel {
 #pragma unroll
     for (int n = 0; n < kDepth * kTile / kBlock; ++n) {
       const int at = n * kBlock + threadIdx.x;
-      const int line = from.line_stride == 1 ? at % kTile : at / kDepth, term = from.line_stride == 1 ? at / kTile : at % kDepth;
+      const int line = from.line_stride == 1 ? at % kTile : at / kDepth,
+                term = from.line_stride == 1 ? at / kTile : at % kDepth;
       const bool inside = first_line + line < from.lines && first_term + term < terms;
-      values[term][line] = inside ? from.data[(first_line + line) * from.line_stride + (first_term + term) * from.term_stride] : 0.f;
+      values[term][line] =
+          inside ? from.data[(first_line + line) * from.line_stride + (first_term + term) * from.term_stride] : 0.f;
     }
   }
 };
@@ -39,12 +41,16 @@ struct Tiling {
   Grid grid() const { return {divide_up(left.lines, kTile) * divide_up(right.lines, kTile), 2 * sizeof(Panel)}; }
 
   // The first of this thread's rows, and of its columns.
-  __device__ int64_t row() const { return blockIdx.x / divide_up(right.lines, kTile) * kTile + threadIdx.x / (kTile / kQuad) * kQuad; }
-  __device__ int64_t column() const { return blockIdx.x % divide_up(right.lines, kTile) * kTile + threadIdx.x % (kTile / kQuad) * kQuad; }
+  __device__ int64_t row() const {
+    return blockIdx.x / divide_up(right.lines, kTile) * kTile + threadIdx.x / (kTile / kQuad) * kQuad;
+  }
+  __device__ int64_t column() const {
+    return blockIdx.x % divide_up(right.lines, kTile) * kTile + threadIdx.x % (kTile / kQuad) * kQuad;
+  }
 
   // out[row() + i, column() + j] = Σ term(i, j, left value, right value), which must be 0 for two zeros.
   template <class Term>
-  __device__ void sum(Term&& term, float* out) const {
+  __device__ void sum(float* out, Term&& term) const {
     Panel* panels = shared_memory<Panel>();
     const int64_t top = row(), side = column();
     Quad sums[kQuad];
@@ -54,7 +60,8 @@ struct Tiling {
       __syncthreads();
 #pragma unroll 4
       for (int t = 0; t < kDepth; ++t) {
-        const Quad a = shared_quad(&panels[0].values[t][top % kTile]), b = shared_quad(&panels[1].values[t][side % kTile]);
+        const Quad a = shared_quad(&panels[0].values[t][top % kTile]),
+                   b = shared_quad(&panels[1].values[t][side % kTile]);
 #pragma unroll
         for (int i = 0; i < kQuad; ++i)
 #pragma unroll
@@ -64,7 +71,8 @@ struct Tiling {
     }
 #pragma unroll
     for (int i = 0; i < kQuad; ++i)
-      if (top + i < left.lines && side < right.lines) store_quad(out + (top + i) * right.lines + side, right.lines - side, sums[i]);
+      if (top + i < left.lines && side < right.lines)
+        store_quad(out + (top + i) * right.lines + side, right.lines - side, sums[i]);
   }
 };
 

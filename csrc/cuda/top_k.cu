@@ -50,7 +50,8 @@ struct Shortlist {
 };
 
 // Leaves the row's `wanted` best keys below `ceiling` in the list, and returns how many there are.
-__device__ int shortlist_row(Shortlist& list, const float* row, const KnownColumns& known, uint64_t ceiling, int wanted) {
+__device__ int shortlist_row(Shortlist& list, const float* row, const KnownColumns& known, uint64_t ceiling,
+                             int wanted) {
   uint64_t bar = 0;
   int filled = 0;
   if (threadIdx.x == 0) list.count = 0;
@@ -90,9 +91,9 @@ __global__ void select_rows(const float* scores, KnownColumns known, int64_t k, 
 
 }  // namespace
 
-void top_k(const Context& context, const float* scores, const int32_t* ids, const int64_t* starts,
-           const int64_t* ends, const int32_t* values, int64_t queries, int64_t columns, int64_t k,
-           float* best_scores, int64_t* best_columns) {
+void top_k(const Context& context, const float* scores, const int32_t* ids, const int64_t* starts, const int64_t* ends,
+           const int32_t* values, int64_t queries, int64_t columns, int64_t k, float* best_scores,
+           int64_t* best_columns) {
   launch(context, {queries, sizeof(Shortlist)}, select_rows, scores, KnownColumns{starts, ends, values, ids, columns},
          k, best_scores, best_columns);
 }

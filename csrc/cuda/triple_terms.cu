@@ -40,8 +40,10 @@ struct Batch {
     const TripleOffsets of(triples + 3 * n, num_relations, dim);
     for (int64_t number = lane_number(); number < dim - half; number += kWarp) {
       const Place place = number < half ? Place{number, half} : Place{number + half, 0};
-      body(place, Triple<float>{place.read(entities + of.head), place.read(entities + of.tail),
-                                place.read(relations + of.relation), place.read(relations + of.inverse)}, of);
+      body(place,
+           Triple<float>{place.read(entities + of.head), place.read(entities + of.tail),
+                         place.read(relations + of.relation), place.read(relations + of.inverse)},
+           of);
     }
   }
 };
@@ -58,7 +60,8 @@ __global__ void find_terms(Batch batch, float* queries, float* positives, float*
     tail_positive += terms.tail_positive, head_positive += terms.head_positive, penalty += terms.penalty;
   });
   const Team warp;
-  tail_positive = warp.reduce(tail_positive), head_positive = warp.reduce(head_positive), penalty = warp.reduce(penalty);
+  tail_positive = warp.reduce(tail_positive), head_positive = warp.reduce(head_positive),
+  penalty = warp.reduce(penalty);
   if (warp.lane() == 0) positives[n] = tail_positive, positives[size + n] = head_positive, penalties[n] = penalty;
 }
 
@@ -68,7 +71,8 @@ __global__ void spread_terms(Batch batch, const float* queries, const float* pos
   if (n >= size) return;
   batch.for_own_numbers(n, [&](Place place, const Triple<float>& triple, const TripleOffsets& of) {
     const Terms<float> slopes{place.read(queries + n * dim), place.read(queries + (size + n) * dim),
-                              place.read(pairs + n * dim), positives[n], positives[size + n], penalties[n]};
+                              place.read(pairs + n * dim),   positives[n],
+                              positives[size + n],           penalties[n]};
     const Triple<float> grads = triple.gradients(slopes, Root{});
     place.add(entity_grads + of.head, grads.h);
     place.add(entity_grads + of.tail, grads.t);

@@ -50,9 +50,9 @@ void weighted_degrees(const Context& context, const float* weights, const int32_
 KG_EXPORT(weighted_degrees);
 
 // grad_weights arrives as zeros.
-void weighted_degrees_backward(const Context& context, const float* grad, const int32_t* nodes,
-                               const int64_t* offsets, const int32_t* pairs, int64_t groups, int64_t size,
-                               int64_t num_relations, int64_t users, float* grad_weights) {
+void weighted_degrees_backward(const Context& context, const float* grad, const int32_t* nodes, const int64_t* offsets,
+                               const int32_t* pairs, int64_t groups, int64_t size, int64_t num_relations, int64_t users,
+                               float* grad_weights) {
   const Counts counts{nodes, offsets, pairs, groups * size * users, size, num_relations, users};
   launch(context, thread_each(counts.cells), spread_cells, counts, grad, grad_weights);
 }
