@@ -1,0 +1,186 @@
+"""Each kernel and the best stock-torch way that we know to do its work, on generated inputs.
+
+`size` scales the inputs; at 1 the tables are far larger than a GPU's cache.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from kgdgl.doctor.checks import serving
+from kgdgl.graph.index import GraphIndex
+from kgdgl.ops import backends, circular_correlation
+from kgdgl.ops.attention import attention_aggregate
+from kgdgl.ops.composition import Composition, compose_aggregate
+from kgdgl.ops.degrees import weighted_degrees
+from kgdgl.ops.known import Known
+from kgdgl.ops.l1_distance import l1_scores
+from kgdgl.ops.loss_gradient import loss_gradient
+from kgdgl.ops.ranking import filtered_ranks
+from kgdgl.ops.row_adagrad import row_adagrad
+from kgdgl.ops.shared_attention import shared_attention
+from kgdgl.ops.top_k import top_k
+from kgdgl.ops.triple_terms import triple_terms
+from kgdgl.sampling import sample_tree
+
+DIM, RELATIONS, K = 128, 200, 8
+Work = Callable[[], Tensor]
+
+
+@dataclass(frozen=True)
+class Contest:
+    """`bytes` is what the work must read and write. A row of a large table counts each time it is read."""
+
+    name: str
+    ours: Work
+    stock: Work
+    bytes: int
+    same_result: bool = True
+    edges: int | None = None
+
+
+def contests(size: float) -> Iterator[Contest]:
+    """Tensors are made on torch's default device."""
+    rows = int(1_000_000 * size)
+    for family in (_graph_contests, _correlations, _attention, _scores, _tables):
+        yield from family(rows)
+
+
+def _both_passes(name: str, ours: Work, stock: Work, inputs: list[Tensor], bytes: int) -> Iterator[Contest]:
+    """Going back is counted as twice the traffic of going forward."""
+    yield Contest(name, torch.no_grad()(ours), torch.no_grad()(stock), bytes)
+    slope = torch.randn_like(ours())
+
+    def with_backward(forward: Work) -> Work:
+        return lambda: torch.autograd.grad(forward(), inputs, slope)[0]
+
+    yield Contest(f"{name}, with backward", with_backward(ours), with_backward(stock), 3 * bytes)
+
+
+def _by_reference(work: Work) -> Work:
+    def reference() -> Tensor:
+        with serving(torch.get_default_device().type, backends.REFERENCE):
+            return work()
+
+    return reference
+
+
+def _leaf(*shape: int) -> Tensor:
+    return torch.randn(shape, requires_grad=True)
+
+
+def _graph_contests(rows: int) -> Iterator[Contest]:
+    heads, tails = torch.randint(rows, (2 * rows,)), (torch.rand(2 * rows) ** 3 * (rows - 1)).long()
+    triples = torch.stack([heads, torch.randint(RELATIONS, heads.shape), tails], dim=1)
+    index = GraphIndex.from_triples(triples, rows, RELATIONS)
+    for k in (K, 32):
+        yield _sampling(index, torch.randint(rows, (rows,)), k)
+    nodes, relations, weights = _leaf(rows, DIM), _leaf(2 * RELATIONS, DIM), torch.rand(4 * rows)
+
+    def edgewise() -> Tensor:
+        messages = nodes.index_select(0, index.source) * relations.index_select(0, index.relation)
+        return nodes.new_zeros(2 * rows, DIM).index_add_(0, index.slots(), messages * weights[:, None])
+
+    ours = partial(compose_aggregate, index, nodes, relations, weights, Composition.PRODUCT)
+    yield from _both_passes(
+        "compose and aggregate", ours, edgewise, [nodes, relations], 4 * rows * (6 * DIM + 20)
+    )
+
+
+def _sampling(index: GraphIndex, roots: Tensor, k: int) -> Contest:
+    offsets, pairs, _ = index.incoming
+
+    def with_replacement() -> Tensor:
+        begin, end = offsets[2 * roots, None], offsets[2 * roots + 2, None]
+        places = begin + (torch.rand(len(roots), k) * (end - begin)).long()
+        return pairs[places.clamp_(max=len(pairs) - 1)]
+
+    def ours() -> Tensor:
+        return sample_tree(index, roots, k, 1, 0).nodes[1]
+
+    name = f"sampling, K={k} (stock draws with replacement)"
+    return Contest(name, ours, with_replacement, 24 * len(roots) * (k + 1), False, len(roots) * k)
+
+
+def _correlations(rows: int) -> Iterator[Contest]:
+    def by_fft(a: Tensor, b: Tensor) -> Tensor:
+        return torch.fft.irfft(torch.fft.rfft(a).conj() * torch.fft.rfft(b), a.shape[1])
+
+    for dim in (64, 200, 512):
+        pair = [_leaf(rows // 4, dim), _leaf(rows // 4, dim)]
+        ours, stock = partial(circular_correlation, *pair), partial(by_fft, *pair)
+        yield from _both_passes(f"circular correlation, d={dim}", ours, stock, pair, 12 * pair[0].numel())
+
+
+def _attention(rows: int) -> Iterator[Contest]:
+    users = 1 + rows // 32
+    features, scores = _leaf(rows, DIM), _leaf(users, RELATIONS)
+    nodes, relations = (torch.randint(limit, (users, K, K), dtype=torch.int32) for limit in (rows, RELATIONS))
+
+    def bags() -> Tensor:
+        weights = scores.gather(1, relations.flatten(1).long()).view(-1, K).softmax(1)
+        sums = functional.embedding_bag(nodes.view(-1, K), features, per_sample_weights=weights, mode="sum")
+        return sums.view(users, K, DIM)
+
+    ours = partial(attention_aggregate, features, nodes, relations, scores)
+    yield from _both_passes(
+        "attention aggregate", ours, bags, [features, scores], 4 * users * K * (K + 1) * DIM
+    )
+    weights = torch.rand(RELATIONS, DIM)
+    shared = partial(shared_attention, features.detach(), nodes.view(-1, K), relations.view(-1, K), weights)
+    yield Contest("shared attention", shared, _by_reference(shared), 4 * users * K * (K + 1) * DIM)
+    counts = torch.arange(users + 1) * K, torch.randint(RELATIONS, (users * K, 2), dtype=torch.int32)
+    degrees = partial(weighted_degrees, weights[None], torch.randint(users, (1, users * K)), *counts)
+    yield Contest("weighted degrees", degrees, _by_reference(degrees), 4 * users * K * (DIM + 2 * K))
+
+
+def _scores(rows: int) -> Iterator[Contest]:
+    queries, columns = 8 + rows // 128, 100 + rows // 64
+    scores, positives, answers = (
+        torch.randn(queries, columns),
+        torch.randn(queries),
+        torch.randint(columns, (queries,)),
+    )
+    known = Known(torch.arange(queries), torch.arange(queries) + 1, answers.int())
+    # Stock torch is given its scores with the known columns already masked.
+    masked, bars = scores.scatter(1, answers[:, None], -torch.inf), scores.gather(1, answers[:, None])
+    tile, traffic = scores.clone(), 4 * scores.numel()
+
+    def loss() -> Tensor:
+        loss_gradient(tile, None, None, known.values, *known, positives, None, False, 0.0)
+        return tile
+
+    def softmax() -> Tensor:
+        return (masked - masked.logsumexp(1).logaddexp(positives)[:, None]).exp_()
+
+    def counted() -> Tensor:
+        return 1 + (masked > bars).sum(1) + (masked == bars).sum(1).double() / 2
+
+    yield Contest("loss gradient", loss, softmax, 2 * traffic)
+    yield Contest("filtered ranks", partial(filtered_ranks, scores, answers, known), counted, traffic)
+    yield Contest("top 10", lambda: top_k(scores, 10, known)[0], lambda: masked.topk(10).values, traffic)
+    left, right = torch.randn(queries // 2, DIM), torch.randn(columns // 4, DIM)
+    yield Contest(
+        "L1 scores", partial(l1_scores, left, right), lambda: -torch.cdist(left, right, 1), traffic // 8
+    )
+
+
+def _tables(rows: int) -> Iterator[Contest]:
+    batch = 1 + rows // 8
+    table, relations, grads = torch.randn(rows, DIM), torch.randn(2 * RELATIONS, DIM), torch.randn(batch, DIM)
+    triples = torch.stack([torch.randint(limit, (batch,)) for limit in (rows, RELATIONS, rows)], dim=1)
+
+    def terms() -> Tensor:
+        return triple_terms(table, relations, triples, DIM // 2).queries
+
+    def update(weights: Tensor, squares: Tensor) -> Tensor:
+        row_adagrad(weights, squares, grads, triples[:, 0], 0.1)
+        return weights
+
+    yield Contest("ComplEx terms", terms, _by_reference(terms), 20 * batch * DIM)
+    ours, stock = (partial(update, table.clone(), torch.ones_like(table)) for _ in range(2))
+    yield Contest("Adagrad on rows", ours, _by_reference(stock), 20 * batch * DIM)
