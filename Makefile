@@ -25,8 +25,8 @@ lint: install
 sanitize: install
 	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
 	ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0:quarantine_size_mb=32:malloc_context_size=0 \
-	$(BIN)/python -m pytest --capture=sys tests/ops tests/cuda tests/doctor -k 'not opcheck and not compile' \
-		--only-on emulated-sanitized baseline-sanitized native-sanitized
+	$(BIN)/python -m pytest --capture=sys tests/ops tests/cuda/test_module.py tests/doctor -k 'not opcheck and not compile' \
+		--only-on emulated-sanitized,baseline-sanitized,native-sanitized
 
 # Fails if any CUDA kernel spills registers or uses local memory.
 spills: $(if $(shell command -v nvcc),$(patsubst csrc/cuda/%.cu,build/spills/%.fatbin,$(wildcard csrc/cuda/*.cu)))

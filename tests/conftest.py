@@ -22,7 +22,7 @@ def seeded():
 
 def pytest_addoption(parser):
     parser.addoption("--emulate", action="store_true", help="also run the CUDA kernels, on the emulator")
-    parser.addoption("--only-on", nargs="+", metavar="BACKEND", help="run only the tests of these back ends")
+    parser.addoption("--only-on", type=lambda names: names.split(","), help="test only these back ends: a,b")
 
 
 def takes_device_fixture(test):

@@ -18,7 +18,7 @@ _TOLERANCES = {torch.float32: 1e-4, torch.bfloat16: 3e-2, torch.float16: 4e-3}
 
 @dataclass(frozen=True)
 class Check:
-    """`error` is relative to each value plus the typical one. Integers must be equal, or it is infinite."""
+    """One case in one precision, with the kernels that it ran."""
 
     case: str
     precision: str
@@ -40,12 +40,14 @@ def checks(device: torch.device) -> list[Check]:
 
 
 def _check(case: Case, device: torch.device, dtype: torch.dtype) -> Check:
-    with _serving("cpu", backends.REFERENCE):
+    with serving("cpu", backends.REFERENCE):
         expected = list(case(Inputs(torch.device("cpu"), dtype)))
     called: set[str] = set()
     try:
-        with _serving(device.type, _recording(backends.backend_for(device.type), called)):
-            error = max(_error(*pair) for pair in zip(case(Inputs(device, dtype)), expected, strict=True))
+        with serving(device.type, _recording(backends.backend_for(device.type), called)):
+            error = max(
+                relative_error(*pair) for pair in zip(case(Inputs(device, dtype)), expected, strict=True)
+            )
         result = "MISMATCH" if error > _TOLERANCES[dtype] else "ok" if called else "reference"
     except RuntimeError as failure:
         error, result = math.inf, str(failure).partition("\n")[0]
@@ -53,7 +55,8 @@ def _check(case: Case, device: torch.device, dtype: torch.dtype) -> Check:
     return Check(name, precision, ", ".join(sorted(called)), error, result)
 
 
-def _error(found: Tensor, expected: Tensor) -> float:
+def relative_error(found: Tensor, expected: Tensor) -> float:
+    """The worst error, relative to the value plus the typical one. Infinite if integers differ at all."""
     found, expected = found.detach().cpu(), expected.detach()
     if found.shape != expected.shape or not expected.is_floating_point():
         return 0.0 if torch.equal(found, expected) else math.inf
@@ -75,7 +78,8 @@ def _recording(backend: backends.Backend, called: set[str]) -> backends.Backend:
 
 
 @contextmanager
-def _serving(device_type: str, backend: backends.Backend) -> Iterator[None]:
+def serving(device_type: str, backend: backends.Backend) -> Iterator[None]:
+    """Let `backend` serve a type of device for a while, in every thread."""
     found, backends.in_use[device_type] = backends.backend_for(device_type), backend
     try:
         yield

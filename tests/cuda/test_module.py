@@ -6,23 +6,23 @@ import sys
 import pytest
 import torch
 
+from kgdgl.doctor.checks import serving
 from kgdgl.ops import backends
 from kgdgl.ops.known import Known, spread
 from kgdgl.ops.loss_gradient import loss_gradient
 from kgdgl.ops.ranking import filtered_ranks
 from kgdgl.ops.sample_fixed import sample_fixed
 
-# Their references, a sort and a torch.unique, serve on a GPU. A training step there needs only the sort.
-CPU_ONLY = {"group_by", "compact"}
+# Their references serve on a GPU. A training step there needs only the first, which is a sort.
+CPU_ONLY = {"group_by", "compact", "block_starts"}
 
 
 def signatures(backend):
     return {name: kernel.signature for name, kernel in backend.kernels.items() if name not in CPU_ONLY}
 
 
-def on_cpu(monkeypatch, name, function, *arguments):
-    with monkeypatch.context() as patch:
-        patch.setitem(backends.in_use, "cpu", backends.load_backend(name))
+def on_cpu(name, function, *arguments):
+    with serving("cpu", backends.load_backend(name)):
         return function(*arguments)
 
 
@@ -47,19 +47,19 @@ def test_without_the_module_the_reference_serves_and_says_so_once(monkeypatch, c
 
 @pytest.mark.cuda_only
 @pytest.mark.parametrize("k", [1, 2, 3, 8, 17, 31, 32, 33, 64, 100])
-def test_samples_equal_the_cpus_bit_for_bit(device, monkeypatch, k):
+def test_samples_equal_the_cpus_bit_for_bit(device, k):
     degrees = torch.tensor([0, 1, k - 1, k, k + 1, 2 * k, 3000]).repeat_interleave(2)
     offsets = torch.cat([degrees.new_zeros(1), degrees.cumsum(0)])
     pairs = torch.arange(2 * int(offsets[-1]), dtype=torch.int32).view(-1, 2)
     tensors, rest = (offsets, pairs, torch.randint(-1, 7, (67,))), (0, 1, k, -(2**62) + k)
-    expected = on_cpu(monkeypatch, "baseline", sample_fixed, *tensors, *rest)
+    expected = on_cpu("baseline", sample_fixed, *tensors, *rest)
     found = sample_fixed(*(tensor.to(device) for tensor in tensors), *rest)
     assert [part.tolist() for part in found] == [part.tolist() for part in expected]
 
 
 @pytest.mark.cuda_only
 @pytest.mark.parametrize("binary", [False, True])
-def test_rows_longer_than_the_marks_in_shared_memory(device, monkeypatch, binary):
+def test_rows_longer_than_the_marks_in_shared_memory(device, binary):
     columns = 2**17 + 1031
     values = torch.tensor([0, 31, 2**17 - 1, 2**17, columns - 1], dtype=torch.int32)
     scores, answers = torch.randn(2, columns), torch.tensor([2**17 + 5, 31], dtype=torch.int32)
@@ -74,6 +74,4 @@ def test_rows_longer_than_the_marks_in_shared_memory(device, monkeypatch, binary
         )
         return [part.cpu() for part in (ranks, *losses, logits * columns)]
 
-    torch.testing.assert_close(
-        run(device), on_cpu(monkeypatch, "reference", run, "cpu"), rtol=1e-4, atol=1e-5
-    )
+    torch.testing.assert_close(run(device), on_cpu("reference", run, "cpu"), rtol=1e-4, atol=1e-5)

@@ -15,8 +15,6 @@
 #define __device__
 #define __host__
 #define __shared__
-#define __forceinline__ inline
-#define __launch_bounds__(...)
 
 struct dim3 {
   unsigned x;
@@ -30,7 +28,7 @@ struct alignas(16) float4 {
 using cudaStream_t = void*;
 enum cudaError_t { cudaSuccess, cudaErrorInvalidConfiguration, cudaErrorLaunchFailure };
 
-extern dim3 threadIdx, blockIdx, gridDim;
+extern dim3 threadIdx, blockIdx;
 
 namespace emulator {
 
@@ -63,7 +61,8 @@ cudaError_t cudaLaunchKernel(void (*kernel)(Parameters...), dim3 grid, dim3 bloc
 inline cudaError_t cudaSetDevice(int) { return cudaSuccess; }
 
 inline const char* cudaGetErrorString(cudaError_t status) {
-  return status == cudaErrorInvalidConfiguration ? "invalid configuration" : "some threads missed a barrier or a shuffle";
+  return status == cudaErrorInvalidConfiguration ? "invalid configuration"
+                                                 : "some threads missed a barrier or a shuffle";
 }
 
 void __syncthreads();

@@ -1,0 +1,100 @@
+"""Whole fits on a second device: a GPU if there is one, else the stand-in with the emulated kernels."""
+
+import sys
+import warnings
+from contextlib import contextmanager
+
+import pandas as pd
+import pytest
+import torch
+
+import kgdgl
+from bench.gpu_models import Generated
+from kgdgl.ops import backends
+from kgdgl.training import loop, machine
+from tests.emulator.stand_in import DEVICE, standing_in
+
+pytestmark = pytest.mark.cuda_only
+DATA = Generated(entities=40, relations=3, facts=150)
+SMALL = {"dim": 8, "epochs": 1, "batch_size": 48, "device": "cuda"}
+
+
+@pytest.fixture
+def waits(device, monkeypatch):
+    """Makes "cuda" work, and lists the waits in each step but the first, which builds the indexes."""
+    steps, step = [], loop._Loop._step
+
+    def watched_step(self):
+        with watching() as found:
+            step(self)
+        steps.extend([found] * (self.at.step > 1))
+
+    monkeypatch.setattr(loop._Loop, "_step", watched_step)
+    if device.type == "cuda":
+        watching = gpu_waits
+        yield steps
+        return
+    stand_in_for_cuda(monkeypatch)
+    with standing_in() as stand_in:
+        watching = stand_in.watching
+        yield steps
+
+
+def stand_in_for_cuda(monkeypatch):
+    monkeypatch.setitem(backends.in_use, DEVICE.type, backends.in_use["cpu"])
+    monkeypatch.setitem(backends.in_use, "cpu", backends.load_backend("baseline"))
+    resolve = machine.resolve_device
+    for name, module in list(sys.modules.items()):
+        if name.startswith("kgdgl.") and hasattr(module, "resolve_device"):
+            monkeypatch.setattr(
+                module, "resolve_device", lambda name: DEVICE if name == "cuda" else resolve(name)
+            )
+
+
+@contextmanager
+def gpu_waits():
+    found = []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        torch.cuda.set_sync_debug_mode("warn")
+        try:
+            yield found
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
+    found += [
+        f"{note.filename}:{note.lineno}" for note in caught if "called a synchronizing" in str(note.message)
+    ]
+
+
+def check(model, waits, answer, folder):
+    """The steps never waited, the weights are on the device, and either device gives the model's answers."""
+    assert waits and not any(waits), sorted({wait for step in waits for wait in step})
+    assert not any(tensor.is_cpu for tensor in model.module.state_dict().values())
+    expected = answer(model)
+    model.save(folder / "model")
+    for device in ("cpu", "cuda"):
+        pd.testing.assert_frame_equal(
+            answer(kgdgl.load(folder / "model", device=device)), expected, atol=1e-3
+        )
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"neighbors": 3, "layers": 2, "composition": "corr", "hide_targets": True, "edge_dropout": 0.1},
+        {"decoder": "transe", "composition": "sub", "mask_known": True, "bases": 2, "dropout": 0.1},
+        {"preset": "paper", "dim": 18, "input_dim": 8, "filters": 2, "kernel_size": 3},
+    ],
+    ids=["default", "sampled", "transe", "paper"],
+)
+def test_link_prediction(waits, tmp_path, options):
+    triples = DATA.triples()
+    model = kgdgl.CompGCN(**SMALL | options, regularization=0.01).fit(
+        triples, out=None if options else tmp_path / "run"
+    )
+    check(model, waits, lambda model: model.score(triples[:9]), tmp_path)
+    head, relation, tail = triples.iloc[0]
+    assert 0 < model.evaluate(triples[:9])["mrr"] <= 1
+    assert len(model.predict(head, relation, k=3)) == len(model.similar(head, 3)) == 3
+    assert len(model.explain(head, relation, tail, 3)) == 3
