@@ -4,11 +4,12 @@ import argparse
 
 import kgdgl
 from kgdgl.cli.flags import add_file, add_format, user_path
-from kgdgl.cli.inputs import LIKES, LINKS, add_files, given_files
+from kgdgl.cli.inputs import GRAPHS, LIKES, LINKS, NODES, add_files, given_files
 from kgdgl.cli.messages import log
 from kgdgl.cli.option_flags import add_options, given_options
 from kgdgl.cli.output import print_metrics
 from kgdgl.cli.parser import Arguments, Commands
+from kgdgl.options.classifiers import GraphClassifierOptions, NodeClassifierOptions
 from kgdgl.options.declaration import declared
 from kgdgl.options.links import LinkOptions
 from kgdgl.options.recommenders import KGCNOptions, KGNNLSOptions
@@ -18,6 +19,8 @@ _MODELS = (
     ("compgcn", "CompGCN", LinkOptions, LINKS, "Predict missing links."),
     ("kgcn", "KGCN", KGCNOptions, LIKES, "Recommend items, with attention over a graph."),
     ("kgnn-ls", "KGNNLS", KGNNLSOptions, LIKES, "Recommend items, with a graph and label smoothness."),
+    ("node-classifier", "NodeClassifier", NodeClassifierOptions, NODES, "Classify the entities of a graph."),
+    ("graph-classifier", "GraphClassifier", GraphClassifierOptions, GRAPHS, "Classify whole graphs."),
 )
 
 

@@ -19,7 +19,7 @@ from kgdgl.store.atomic import replacing
 class Run:
     """What the page shows. Empty parts are left out.
 
-    history: entries with `epoch`, `loss` and `validation`, the figure that `monitored` names.
+    history: entries with `epoch`, `loss` and `valid`, the figure that `monitored` names.
     breakdown: metrics by group, the group's label first. summary: what was read.
     """
 
@@ -37,7 +37,7 @@ def write_report(path: Path, run: Run) -> None:
     """Write the page. It loads nothing from elsewhere and runs no script."""
     curves = [
         curve(run.history, "loss", "Training loss"),
-        curve(run.history, "validation", f"Validation {run.monitored}"),
+        curve(run.history, "valid", f"Validation {run.monitored}"),
     ]
     page = _template().render(
         run=run,
