@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from kgdgl.errors import InputError
 from kgdgl.options.declaration import MAX_DIM, option
-from kgdgl.options.training import TrainingOptions
+from kgdgl.options.reading import InteractionOptions
 
 MAX_FIELD = 2**16  # leaves of one item's tree
 AGGREGATORS = ("sum", "concat", "neighbor")
@@ -21,11 +21,12 @@ _PAPER = {
     "lr": 5e-4,
     "l2": 1e-4,
     "holdout": 0.2,
+    "linked_only": True,
 }
 
 
 @dataclass(frozen=True, kw_only=True)
-class RecommenderOptions(TrainingOptions):
+class RecommenderOptions(InteractionOptions):
     """What both recommenders take."""
 
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"paper": _PAPER}
@@ -42,7 +43,13 @@ class RecommenderOptions(TrainingOptions):
     negatives: int | None = option(
         None, "Negatives shared by a batch; in the paper architecture, for each like.", low=1, high=2**16
     )
-    l2: float | None = option(None, "Strength of regularisation; tuned on validation data if unset.", low=0)
+    l2: float | None = option(None, "Weight of the squared length of the embeddings in the loss.", low=0)
+    temperature: float | None = option(
+        None, "What cosines are divided by; higher is more regular. Tuned if unset.", low=0.01, high=100
+    )
+    graph_prior: float | None = option(
+        None, "How many likes the graph's view of an item is worth. Tuned if unset.", low=0.001, high=1e6
+    )
     cold_share: float = option(
         0.1, "How often training hides an item's own vector, so that the graph can stand in.", low=0, high=0.9
     )

@@ -77,10 +77,10 @@ class Fields:
         drawn = (self.nodes[hop + 1].reshape(-1, self.k) >= 0).sum(1, keepdim=True).clamp(min=1)
         return self.counts.degrees.index_select(0, self.nodes[hop].flatten().clamp(min=0))[:, None] / drawn
 
-    def of(self, trees: Tensor) -> "Fields":
+    def of(self, trees: Tensor | slice) -> "Fields":
         """Some of the trees, by position."""
         nodes, relations, rows = (
-            [level.index_select(0, trees) for level in levels]
+            [level[trees] if isinstance(trees, slice) else level.index_select(0, trees) for level in levels]
             for levels in (self.nodes, self.relations, self.rows)
         )
         return dataclasses.replace(self, nodes=nodes, relations=relations, rows=rows)

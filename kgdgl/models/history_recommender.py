@@ -1,0 +1,128 @@
+"""The default recommender: users made from their likes, and linear layers.
+
+    score(u, i) = u · x_i / τ + g_i (u / τ + t) · layers_u(i) + a log(likes_i)
+
+u is the direction of the sum of the liked items' own unit vectors. g_i = c / (c + likes_i) is the graph's
+share in an item, and x_i is its own unit vector times 1 − g_i, so an item that nobody has liked is all
+graph. t is the taste that all users have in common.
+"""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from kgdgl.graph.user_items import UserItems
+from kgdgl.models.recommender import Inputs, Population, Recommender
+from kgdgl.options.recommenders import RecommenderOptions
+from kgdgl.sampling.fields import Fields
+
+_STD = 1e-2
+_SOFTNESS = 0.1  # added to a vector's squared length, so that a new one has no huge gradient
+_TEMPERATURE, _GRAPH_PRIOR = 0.18, 2.0  # where tuning starts
+
+
+class HistoryRecommender(Recommender):
+    """`tuned` holds log τ and log c. `unused_offset` is added to the scores of items without a like."""
+
+    tuned: Tensor
+    unused_offset: Tensor
+
+    def __init__(self, population: Population, options: RecommenderOptions) -> None:
+        # At this offset an item's edges together weigh as much as its loop does in KGNN-LS.
+        super().__init__(
+            population, options, [None] * options.hops, _STD, -math.log(max(population.degree, 1))
+        )
+        dim, self.cold_share = self.nodes.weight.shape[1], options.cold_share
+        self.taste = nn.Parameter(torch.zeros(dim))
+        self.popularity = nn.Parameter(
+            torch.tensor([0.5, 0.0])
+        )  # a, and what stands for its term without likes
+        self.register_buffer("tuned", torch.tensor([_TEMPERATURE, _GRAPH_PRIOR]).log())
+        self.register_buffer("unused_offset", torch.zeros(()))
+        self.typical_likes = float(population.likes.sum() / (population.likes > 0).sum().clamp(min=1))
+        for layer in self.layers:
+            layer.linear.weight.data.copy_(torch.eye(dim).repeat(1, layer.linear.in_features // dim))
+        if self.projection is not None:
+            nn.init.zeros_(self.projection.weight)
+
+    def users(self, likes: UserItems, ids: Tensor) -> Tensor:
+        own = likes.rows(ids)
+        items, places = own.items.unique(return_inverse=True)
+        return user_vectors(self.directions(items.long()), UserItems(own.offsets, places, own.weights))
+
+    def directions(self, items: Tensor) -> Tensor:
+        """The items' own vectors, of about unit length."""
+        vectors = self.nodes(items)
+        return vectors * _inverse_lengths(vectors).unsqueeze(1)
+
+    def inputs(self, ids: Tensor) -> Inputs:
+        return self.inputs_from(ids, self.nodes(ids))
+
+    def inputs_from(self, ids: Tensor, rows: Tensor) -> Inputs:
+        """`inputs`, given the nodes' rows of the table. In training, some items pass for unused ones."""
+        items = ids < len(self.likes)
+        likes = self.likes[ids * items] * items
+        if self.training and self.cold_share:
+            likes = likes * (torch.rand_like(likes) >= self.cold_share)
+        scales = torch.where(items, (1 - self._graph_share(likes)) * _inverse_lengths(rows), 1)
+        return Inputs(self.with_features(ids, rows * scales.unsqueeze(1)), likes)
+
+    def paired(self, users: Tensor, fields: Fields, inputs: Inputs) -> Tensor:
+        own, likes = (part.unflatten(0, (len(users), -1)) for part in _roots(fields, inputs))
+        graph = self.encoded(users, fields, inputs.vectors).view_as(own)
+        queries = (users / self.tuned[0].exp()).unsqueeze(1)
+        direct, through = queries @ own.mT, (queries + self.taste) @ graph.mT
+        return torch.addcmul(
+            direct.squeeze(1) + self._bias(likes), self._graph_share(likes), through.squeeze(1)
+        )
+
+    def shared(self, users: Tensor, fields: Fields, inputs: Inputs) -> Tensor:
+        (own, likes), queries = _roots(fields, inputs), users / self.tuned[0].exp()
+        direct = torch.addmm(self._bias(likes), queries, own.T)
+        return torch.addcmul(
+            direct, self._graph_share(likes), self._through(users, queries, fields, inputs).T
+        )
+
+    def item_vectors(self, fields: Fields, inputs: Inputs) -> Tensor:
+        own, likes = _roots(fields, inputs)
+        return own + self._graph_share(likes).unsqueeze(1) * super().item_vectors(fields, inputs)
+
+    def _through(self, users: Tensor, queries: Tensor, fields: Fields, inputs: Inputs) -> Tensor:
+        """The graph's term, [trees, users]. The layers are linear, so the product with the queries comes first."""
+        queries = queries + self.taste
+        for layer in reversed(self.layers):
+            queries = layer.pulled_back(queries)
+        values = inputs.vectors @ queries.T
+        if not self.layers:
+            return values.index_select(0, fields.rows[0].flatten())
+        weights = self.relations(users).exp().T.contiguous()
+        for layer in self.layers:
+            values = layer.shared(fields, values, weights)
+        return values[0]
+
+    def _graph_share(self, likes: Tensor) -> Tensor:
+        return 1 / (1 + likes / self.tuned[1].exp())
+
+    def _bias(self, likes: Tensor) -> Tensor:
+        unused = self.popularity[1] if self.training else self.popularity[1] + self.unused_offset
+        return torch.where(
+            likes > 0, self.popularity[0] * (likes.clamp(min=1) / self.typical_likes).log(), unused
+        )
+
+
+def user_vectors(table: Tensor, likes: UserItems) -> Tensor:
+    """The direction of the weighted sum of each user's rows of `table`; zero for a user without any."""
+    sums = functional.embedding_bag(
+        likes.items.long(), table, likes.offsets[:-1], mode="sum", per_sample_weights=likes.weights
+    )
+    return functional.normalize(sums, dim=1)
+
+
+def _inverse_lengths(vectors: Tensor) -> Tensor:
+    return (torch.linalg.vecdot(vectors, vectors) + _SOFTNESS).rsqrt()
+
+
+def _roots(fields: Fields, inputs: Inputs) -> Inputs:
+    return Inputs(*(part.index_select(0, fields.rows[0].flatten()) for part in inputs))

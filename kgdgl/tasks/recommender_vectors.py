@@ -1,0 +1,24 @@
+"""Vectors for the entities of a recommender's graph."""
+
+import torch
+from torch import Tensor
+
+from kgdgl.graph.index import GraphIndex
+from kgdgl.graph.item_nodes import entity_nodes
+from kgdgl.models.recommender import Recommender
+from kgdgl.nn.user_conv import message_sums
+from kgdgl.tasks.recommender_facts import RecommenderFacts
+
+
+def entity_vectors(module: Recommender, facts: RecommenderFacts, items: Tensor) -> Tensor:
+    """[entities, d]: an item's vector for its entity; for any other, its own plus the mean of its neighbours'.
+
+    The neighbours give a meaning to entities that training never reached.
+    """
+    others = torch.arange(len(items), len(facts.nodes), device=items.device)
+    vectors = torch.cat([items, module.inputs(others).vectors])
+    index = GraphIndex.from_triples(facts.edges, len(vectors), len(facts.relations)).to(items.device)
+    vectors[len(items) :] += message_sums(index, vectors, index.degrees.reciprocal()[index.target])[
+        len(items) :
+    ]
+    return vectors[entity_nodes(facts.item_entities, len(facts.entities))]

@@ -1,0 +1,160 @@
+"""Training the default recommender: from part of a user's likes, pick out the rest among shared negatives."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from kgdgl.models.history_recommender import HistoryRecommender
+from kgdgl.models.recommender import Inputs
+from kgdgl.ops.attention import attention_aggregate
+from kgdgl.ops.partition import log_partition
+from kgdgl.options.recommenders import RecommenderOptions
+from kgdgl.sampling.fields import Fields, distinct
+from kgdgl.sampling.negatives import NegativeSampler
+from kgdgl.training.adam import Adam
+from kgdgl.training.batches import derived_seed, seed_torch
+from kgdgl.training.optimizer import Optimizer
+from kgdgl.training.recommender_objective import RecommendationProblem, RecommenderObjective
+from kgdgl.training.row_adagrad import RowAdagrad
+
+_TARGET_SHARE = 0.4  # of a user's likes, in one example
+_MAX_TARGETS, _MAX_WINDOW = 32, 160
+_ACTIVITY_POWER = 0.5  # a user with n likes counts as much as n to this power
+_SMOOTHED_USERS = 128  # of a batch; the relations' scores need few examples
+_DENSE_LR, _LAYER_LR = 0.1, 0.01  # times the table's
+_TUNING_USERS = 1024
+_TUNING_STEPS = (0.04, 0.25)  # in log τ and log c
+
+
+class Examples(NamedTuple):
+    """Some users' likes, padded with -1 and a weight of 0. history: [n, window]; targets: [n, targets]."""
+
+    users: Tensor
+    history: Tensor
+    history_weights: Tensor
+    targets: Tensor
+    target_weights: Tensor
+
+
+def example_sizes(lengths: Tensor) -> tuple[int, int, Tensor]:
+    """The most targets and likes in an example, and how many examples make each like of a user a target once."""
+    active = lengths[lengths > 0].double()
+    targets = min(_MAX_TARGETS, math.ceil(1.25 * _TARGET_SHARE * float(active.mean())))
+    window = min(_MAX_WINDOW, int(active.max()), 16 * targets)
+    return targets, window, (lengths / _target_counts(lengths, targets).clamp(min=1)).round().long()
+
+
+def _target_counts(lengths: Tensor, most: int) -> Tensor:
+    return (_TARGET_SHARE * lengths).ceil().clamp(max=most)
+
+
+class HistoryObjective(RecommenderObjective[HistoryRecommender]):
+    """An example is a user with a fresh split of their likes, so that one history serves many targets."""
+
+    def __init__(
+        self, module: HistoryRecommender, problem: RecommendationProblem, options: RecommenderOptions
+    ) -> None:
+        super().__init__(module, problem, options)
+        assert options.negatives
+        lengths, exam = self.likes.lengths, problem.exam
+        self._targets, self._window, repeats = example_sizes(lengths)
+        self._owners = torch.repeat_interleave(repeats)
+        self.examples = len(self._owners)
+        # What one target of each user weighs, so that an example's weights sum to 1 on average.
+        standing = lengths.float() ** _ACTIVITY_POWER
+        targets = (repeats * _target_counts(lengths, self._targets)).clamp(min=1)
+        self._weights = standing * (self.examples / standing.sum()) / targets
+        # An unused item is no negative: that would be all it ever learned.
+        self._used = module.likes.nonzero()[:, 0]
+        self._negatives = NegativeSampler(module.likes[self._used], options.negatives)
+        work = self.examples * (self._negatives.count + 40 * self._targets)
+        self.validation_cost = (
+            len(exam.users) * len(module.likes) / 3 + work * _TUNING_USERS / self.examples
+        ) / work
+        self._valid, self._valid_users = exam.likes.to(self.device), exam.users.to(self.device)
+        given = options.temperature, options.graph_prior
+        steps = [step if value is None else 0.0 for step, value in zip(_TUNING_STEPS, given, strict=True)]
+        self._tuning_steps = torch.tensor(steps, device=self.device)
+        for place, value in enumerate(given):
+            module.tuned[place] = module.tuned[place] if value is None else math.log(value)
+
+    def optimizers(self) -> list[Optimizer]:
+        module, lr = self.module, self.options.lr
+        assert lr
+        slow = set(module.layers.parameters())
+        rest = [
+            weight
+            for weight in module.parameters()
+            if weight is not module.nodes.weight and weight not in slow
+        ]
+        table = RowAdagrad([module.nodes.weight], lr)
+        return [table, Adam(rest, lr * _DENSE_LR), Adam(module.layers.parameters(), lr * _LAYER_LR)]
+
+    def loss(self, rows: Tensor, seed: int) -> Tensor:
+        examples = self._split(self._owners[rows])
+        vectors = self._user_vectors(examples)
+        few = examples.users[:_SMOOTHED_USERS]
+        items = torch.cat([examples.targets[: len(few), :1], self._unliked(few, 1)], dim=1)
+        return self._ranking_loss(examples, vectors, seed) + self._roughness(
+            few, vectors[: len(few)], items, seed
+        )
+
+    @torch.enable_grad()
+    def adapt(self, score: float | None, progress: float) -> None:
+        """Move τ and c a step in the direction that makes the validation likes more likely."""
+        if not len(self._valid) or not self._tuning_steps.any():
+            return
+        seed_torch(seed := derived_seed(self.options.seed, "tuning", str(progress)), self.device)
+        rows = torch.randperm(len(self._valid_users), device=self.device)[:_TUNING_USERS]
+        users, (targets, weights) = self._valid_users[rows], self._valid.window(rows, self._targets)
+        weights = weights * (self.module.likes[targets] > 0) * self._weights[users, None]
+        examples = Examples(users, *self.likes.window(users, self._window), targets, weights)
+        tuned = self.module.eval().tuned.requires_grad_()
+        (slope,) = torch.autograd.grad(
+            self._ranking_loss(examples, self._user_vectors(examples), seed), tuned
+        )
+        tuned.requires_grad_(False).sub_(slope.nan_to_num().sign() * self._tuning_steps * (1 - progress))
+
+    def _split(self, users: Tensor) -> Examples:
+        items, weights = self.likes.window(users, self._window)
+        lots = torch.rand(items.shape, device=self.device).masked_fill_(items < 0, -1)
+        slots = lots.topk(min(self._targets, self._window), dim=1).indices
+        counts = _target_counts(self.likes.lengths[users, None], self._targets)
+        chosen = torch.arange(slots.shape[1], device=self.device) < counts
+        targets, target_weights = items.gather(1, slots), weights.gather(1, slots) * chosen
+        history = items.scatter(1, slots, targets.masked_fill(chosen, -1))
+        return Examples(users, history, weights, targets, target_weights * self._weights[users, None])
+
+    def _user_vectors(self, examples: Examples) -> Tensor:
+        history = examples.history.unsqueeze(1)
+        ids, places = distinct(history.flatten().clamp(min=0), len(self.module.likes))
+        rows, factors = (
+            places.view_as(history).masked_fill_(history < 0, -1),
+            examples.history_weights.unsqueeze(1),
+        )
+        alike = torch.zeros_like(rows), factors.new_zeros(len(rows), 1)
+        sums = attention_aggregate(self.module.directions(ids), rows, *alike, factors, softmax=False)
+        return functional.normalize(sums.squeeze(1), dim=1)
+
+    def _ranking_loss(self, examples: Examples, vectors: Tensor, seed: int) -> Tensor:
+        """Each target's softmax loss against the negatives that its user has not liked."""
+        drawn = self._negatives.draw()
+        negatives = self._used[drawn.ids]
+        logits = self.module.shared(vectors, *self._prepared(negatives, seed)[:2]) + drawn.correction
+        rivals = log_partition(logits, self.likes.known(examples.users), negatives)
+        items, places = distinct(examples.targets.flatten().clamp(min=0), len(self.module.likes))
+        fields, inputs, penalty = self._prepared(items, seed + 2)
+        scores = self.module.paired(vectors, fields.of(places), inputs)
+        losses = functional.softplus(rivals.unsqueeze(1) - scores) * examples.target_weights
+        return losses.sum() / len(vectors) + penalty
+
+    def _prepared(self, items: Tensor, seed: int) -> tuple[Fields, Inputs, Tensor]:
+        """The items' trees, their nodes' inputs, and the L2 penalty of the entities among those."""
+        assert self.options.l2 is not None
+        ids, fields = self._fields(items, self.options.hops, seed).compacted()
+        rows = self.module.nodes(ids)
+        penalty = (torch.linalg.vecdot(rows, rows) * (ids >= len(self.module.likes))).sum()
+        return fields, self.module.inputs_from(ids, rows), penalty * (self.options.l2 / len(self.likes))
