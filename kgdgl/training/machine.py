@@ -44,7 +44,7 @@ def borrowed(device: torch.device, threads: int | None) -> Iterator[None]:
 
 @contextmanager
 def recycling_memory() -> Iterator[None]:
-    """Have glibc keep a step's freed temporaries for the next, which would otherwise fault each page in anew."""
+    """Have glibc keep a step's freed temporaries, so that the next step takes no page faults for them."""
     if platform.libc_ver()[0] != "glibc":
         yield
         return
