@@ -10,6 +10,7 @@ from pathlib import Path
 import pybind11
 import torch
 from setuptools import Extension, setup
+from setuptools.command.build_py import build_py
 from torch.utils import cpp_extension
 from torch.utils.cpp_extension import BuildExtension, CppExtension
 
@@ -108,4 +109,16 @@ class BuildKernels(BuildExtension):
             self.build_temp = shared
 
 
-setup(ext_modules=cpu_modules() + cuda_modules(), cmdclass={"build_ext": BuildKernels})
+class BuildPython(build_py):
+    """Puts kgdgl.pth beside the package, so that `import dgl` may come before `import kgdgl`."""
+
+    def run(self) -> None:
+        super().run()
+        # An editable install ships nothing from the build folder, only what is placed in the wheel.
+        folder = self.get_finalized_command("install").install_lib if self.editable_mode else self.build_lib
+        self.copy_file("kgdgl.pth", folder)
+
+
+setup(
+    ext_modules=cpu_modules() + cuda_modules(), cmdclass={"build_ext": BuildKernels, "build_py": BuildPython}
+)

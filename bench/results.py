@@ -1,6 +1,5 @@
 """A benchmark's rows as a Markdown table, and as JSON under bench/.work with the machine they came from."""
 
-import importlib.metadata
 import json
 import os
 import platform
@@ -13,6 +12,7 @@ import psutil
 import torch
 
 from kgdgl.benchmarks.timing import Timing
+from kgdgl.doctor.installation import versions
 from kgdgl.ops import backend
 
 WORK = Path(__file__).parent / ".work"
@@ -50,9 +50,7 @@ def machine() -> dict[str, Any]:
         "memory": f"{psutil.virtual_memory().total / 2**30:.0f} GiB",
         "threads": torch.get_num_threads(),
         "back end": backend("cpu"),
-        "Python": platform.python_version(),
-        "torch": torch.__version__,
-        "DGL": importlib.metadata.version("dgl"),
+        **versions(),
     }
 
 

@@ -2,16 +2,16 @@
 
 import contextlib
 import functools
-import itertools
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import dgl
 import torch
 from torch import Tensor
 
-from kgdgl.benchmarks.timing import Timing, side_by_side
+from kgdgl.benchmarks.timing import Timing, in_turn, side_by_side
 from kgdgl.sampling import FixedNeighborSampler, sample_fixed
+from kgdgl.sampling.limits import check_fanout, check_field
 
 _BATCHES = 16  # taken in turn, so that a call does not find its edges in the cache
 
@@ -25,9 +25,14 @@ class Case:
     batch_size: int
     threads: int
 
+    def __post_init__(self) -> None:
+        check_field(self.fanout, self.hops)
+        check_fanout(self.fanout, self.batch_size)
 
-def generated_triples(skewed: bool, nodes: int = 10**6, edges: int = 2 * 10**7) -> Tensor:
-    """Random edges of 200 relations. In a skewed graph, a node's degree goes as its rank to the -2/3."""
+
+def generated_triples(skewed: bool, nodes: int = 10**6) -> Tensor:
+    """20 random edges to a node, of 200 relations. If skewed, a node's degree goes as its rank to the -2/3."""
+    edges = 20 * nodes
     generator = torch.Generator().manual_seed(0)
     ranks = torch.rand(2, edges, generator=generator).pow_(3 if skewed else 1).mul_(nodes).int()
     heads, tails = torch.randperm(nodes, generator=generator, dtype=torch.int32)[ranks.clamp_(max=nodes - 1)]
@@ -43,6 +48,9 @@ class SamplingBenchmark:
         heads, self.etypes, tails = triples.T.long().contiguous()
         self.graph = dgl.graph((heads, tails))
         self.graph.in_degrees()  # builds the CSC form
+
+    def __str__(self) -> str:
+        return f"{self.graph.num_nodes():,} nodes and {self.graph.num_edges():,} edges"
 
     def batches(self, case: Case) -> list[Tensor]:
         """Random seed nodes. They repeat only in a plain sample of more than the graph has."""
@@ -84,10 +92,16 @@ class SamplingBenchmark:
             raise RuntimeError(f"kgdgl and DGL do not draw alike in {case}.")
 
 
-def in_turn(sample: Callable[[Tensor], object], batches: list[Tensor]) -> Callable[[], object]:
-    """A function that samples for the next batch each time."""
-    cycle = itertools.cycle(batches)
-    return lambda: sample(next(cycle))
+def row_of(case: Case, times: dict[str, Timing]) -> dict[str, float]:
+    """A measurement as a table's row. The spread is the larger of the two sides'."""
+    ours, theirs = times["kgdgl"], times["DGL"]
+    return {
+        **asdict(case),
+        "kgdgl_ms": 1e3 * ours.median,
+        "dgl_ms": 1e3 * theirs.median,
+        "ratio": theirs.median / ours.median,
+        "spread": max(ours.spread, theirs.spread),
+    }
 
 
 @contextlib.contextmanager

@@ -1,9 +1,13 @@
 """Timing rivals side by side."""
 
+import itertools
 import statistics
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from typing import TypeVar
+
+Input = TypeVar("Input")
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,12 @@ def side_by_side(
         for name, function in rivals.items():
             samples[name] += _turn(function, seconds / rounds)
     return {name: Timing(times) for name, times in samples.items()}
+
+
+def in_turn(function: Callable[[Input], object], inputs: Iterable[Input]) -> Callable[[], object]:
+    """A rival that takes the next input at each call, so that it does not find its data in the cache."""
+    cycle = itertools.cycle(inputs)
+    return lambda: function(next(cycle))
 
 
 def _turn(function: Callable[[], object], seconds: float) -> list[float]:

@@ -23,6 +23,7 @@ COMMANDS = (
     "export",
     "fetch",
     "generate",
+    "bench",
 )
 _BAD_PATHS = (FileExistsError, FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError)
 

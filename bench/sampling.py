@@ -1,0 +1,142 @@
+"""Sampling beside DGL and GraphBolt, on a uniform graph, a skewed one and FB15k-237 (from KGDGL_DATA)."""
+
+import argparse
+import functools
+import math
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from bench import limits
+from bench.peers import MissingPeer, Peer
+from bench.results import WORK, report
+from kgdgl.benchmarks.plot import Results, plot_sampling
+from kgdgl.benchmarks.sampling import Case, SamplingBenchmark, generated_triples
+from kgdgl.benchmarks.timing import Timing, in_turn, side_by_side
+from kgdgl.data.knowledge_graph import KnowledgeGraph
+from kgdgl.graph import GraphIndex, index_of
+from kgdgl.sampling import sample_blocks
+
+GRAPHBOLT = Peer(
+    "graphbolt",
+    (
+        "torch==2.2.1",
+        "dgl==2.1.0",
+        "torchdata==0.7.1",
+        "numpy<2",
+        "pandas",
+        "pydantic",
+        "pyyaml",
+        "packaging",
+        "setuptools",
+    ),
+    shares_packages=False,
+)
+OWN_BLOCKS = "kgdgl, own blocks"
+PLAIN = """`sample_fixed` beside `dgl.sampling.sample_neighbors` without feature copies, on the in-edges of one
+homogeneous int64 graph. Medians of interleaved calls after a warm-up, ± half the interquartile range.
+The limit is the time to write the output and to read the cache lines that a sample touches, at the
+measured bandwidth."""
+BATCHES = """Two hops with compaction. `FixedNeighborSampler` and DGL's `NeighborSampler` give DGL blocks.
+`sample_blocks` and GraphBolt give their own forms; GraphBolt runs next, in its own process, under
+torch 2.2.1, with the quicker of int32 and int64 ids. Medians, ± half the interquartile range."""
+
+
+def graphs() -> Iterator[tuple[str, Tensor]]:
+    yield "uniform", generated_triples(skewed=False)
+    yield "skewed", generated_triples(skewed=True)
+    if "KGDGL_DATA" in os.environ:
+        yield (
+            "FB15k-237",
+            torch.tensor(KnowledgeGraph.read(Path(os.environ["KGDGL_DATA"], "fb15k-237")).triples),
+        )
+
+
+def plain_row(benchmark: SamplingBenchmark, case: Case, times: dict[str, Timing]) -> dict:
+    degrees = benchmark.graph.in_degrees(benchmark.batches(case)[0])
+    lines = int((1 + (1 + degrees // 8).minimum(degrees).clamp(max=case.fanout)).sum())  # offsets, messages
+    drawn, seconds = case.batch_size * case.fanout, times["kgdgl"].median
+    return {
+        **compared(case, times, "kgdgl", "DGL"),
+        "M draws/s": drawn / seconds / 1e6,
+        "Share of limit": f"{(16 * drawn + 64 * lines) / limits.bandwidth() / seconds:.0%}",
+    }
+
+
+def compared(case: Case, times: dict[str, Timing], ours: str, peer: str) -> dict:
+    ratio = times[peer].median / times[ours].median
+    return {
+        "Seeds": case.batch_size,
+        "K": case.fanout,
+        ours: times[ours],
+        peer: times[peer],
+        f"{peer} ratio": ratio,
+    }
+
+
+def beside_graphbolt(benchmark: SamplingBenchmark, cases: list[Case], seconds: float) -> Results:
+    index = index_of(benchmark.graph, benchmark.etypes)
+    offsets, sources, _ = benchmark.graph.adj_tensors("csc")
+    work = [([case.fanout] * case.hops, torch.stack(benchmark.batches(case))) for case in cases]
+    with tempfile.NamedTemporaryFile() as file:
+        torch.save({"offsets": offsets, "sources": sources, "cases": work}, file.name)
+        theirs = GRAPHBOLT.run("bench.graphbolt_peer", file.name, seconds)
+    return {
+        case: {
+            OWN_BLOCKS: own_blocks(index, *job, peer["edges"], seconds),
+            "GraphBolt": Timing(peer["samples"]),
+        }
+        for case, job, peer in zip(cases, work, theirs, strict=True)
+    }
+
+
+def own_blocks(
+    index: GraphIndex, fanouts: list[int], batches: Tensor, edges: list[int], seconds: float
+) -> Timing:
+    """Our time, once the first hop is seen to have the peer's `edges` and the second about as many."""
+    sample = functools.partial(sample_blocks, index, fanouts=fanouts, direction="in")
+    outer, inner = (len(block.source) for block in sample(batches[0])[1])
+    if inner != edges[0] or not math.isclose(outer, edges[1], rel_tol=0.1):
+        raise RuntimeError(f"GraphBolt drew {edges} edges, and kgdgl {[inner, outer]}.")
+    return side_by_side({"": in_turn(sample, list(batches))}, seconds)[""]
+
+
+def batch_rows(
+    benchmark: SamplingBenchmark, results: dict[Case, dict[str, Timing]], seconds: float
+) -> list[dict]:
+    rows = {case: compared(case, times, "kgdgl", "DGL") for case, times in results.items()}
+    try:
+        for case, times in beside_graphbolt(benchmark, list(results), seconds).items():
+            results[case].update(times)
+            rows[case].update(compared(case, results[case], OWN_BLOCKS, "GraphBolt"))
+    except MissingPeer as why:
+        return [{**row, "GraphBolt": str(why)} for row in rows.values()]
+    return list(rows.values())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=0.15, help="for each side of each row")
+    seconds, threads = parser.parse_args().seconds, torch.get_num_threads()
+    plain_cases = [Case(k, 1, size, threads) for size in (1000, 10_000, 100_000) for k in (4, 8, 16, 32)]
+    batch_cases = [Case(k, 2, size, threads) for size in (1000, 10_000) for k in (8, 16)]
+    plain, batches = [], []
+    WORK.mkdir(exist_ok=True)
+    for name, triples in graphs():
+        benchmark = SamplingBenchmark(triples)
+        one, two = (
+            {case: benchmark.measure(case, seconds) for case in cases} for cases in (plain_cases, batch_cases)
+        )
+        plain += [{"Graph": name, **plain_row(benchmark, case, times)} for case, times in one.items()]
+        batches += [{"Graph": name, **row} for row in batch_rows(benchmark, two, seconds)]
+        plot_sampling(one | two, f"{name}: {benchmark}", WORK / f"sampling-{name}.png")
+    report("sampling", plain, PLAIN)
+    report("mini-batches", batches, BATCHES)
+
+
+if __name__ == "__main__":
+    main()
