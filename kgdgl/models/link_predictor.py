@@ -41,7 +41,6 @@ class LinkPredictor(nn.Module):
     """
 
     features: Tensor | None
-    regularization: Tensor
     loop_scores: Tensor
 
     def __init__(
@@ -71,7 +70,6 @@ class LinkPredictor(nn.Module):
         self.relations = Table(2 * num_relations, dim, _SMALL) if options.residual else None
         self.bias = Table(num_entities, 1, 0.0, splittable) if options.decoder == "conve" else None
         self.decoder = _decoder(options)
-        self.register_buffer("regularization", torch.tensor(options.regularization or 0.0))
         self.register_buffer("loop_scores", torch.zeros(2 * num_relations))
 
     def forward(

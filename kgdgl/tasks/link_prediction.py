@@ -1,6 +1,5 @@
 """CompGCN for link prediction, by name."""
 
-import dataclasses
 import functools
 import logging
 from collections.abc import Iterator
@@ -22,6 +21,7 @@ from kgdgl.store.model import Contents, Saved
 from kgdgl.tasks.link_answers import LinkAnswers
 from kgdgl.tasks.link_defaults import GraphSize, filled, memory_needs
 from kgdgl.tasks.link_measures import Ranked, bounded, ranked, ranked_against
+from kgdgl.tasks.link_tuning import tuned
 from kgdgl.tasks.naming import candidate_ids, checked_k, checked_rule, details
 from kgdgl.tasks.similarity import most_similar
 from kgdgl.tasks.task import Task
@@ -31,6 +31,7 @@ from kgdgl.training.run import Destination
 if TYPE_CHECKING:
     from kgdgl.data.link_data import LinkData
     from kgdgl.training.objective import Objective
+    from kgdgl.training.trials import Trials
 
 log = logging.getLogger("kgdgl")
 _ROWS_PER_BATCH = 100_000
@@ -232,10 +233,13 @@ class CompGCN(Task[LinkOptions, "LinkData", LinkPredictor]):
         self._train, self._facts = torch.from_numpy(data.train), torch.from_numpy(data.known)
         self._features = None if data.features is None else _standardised(torch.from_numpy(data.features))
         self._split, self._held_out = ("test", data.test) if data.test else ("validation", data.valid)
-        return filled(options, self._size, self.device)
+        return filled(options, self._size)
 
     def _memory(self, data: "LinkData", options: LinkOptions) -> list[Need]:
         return memory_needs(options, self._size)
+
+    def _tune(self, data: "LinkData", options: LinkOptions, trials: "Trials") -> LinkOptions:
+        return tuned(data, options, trials)
 
     def _build(self, options: LinkOptions) -> LinkPredictor:
         return LinkPredictor(len(self.entities), len(self.relations), self._features, options)
@@ -263,9 +267,6 @@ class CompGCN(Task[LinkOptions, "LinkData", LinkPredictor]):
         self.__dict__.pop("_held_out_ranks", None)
 
     def _measure(self, data: "LinkData") -> dict[str, Any]:
-        self.options = dataclasses.replace(
-            self.options, regularization=float(f"{self.module.regularization:.3g}")
-        )
         if not self._held_out:
             return {"split": "none"}
         metrics, self._held_out_ranks = self._held_out_metrics(self._candidates(None, None))

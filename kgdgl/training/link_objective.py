@@ -145,7 +145,7 @@ class SoftmaxObjective(LinkObjective):
                 terms.pairs, encoded.relations, positives[:size], Targets(relations), None, self.form
             )
             loss = loss + self.options.relation_loss * relation_loss
-        return loss + self.module.regularization * terms.penalties.mean() / 2
+        return loss + (self.options.regularization or 0) * terms.penalties.mean() / 2
 
 
 class BinaryObjective(LinkObjective):
