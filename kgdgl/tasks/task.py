@@ -85,6 +85,7 @@ class Task(ABC, Generic[OptionsT, DataT, ModuleT]):
         return export_embeddings(*self.embeddings(), Path(path).expanduser(), overwrite)
 
     @classmethod
+    @torch.inference_mode(False)  # weights made under inference mode would not count their changes
     def from_saved(cls, saved: Saved, device: str) -> Self:
         """The model in an open folder; `kgdgl.load` is the usual way here."""
         task, header = cls(), saved.header

@@ -34,7 +34,8 @@ def borrowed(device: torch.device, threads: int | None) -> Iterator[None]:
     """Set torch up for training, then put its threads, random state and gradient mode back as they were."""
     found = torch.get_num_threads()
     gpus = [device.index] if device.type == "cuda" else []
-    with torch.random.fork_rng(gpus), torch.cuda.device(gpus[0] if gpus else -1), torch.enable_grad():
+    gpu = torch.cuda.device(gpus[0] if gpus else -1)
+    with torch.random.fork_rng(gpus), gpu, torch.inference_mode(False), torch.enable_grad():
         torch.set_num_threads(threads or found)
         try:
             yield

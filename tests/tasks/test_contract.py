@@ -1,0 +1,135 @@
+"""What holds for all five models."""
+
+import gc
+import json
+import signal
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+import torch
+
+import kgdgl
+from kgdgl.store.tensors import weights_of
+from kgdgl.tasks.task import Task
+from kgdgl.training.state import State
+from tests.tasks.every_model import CLASSES, KEPT, answers, fitted, keep, write_data
+
+every_model = pytest.mark.parametrize("name", CLASSES)
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    return write_data(tmp_path_factory.mktemp("data"))
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    keep(folder := tmp_path_factory.mktemp("saved"))
+    return folder
+
+
+def expected(folder):
+    return json.loads((folder / "answers.json").read_text())
+
+
+def after_each_step(monkeypatch, action):
+    step, steps = State.step, iter(range(1, 10**9))
+    monkeypatch.setattr(State, "step", lambda self, rate: (step(self, rate), action(next(steps))))
+
+
+def test_a_new_process_gives_the_same_answers_without_the_files_or_heavy_imports(saved, pytestconfig):
+    command = [sys.executable, "-m", "tests.tasks.every_model", "answer", saved]
+    output = json.loads(subprocess.check_output(command, cwd=pytestconfig.rootpath))
+    assert output["answers"] == expected(saved)
+    assert not {"dgl", "sklearn", "scipy", "matplotlib", "torch._dynamo"} & set(output["modules"])
+
+
+@every_model
+def test_a_model_saved_in_format_1_gives_its_recorded_answers(name):
+    found = answers(kgdgl.load(KEPT / name, device="cpu"))
+    pd.testing.assert_frame_equal(found, pd.DataFrame(expected(KEPT)[name]), check_dtype=False, atol=1e-4)
+
+
+@every_model
+def test_a_loaded_model_evaluates_to_its_saved_metrics_even_under_inference_mode(name, saved):
+    state = torch.get_rng_state()
+    with torch.inference_mode():
+        model = kgdgl.load(saved / name, device="cpu")
+        assert model.evaluate() == model.metrics
+    assert "baseline" in model.metrics and torch.equal(state, torch.get_rng_state())
+
+
+@every_model
+def test_answers_follow_weights_that_the_user_changes(name, saved, data, tmp_path):
+    model, other = kgdgl.load(saved / name, device="cpu"), fitted(name, data, {"epochs": 3})
+    before = answers(model)
+    model.module.load_state_dict(other.module.state_dict())
+    model.save(tmp_path)
+    columns = before.columns.drop("probability") if "user" in before else before.columns
+    for changed in (model, kgdgl.load(tmp_path, device="cpu")):
+        pd.testing.assert_frame_equal(answers(changed)[columns], answers(other)[columns])
+    assert not before[columns].equals(answers(model)[columns])
+
+
+@every_model
+def test_an_interrupted_run_resumes_to_the_same_weights(name, data, tmp_path, monkeypatch):
+    whole = fitted(name, data)
+    stop = whole.history[-1]["step"] // 2 - 1
+    monkeypatch.setattr(Task, "_write_report", lambda self, path: path.write_text(""))
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        after_each_step(patch, lambda step: step == stop and signal.raise_signal(signal.SIGINT))
+        fitted(name, data, out=tmp_path)
+    resumed = fitted(name, data, out=tmp_path, resume=True)
+    torch.testing.assert_close(weights_of(resumed.module), weights_of(whole.module), rtol=0, atol=0)
+    assert resumed.metrics == whole.metrics and resumed.options == whole.options
+
+
+@every_model
+def test_memory_does_not_grow_from_epoch_to_epoch(name, data, monkeypatch):
+    def count_tensors(step):
+        if step in (4, 12):
+            gc.collect()
+            counts.append(sum(type(thing) is torch.Tensor for thing in gc.get_objects()))
+
+    counts = []
+    after_each_step(monkeypatch, count_tensors)
+    fitted(name, data, {"epochs": 12, "batch_size": 1000, "patience": 99})
+    assert counts[1] <= counts[0]
+
+
+@every_model
+def test_init_from_matches_rows_by_name(name, data, tmp_path):
+    earlier = fitted(name, data, {"holdout": 0})
+    later = fitted(
+        name, write_data(tmp_path, order=-1), {"holdout": 0, "epochs": 1, "lr": 1e-9}, init_from=earlier
+    )
+    old, new = weights_of(earlier.module), weights_of(later.module)
+    named = {key: names for key, names in later._row_names().items() if key in new}
+    assert named
+    for key, names in named.items():
+        rows = torch.tensor(earlier._row_names()[key].positions_of(names))
+        torch.testing.assert_close(new[key][: len(names)], old[key][rows])
+    if name == "CompGCN":
+        pd.testing.assert_frame_equal(answers(later), answers(earlier), atol=1e-4)
+
+
+@every_model
+def test_an_untrained_model_says_so(name, tmp_path):
+    model = getattr(kgdgl, name)()
+    for use in (answers, lambda model: model.evaluate(), lambda model: model.save(tmp_path)):
+        with pytest.raises(kgdgl.InputError, match="not trained"):
+            use(model)
+
+
+def test_fitting_again_forgets_the_earlier_model_unless_it_fails(data):
+    model = fitted("CompGCN", data)
+    before = answers(model)
+    with pytest.raises(kgdgl.InputError):
+        model.fit(data / "missing.csv")
+    pd.testing.assert_frame_equal(answers(model), before)
+    fewer = pd.read_csv(data / "triples.csv", dtype=str)[:200]
+    fresh = fitted("CompGCN", data).fit(fewer)
+    pd.testing.assert_frame_equal(answers(model.fit(fewer)), answers(fresh))
+    assert not answers(model).equals(before)
