@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from kgdgl.data.arrays import named_arrays
 from kgdgl.data.column import Column, Source
+from kgdgl.data.frames import is_keyed_by_name
 from kgdgl.data.knowledge_graph import KnowledgeGraph
 from kgdgl.data.roles import Columns, Layout
 from kgdgl.data.tables import Table, read_table
@@ -74,14 +75,13 @@ class Keyed:
 
 
 def read_titles(source: Source, known: Vocabulary, columns: Columns) -> Keyed:
-    if isinstance(source, dict) and not _TITLES.is_header(list(map(str, source))):
-        source = list(source.items())
     return Keyed(read_table(source, _TITLES.choosing(columns, known)))
 
 
 def read_features(source: Source, known: Vocabulary, columns: Columns) -> Keyed:
-    arrays = named_arrays(source)
-    return Keyed(read_table(source if arrays is None else arrays, _FEATURES.choosing(columns, known)))
+    layout = _FEATURES.choosing(columns, known)
+    arrays = None if is_keyed_by_name(source, layout) else named_arrays(source)
+    return Keyed(read_table(source if arrays is None else arrays, layout))
 
 
 def with_titles(kg: KnowledgeGraph, source: "Source | None", columns: Columns) -> KnowledgeGraph:

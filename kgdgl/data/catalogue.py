@@ -177,7 +177,7 @@ def _plain(column: Column) -> _Values:
     distinct, ids = np.unique(amounts[rows], return_inverse=True)
     if len(distinct) <= BINS and 2 * len(distinct) <= len(rows):
         return _Values(rows, pa.array([f"{value:.12g}" for value in distinct]).take(ids), f"numbers{lacking}")
-    count = min(BINS, max(1, len(rows) // 2))
+    count = min(BINS, max(2, len(rows) // 2))
     starts = np.unique(np.quantile(ids, np.arange(count) / count, method="higher")).astype(int)
     ranges = zip(distinct[starts], distinct[np.append(starts[1:], len(distinct)) - 1], strict=True)
     names = [f"{low:.12g}" if low == high else f"{low:.12g} to {high:.12g}" for low, high in ranges]

@@ -62,7 +62,10 @@ class Column:
         if pa.types.is_nested(self.values.type):
             raise InputError(f"{self.where(0)}, column {self.name}: a cell must hold one value, not several.")
         if not pa.types.is_floating(self.values.type):
-            return spelled(self.values.cast(pa.string()).fill_null(""))
+            try:
+                return spelled(self.values.cast(pa.string()).fill_null(""))
+            except pa.ArrowException:
+                raise InputError(f"{self.where(0)}, column {self.name}: save the column as text.") from None
         numbers = self.values.to_numpy()
         whole = (numbers == np.floor(numbers)) & (abs(numbers) < 2.0**63)
         digits = pa.array(np.where(whole, numbers, 0).astype(np.int64)).cast(pa.string())

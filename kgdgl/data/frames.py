@@ -1,5 +1,7 @@
 """Tables whose cells have types: DataFrames, Parquet files and spreadsheets."""
 
+import itertools
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +9,7 @@ import pyarrow as pa
 
 from kgdgl.data.grid import Grid, Line, Start, filled
 from kgdgl.data.roles import Layout
-from kgdgl.data.spelling import spelled
+from kgdgl.data.spelling import spelled, spelling
 from kgdgl.errors import InputError
 
 SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -20,6 +22,8 @@ def frame_grid(frame: Any, layout: Layout) -> Grid:
 
     if isinstance(frame, pa.Table):
         return _arrow_grid(frame, "The table")
+    if is_keyed_by_name(frame, layout):
+        frame = list(frame.items())
     try:
         frame = pd.DataFrame(frame, dtype=object if isinstance(frame, list | tuple) else None)
     except (TypeError, ValueError):
@@ -32,6 +36,14 @@ def frame_grid(frame: Any, layout: Layout) -> Grid:
     return Grid(
         "The DataFrame", [str(name).strip() for name in frame.columns] if named else None, cells, _row
     )
+
+
+def is_keyed_by_name(source: Any, layout: Layout) -> bool:
+    """Whether a source is a dict from names to values, and not one of columns."""
+    if not isinstance(source, Mapping) or layout.known is None:
+        return False
+    keys = [str(key) for key in itertools.islice(source, 100)]
+    return not layout.is_header(keys) and layout.known.has_any(keys)
 
 
 def _needs_index(frame: Any, layout: Layout) -> bool:
@@ -84,8 +96,8 @@ def _text(cell: Any) -> str:
 def _arrow(series: Any) -> pa.Array | pa.ChunkedArray:
     try:
         return pa.array(series, from_pandas=True)
-    except (pa.ArrowException, OverflowError):  # mixed types, or integers beyond 64 bits
-        texts = (_text(cell) if isinstance(cell, float) else str(cell) for cell in series.fillna(""))
+    except (pa.ArrowException, OverflowError, UnicodeError):  # mixed types, or integers beyond 64 bits
+        texts = (_text(cell) if isinstance(cell, float) else spelling(cell) for cell in series.fillna(""))
         return pa.array(texts, pa.string())
 
 

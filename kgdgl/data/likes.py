@@ -43,6 +43,10 @@ class Likes:
         pairs = distinct_rows(columns, sizes)
         known = pairs if liked.all() else distinct_rows(list(rows.T), sizes)
         times = log.times()[kept][liked] if options.split == "time" else None
+        if times is not None and times.min() == times.max():
+            raise InputError(
+                "--split time needs different times, but every like has the same. Split at random."
+            )
         positions = (
             _positions(keys(columns, sizes)) if log.weighted or times is not None else np.empty(0, int)
         )

@@ -137,6 +137,11 @@ def sounds_like_a_column(name: str) -> bool:
     return bare(name) != name or bool(_LAST_WORDS.intersection(words(name)[-1:]))
 
 
+def names_an_amount(name: str) -> bool:
+    """Whether a column holds weights, ratings or times, and so no names."""
+    return any(_usual(role, {0: name}) for role in ("weight", "rating", "time"))
+
+
 def is_unmistakable(name: str) -> bool:
     """Whether a usual column name is unlikely as a value, as "r" or "book" would not be."""
     return len(name) > 2 and name.lower() not in (*_ITEMS.split(), "type", "label", "rel", "property", "edge")

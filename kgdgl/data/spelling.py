@@ -14,7 +14,8 @@ _TYPED_BY_HAND = 200_000  # more names than this come from a program
 
 def spelling(name: Any) -> str:
     """The text of one name."""
-    return unicodedata.normalize("NFC", str(name)).replace("\N{NO-BREAK SPACE}", " ").strip()
+    text = str(name).encode(errors="surrogateescape").decode(errors="replace")  # as a shell may pass it
+    return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ").strip()
 
 
 def spelled(names: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -31,10 +32,10 @@ def warn_of_twins(*groups: pa.Array) -> None:
         if len(shared):
             twins = names.filter(pc.equal(loose, shared[0])).to_pylist()[:3]
             logger.warning(
-                "%d names are spelled in ways that differ only in case, width or a full stop, such as %s. "
+                "Some names differ only in case, width or a full stop, such as %s (%d in all). "
                 "Each spelling counts as its own name.",
-                len(shared),
                 twins,
+                len(shared),
             )
 
 

@@ -13,7 +13,7 @@ from kgdgl.data.folders import RDF, data_files, listed, path_of, suffix
 from kgdgl.data.frames import SPREADSHEETS, frame_grid, read_parquet, read_spreadsheet
 from kgdgl.data.grid import Grid
 from kgdgl.data.header import with_header
-from kgdgl.data.roles import Layout, bare
+from kgdgl.data.roles import Layout, bare, names_an_amount
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
 
@@ -87,7 +87,17 @@ def _is_padding(grid: Grid, position: int, layout: Layout) -> bool:
     cells = grid.cells[position]
     if position == 0 and grid.header:
         return not layout.wide or bool(layout.candidates(grid.header).keys() >= set(layout.required))
+    if position == 0 and not layout.wide and _numbers_rows(grid.column(0), 20 if layout.unnamed else 2):
+        return True
     return all(cell == "" for cell in cells[:10].to_pylist()) and cells.unique().to_pylist() == [""]
+
+
+def _numbers_rows(column: Column, fewest: int) -> bool:
+    """Whether a column counts 0, 1, 2 and on, for longer than a column of ids would by chance."""
+    top = Column("", column.values[:_SAMPLE], str).texts().to_pylist()
+    if len(top) < fewest or top != list(map(str, range(len(top)))):
+        return False
+    return column.texts()[-1].as_py() == str(len(column) - 1)
 
 
 def _by_position(grid: Grid, layout: Layout, used: list[int]) -> dict[str, int]:
@@ -135,6 +145,7 @@ def _left_over(grid: Grid, layout: Layout, found: dict[str, int], free: list[int
     missing = [role for role in layout.required if role not in found]
     if not missing:
         return {}
+    free = [position for position in free if not names_an_amount(header[position])]
     first_is_key = layout.wide and len(layout.required) == 1 and free[:1] == [0]
     if len(free) != len(missing) and not first_is_key:
         raise _unsettled(grid, missing[0], f"no column is called {missing[0]}")

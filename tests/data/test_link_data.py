@@ -113,7 +113,7 @@ def test_titles_go_to_entities_and_relations(file, names):
     assert data.relations.titles.to_pylist() == ["knows"]
 
 
-@pytest.mark.parametrize("form", ["columns", "headed", "spaces", "json", "lists", "indexed", "npz"])
+@pytest.mark.parametrize("form", ["columns", "headed", "spaces", "json", "lists", "indexed", "dict", "npz"])
 def test_features_are_matched_by_name(file, tmp_path, form):
     names, vectors = ["c", "a", "other"], [[1.0, 2.5], [-3.0, 0.0], [9.0, 9.0]]
     np.savez(tmp_path / "f.npz", names=names, vectors=vectors)
@@ -124,6 +124,7 @@ def test_features_are_matched_by_name(file, tmp_path, form):
         "json": 'id,vector\nc,"[1, 2.5]"\na,"[-3, 0]"\n',
         "lists": pd.DataFrame({"entity": names, "embedding": vectors}),
         "indexed": pd.DataFrame(vectors, index=names),
+        "dict": dict(zip(names, vectors, strict=True)),
         "npz": tmp_path / "f.npz",
     }[form]
     data = LinkData.read(

@@ -158,3 +158,14 @@ def test_times_are_read_in_the_usual_spellings(cells):
 def test_dates_that_could_be_read_two_ways_are_refused():
     with pytest.raises(InputError, match="day or the month first"):
         column("01/02/2024", "03/01/2024").times()
+
+
+def test_a_column_of_weights_is_not_taken_for_the_relation(file):
+    with pytest.raises(InputError, match="no column is called relation"):
+        KnowledgeGraph.read(file("source,target,weight\na,b,1\n"))
+
+
+def test_row_numbers_without_a_header_are_not_names(file, facts):
+    assert facts(KnowledgeGraph.read(file("0,a,r,b\n1,b,r,a\n"))) == {("a", "r", "b"), ("b", "r", "a")}
+    assert len(Interactions.read(file("".join(f"{i},u{i % 3},x\n" for i in range(30)))).users) == 3
+    assert len(Interactions.read(file("0,a,5\n1,a,4\n")).users) == 2
