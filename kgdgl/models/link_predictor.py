@@ -17,6 +17,7 @@ from kgdgl.nn.transe import TransE
 from kgdgl.options.links import LinkOptions
 
 _SMALL = 1e-3  # Adagrad's first step on a row is far larger, so the data sets its direction
+_HIDDEN_SHARE = 0.3
 _LOOP_PENALTY = 100.0  # far beyond the spread of scores
 
 
@@ -88,7 +89,7 @@ class LinkPredictor(nn.Module):
         if sources is None and targets is not None:
             hidden = hidden.index_select(0, targets)
         if self.own is not None and self.lift is not None:
-            hidden = _rows(self.own, targets) + (hidden @ self.lift).to(self.lift.dtype)
+            hidden = self._learned(self.own, targets) + (hidden @ self.lift).to(self.lift.dtype)
         return self._encoded(hidden.to(self.inputs.weight.dtype), relations, targets)
 
     @torch.no_grad()
@@ -145,8 +146,15 @@ class LinkPredictor(nn.Module):
     def _loop_scores(self, queries: Queries, answers: Tensor) -> Tensor:
         return torch.where(answers == queries.subjects[:, None], self.loop_scores[queries.relations, None], 0)
 
+    def _learned(self, table: Table, ids: Tensor | None) -> Tensor:
+        """Rows are hidden at times if there are features, or the tables would leave those nothing to do."""
+        rows = _rows(table, ids)
+        if self.features is None or not self.training:
+            return rows
+        return rows * (torch.rand_like(rows[:, :1]) >= _HIDDEN_SHARE)
+
     def _input_vectors(self, ids: Tensor | None) -> Tensor:
-        vectors = _rows(self.inputs, ids)
+        vectors = self._learned(self.inputs, ids)
         if self.projection is None or self.features is None:
             return vectors
         return vectors + self.projection(self.features if ids is None else self.features.index_select(0, ids))

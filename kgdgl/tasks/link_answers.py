@@ -11,16 +11,14 @@ from kgdgl.evaluation.relation_frequency import RelationFrequency
 from kgdgl.graph.answers import Queries, known_answers
 from kgdgl.models.link_predictor import Encoded, LinkPredictor
 from kgdgl.ops.known import Known
+from kgdgl.tasks.link_record import LinkRecord
 
 
 @dataclass(frozen=True, eq=False)
 class LinkAnswers:
-    """train: the training facts; facts: those of every part. Both are [n, 3], on the CPU."""
-
     module: LinkPredictor
     encoded: Encoded
-    train: Tensor
-    facts: Tensor
+    record: LinkRecord
 
     @property
     def device(self) -> torch.device:
@@ -33,7 +31,7 @@ class LinkAnswers:
 
     @functools.cached_property
     def baseline(self) -> RelationFrequency:
-        return RelationFrequency(self.train.to(self.device), *self.sizes)
+        return RelationFrequency(self.record.train.to(self.device), *self.sizes)
 
     def scorer(self, candidates: Tensor) -> Scorer:
         return self.module.scorer(self.encoded, candidates)
@@ -43,9 +41,10 @@ class LinkAnswers:
         return self.module.score(self.encoded, queries, answers)
 
     def known(self, queries: Queries, more_facts: Tensor | None = None) -> Known:
-        facts = self.facts if more_facts is None else torch.cat([self.facts, more_facts])
+        facts = self.record.facts if more_facts is None else torch.cat([self.record.facts, more_facts])
         return known_answers(facts, queries, *self.sizes)
 
+    @torch.no_grad()
     def best(
         self, queries: Queries, k: int, candidates: Tensor, include_known: bool
     ) -> tuple[Tensor, Tensor]:

@@ -37,7 +37,7 @@ def filled(options: LinkOptions, size: GraphSize) -> LinkOptions:
         epochs=max(3, min(30, round(3e7 / size.triples))),
         lr=_BY_DECODER[options.decoder][1] if options.residual and options.loss == "softmax" else 0.003,
         # Predicting the relation teaches more the more relations there are to tell apart.
-        relation_loss=round(min(2.0, size.relations / 120), 2),
+        relation_loss=round(min(1.0, size.relations / 200), 2),
         patience=8,
     )
     assert options.dim

@@ -1,0 +1,77 @@
+"""What a link predictor keeps of its data, so that it answers without the training files."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from kgdgl.data.splits import HeldOut
+from kgdgl.data.vocabulary import Vocabulary
+from kgdgl.models.link_predictor import Encoded
+from kgdgl.store.model import Contents, Saved
+
+if TYPE_CHECKING:
+    from kgdgl.data.link_data import LinkData
+
+
+@dataclass(frozen=True, eq=False)
+class LinkRecord:
+    """train, facts (of every part): [n, 3], on the CPU; held_out: the reported part, named `split`."""
+
+    entities: Vocabulary
+    relations: Vocabulary
+    train: Tensor
+    facts: Tensor
+    features: Tensor | None
+    split: str
+    held_out: HeldOut
+
+    @classmethod
+    def of(cls, data: "LinkData") -> Self:
+        train, facts = torch.from_numpy(data.train), torch.from_numpy(data.known)
+        features = None if data.features is None else _standardised(torch.from_numpy(data.features))
+        split, held_out = ("test", data.test) if data.test else ("validation", data.valid)
+        return cls(data.entities, data.relations, train, facts, features, split, held_out)
+
+    def contents(self, encoded: Encoded) -> Contents:
+        held_out = torch.from_numpy(np.concatenate([self.held_out.rows, self.held_out.unknown]))
+        tensors = {"train": self.train, "facts": self.facts, "held_out": held_out, "features": self.features}
+        tensors |= {f"encoded.{name}": tensor for name, tensor in encoded._asdict().items()}
+        return Contents(
+            {"entities": self.entities.to_table(), "relations": self.relations.to_table()},
+            {name: tensor.detach() for name, tensor in tensors.items() if tensor is not None},
+            {"split": self.split},
+        )
+
+    @classmethod
+    def restored(cls, saved: Saved, dim: int | None, device: torch.device) -> tuple[Self, Encoded]:
+        """The inverse of `contents`."""
+        entities, relations = (Vocabulary.from_table(saved.table(name)) for name in ("entities", "relations"))
+        count, bounds = len(entities), (len(entities), len(relations), len(entities))
+        record = cls(
+            entities,
+            relations,
+            saved.ids("train", bounds),
+            saved.ids("facts", bounds),
+            saved.tensor("features", count, None) if "features" in saved else None,
+            str(saved.facts["split"]),
+            HeldOut.of(saved.ids("held_out", bounds, low=-1).numpy()),
+        )
+        return record, Encoded(
+            saved.tensor("encoded.entities", count, dim).to(device),
+            saved.tensor("encoded.relations", 2 * len(relations), dim).to(device),
+            saved.tensor("encoded.bias", count).to(device) if "encoded.bias" in saved else None,
+        )
+
+    def end_id(self, name: Any, relation: int, end: int) -> int:
+        """A head (0) or tail (1). A name that several types share means the type that the relation takes."""
+        usual = -1 if self.relations.signatures is None else self.relations.signatures[relation, end]
+        return self.entities.id(name, type=self.entities.types[usual] if usual >= 0 else None)
+
+
+def _standardised(features: Tensor) -> Tensor:
+    """Columns of equal spread, so that units do not matter, and rows of about unit length."""
+    spread = features.std(0, correction=0)
+    return (features - features.mean(0)) / (spread.where(spread > 0, 1) * features.shape[1] ** 0.5)

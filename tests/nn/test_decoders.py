@@ -1,0 +1,26 @@
+import pytest
+import torch
+
+from kgdgl.nn import ComplEx, ConvE, DistMult, TransE
+from kgdgl.nn.decoder import Decoder
+
+
+def test_scores_follow_the_equations():
+    h, z, t = torch.randn(3, 4, 6)
+    torch.testing.assert_close(TransE(2.0)(h, z, t), 2 - (h + z - t).norm(p=1, dim=1))
+    torch.testing.assert_close(DistMult()(h, z, t), (h * z * t).sum(1))
+    a, b, c = (torch.complex(*vectors.chunk(2, dim=1)) for vectors in (h, z, t))
+    torch.testing.assert_close(ComplEx()(h, z, t), (a * b * c.conj()).sum(1).real)
+
+
+@pytest.mark.parametrize("dim", [1, 2, 7, 50])
+def test_all_entities_get_the_scores_that_single_triples_get(dim):
+    h, z, t = torch.randn(3, 5, dim)
+    for decoder in TransE(), DistMult(), ComplEx(), ConvE(dim, filters=3).eval():
+        torch.testing.assert_close(decoder.score_all(h, z, t).diagonal(), decoder(h, z, t))
+
+
+def test_fused_terms_are_the_general_ones():
+    arguments = torch.randn(4, 9), torch.randn(6, 9), torch.tensor([[0, 2, 1], [3, 0, 3]])
+    fused, general = DistMult().terms(*arguments), Decoder.terms(DistMult(), *arguments)
+    torch.testing.assert_close(fused._replace(pairs=None), general)
