@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 ASKED = -2
 _QUERIES = dataclasses.replace(TRIPLES, wide=True)
+_EXCLUSIONS = Layout(("item",), ("user",), unnamed=("second", *INTERACTIONS.unnamed))
+_LISTS = (list, tuple, set, frozenset, range)
 
 
 @dataclass(frozen=True)
@@ -72,13 +74,36 @@ def read_pairs(source: Source, users: Vocabulary, items: Vocabulary, options: Re
 
 def read_names(source: Any, vocabulary: Vocabulary, what: str, options: ReadingOptions) -> Lookup:
     """One column of a table, or a list of names. what: "entity", "user" or "item". ids: [rows, 1]."""
-    if isinstance(source, list | tuple | set | frozenset | range):
+    if isinstance(source, _LISTS):
         names = ("::".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in source)
         source = pa.table({what: pa.array(names, pa.string())})
     layout = Layout((what,), ("type",), unnamed=("type",) if vocabulary.types else ("other",))
     table = read_table(source, layout.choosing(options.columns, vocabulary))
     types = table["type"].names() if "type" in table and vocabulary.types else None
     return Lookup(vocabulary.ids(table[what].names(), types)[:, None], (what,), (table[what],), (vocabulary,))
+
+
+def read_exclusions(
+    source: Any, users: Vocabulary, items: Vocabulary, options: ReadingOptions
+) -> tuple[np.ndarray, np.ndarray]:
+    """Items to keep from everyone [n], and pairs of user and item [m, 2]. One of the two is empty."""
+    if isinstance(source, _LISTS):
+        source = list(source)
+        paired = any(isinstance(entry, list | tuple) for entry in source)
+    else:
+        paired = _holds_pairs(read_table(source, _EXCLUSIONS.choosing(options.columns, items)), items)
+    if paired:
+        return np.empty(0, np.int32), read_pairs(source, users, items, options).ids
+    return read_names(source, items, "item", options).ids[:, 0], np.empty((0, 2), np.int32)
+
+
+def _holds_pairs(table: Table, items: Vocabulary) -> bool:
+    if table.named:
+        return "user" in table or (table.width > 1 and not _EXCLUSIONS.is_header([table["item"].name]))
+    # Without a header, the second column is an item if it holds items, and else a title.
+    return "second" in table and bool(
+        (items.ids(table["second"].texts()) >= 0).any() or (items.ids(table["item"].texts()) < 0).all()
+    )
 
 
 def read_history(

@@ -28,6 +28,7 @@ class Table(dict[str, Column]):
     origin: str
     others: Sequence[Column] = ()
     named: bool = False
+    width: int = 0
 
     @property
     def rows(self) -> int:
@@ -44,7 +45,7 @@ def read_table(source: Source, layout: Layout, strict: bool = False) -> Table:
     if strict and grid.header is not None:
         _check_chosen(grid, layout, found)
     table = Table({role: grid.column(position) for role, position in found.items()})
-    table.origin, table.named = grid.origin, grid.header is not None
+    table.origin, table.named, table.width = grid.origin, grid.header is not None, len(used)
     table.others = [
         grid.column(position) for position in used if layout.wide and position not in found.values()
     ]
@@ -87,7 +88,8 @@ def _is_padding(grid: Grid, position: int, layout: Layout) -> bool:
     cells = grid.cells[position]
     if position == 0 and grid.header:
         return not layout.wide or bool(layout.candidates(grid.header).keys() >= set(layout.required))
-    if position == 0 and not layout.wide and _numbers_rows(grid.column(0), 20 if layout.unnamed else 2):
+    if position == 0 and layout.known is None and _numbers_rows(grid.column(0), 20 if layout.unnamed else 2):
+        logger.info("%s: the first column numbers the rows, and is left out.", grid.origin)
         return True
     return all(cell == "" for cell in cells[:10].to_pylist()) and cells.unique().to_pylist() == [""]
 

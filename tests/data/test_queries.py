@@ -4,7 +4,15 @@ import pytest
 
 from kgdgl import InputError, KnowledgeGraph
 from kgdgl.data.negatives import read_negatives
-from kgdgl.data.queries import ASKED, read_history, read_names, read_pairs, read_queries, read_triples
+from kgdgl.data.queries import (
+    ASKED,
+    read_exclusions,
+    read_history,
+    read_names,
+    read_pairs,
+    read_queries,
+    read_triples,
+)
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.options.reading import InteractionOptions
 
@@ -101,3 +109,23 @@ def test_negatives_may_be_for_one_end_but_not_for_none():
     assert (heads, tails.tolist()) == (None, [[-1, 3]])
     with pytest.raises(InputError, match="no negatives"):
         read_negatives(triple, NAMES, RELATIONS, OPTIONS)
+
+
+@pytest.mark.parametrize(
+    ("source", "everyone", "pairs"),
+    [
+        ("7\nSmith, John\nnew\n", [3, 2, -1], []),
+        ("7,Seven\nalga,Alga\n", [3, 0], []),
+        ("item_id,rank\n7,7\n", [3], []),
+        ([7, "alga"], [3, 0], []),
+        ("7,alga\nann,7\n", [], [[1, 0], [0, 3]]),
+        ("ann\t7\t5\t99\n", [], [[0, 3]]),
+        ("item,user\n7,ann\n", [], [[0, 3]]),
+        ("who,what\nann,7\n7,7\n", [], [[0, 3], [1, 3]]),
+        ([("ann", 7)], [], [[0, 3]]),
+    ],
+)
+def test_exclusions_are_items_or_pairs(file, source, everyone, pairs):
+    source = file(source) if isinstance(source, str) else source
+    found = read_exclusions(source, Vocabulary.of(["ann", "7"]), NAMES, OPTIONS)
+    assert [ids.tolist() for ids in found] == [everyone, pairs]
