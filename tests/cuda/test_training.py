@@ -98,3 +98,32 @@ def test_link_prediction(waits, tmp_path, options):
     assert 0 < model.evaluate(triples[:9])["mrr"] <= 1
     assert len(model.predict(head, relation, k=3)) == len(model.similar(head, 3)) == 3
     assert len(model.explain(head, relation, tail, 3)) == 3
+
+
+@pytest.mark.parametrize("kind", ["KGCN", "KGNNLS"])
+@pytest.mark.parametrize("options", [{"epochs": 3}, {"preset": "paper", "hops": 2}], ids=["default", "paper"])
+def test_recommendation(waits, tmp_path, kind, options):
+    likes = DATA.likes()
+    model = getattr(kgdgl, kind)(**SMALL | options, neighbors=3).fit(likes, DATA.triples())
+    check(model, waits, lambda model: model.score(likes[:9]), tmp_path)
+    user, item = likes.iloc[0]
+    assert 0 <= model.evaluate()["auc"] <= 1
+    assert len(model.recommend([user], k=3)) == len(model.similar(item, 3)) == 3
+    assert len(model.explain(user, item))
+    if "preset" not in options:
+        assert len(model.recommend(k=3, history=pd.DataFrame({"user": ["new"], "item": [item]}))) == 3
+
+
+@pytest.mark.parametrize("options", [{}, {"neighbors": 3}], ids=["whole", "sampled"])
+def test_node_classification(waits, tmp_path, options):
+    labels = DATA.labels()
+    model = kgdgl.NodeClassifier(**SMALL | options | {"batch_size": 12}).fit(DATA.triples(), labels)
+    check(model, waits, lambda model: model.predict(labels["entity"].tolist()), tmp_path)
+    assert 0 <= model.evaluate(labels)["accuracy"] <= 1
+
+
+def test_graph_classification(waits, tmp_path):
+    graphs = DATA.graphs(tmp_path)
+    model = kgdgl.GraphClassifier(**SMALL | {"batch_size": 6}, layers=1, members=2).fit(graphs)
+    check(model, waits, lambda model: model.predict(graphs), tmp_path)
+    assert 0 <= model.evaluate(graphs)["accuracy"] <= 1
