@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from kgdgl.graph.answers import Queries
 from kgdgl.graph.index import GraphIndex
 from kgdgl.models.encoder import VALUES_PER_PART, Encoder
+from kgdgl.models.entity_table import EntityTable
 from kgdgl.nn.bilinear import ComplEx, DistMult
 from kgdgl.nn.conve import ConvE
 from kgdgl.nn.decoder import Decoder
@@ -17,7 +18,6 @@ from kgdgl.nn.transe import TransE
 from kgdgl.options.links import LinkOptions
 
 _SMALL = 1e-3  # Adagrad's first step on a row is far larger, so the data sets its direction
-_HIDDEN_SHARE = 0.3
 _LOOP_PENALTY = 100.0  # far beyond the spread of scores
 
 
@@ -54,9 +54,9 @@ class LinkPredictor(nn.Module):
         splittable = options.neighbors != -1
         paper_std = (2 / (num_entities + width)) ** 0.5
         std = 0.1 if beside else _SMALL if options.residual else paper_std
-        self.inputs = Table(num_entities, width, std, splittable)
         self.register_buffer("features", features, persistent=False)
-        self.projection = None if features is None else nn.Linear(features.shape[1], width, bias=False)
+        columns = 0 if features is None else features.shape[1]
+        self.inputs = EntityTable(num_entities, width, std, splittable, columns)
         self.encoder = Encoder(
             num_relations,
             [width] + [width if beside else dim] * options.layers,
@@ -66,10 +66,10 @@ class LinkPredictor(nn.Module):
             dropout=options.dropout,
             gain=1.0,
         )
-        self.own = Table(num_entities, dim, _SMALL, splittable) if beside else None
+        self.own = EntityTable(num_entities, dim, _SMALL, splittable, columns) if beside else None
         self.lift = nn.Parameter(torch.empty(width, dim).normal_(std=0.1 / dim**0.5)) if beside else None
         self.relations = Table(2 * num_relations, dim, _SMALL) if options.residual else None
-        self.bias = Table(num_entities, 1, 0.0, splittable) if options.decoder == "conve" else None
+        self.bias = EntityTable(num_entities, 1, 0.0, splittable) if options.decoder == "conve" else None
         self.decoder = _decoder(options)
         self.register_buffer("loop_scores", torch.zeros(2 * num_relations))
 
@@ -85,19 +85,19 @@ class LinkPredictor(nn.Module):
         graphs: the whole index, or the blocks that lead from the entities `sources` to `targets`.
         weights: one for each message, as the encoder takes them.
         """
-        hidden, relations = self.encoder(graphs, self._input_vectors(sources), weights)
+        hidden, relations = self.encoder(graphs, self.inputs.vectors(sources, self.features), weights)
         if sources is None and targets is not None:
             hidden = hidden.index_select(0, targets)
         if self.own is not None and self.lift is not None:
-            hidden = self._learned(self.own, targets) + (hidden @ self.lift).to(self.lift.dtype)
+            hidden = self.own.vectors(targets, self.features) + (hidden @ self.lift).to(self.lift.dtype)
         return self._encoded(hidden.to(self.inputs.weight.dtype), relations, targets)
 
     @torch.no_grad()
     def infer(self, index: GraphIndex) -> Encoded:
         """Encode every entity, in evaluation mode and with few temporaries."""
-        hidden, relations = self.encoder.infer(index, self._input_vectors(None))
+        hidden, relations = self.encoder.infer(index, self.inputs.vectors(None, self.features))
         if self.own is not None and self.lift is not None:
-            hidden = torch.addmm(self.own.weight, hidden, self.lift)
+            hidden = torch.addmm(self.own.vectors(None, self.features), hidden, self.lift)
         return self._encoded(hidden, relations, None)
 
     def penalise_loops(self, train: Tensor) -> None:
@@ -146,28 +146,11 @@ class LinkPredictor(nn.Module):
     def _loop_scores(self, queries: Queries, answers: Tensor) -> Tensor:
         return torch.where(answers == queries.subjects[:, None], self.loop_scores[queries.relations, None], 0)
 
-    def _learned(self, table: Table, ids: Tensor | None) -> Tensor:
-        """Rows are hidden at times if there are features, or the tables would leave those nothing to do."""
-        rows = _rows(table, ids)
-        if self.features is None or not self.training:
-            return rows
-        return rows * (torch.rand_like(rows[:, :1]) >= _HIDDEN_SHARE)
-
-    def _input_vectors(self, ids: Tensor | None) -> Tensor:
-        vectors = self._learned(self.inputs, ids)
-        if self.projection is None or self.features is None:
-            return vectors
-        return vectors + self.projection(self.features if ids is None else self.features.index_select(0, ids))
-
     def _encoded(self, entities: Tensor, relations: Tensor, ids: Tensor | None) -> Encoded:
-        bias = None if self.bias is None else _rows(self.bias, ids)[:, 0]
+        bias = None if self.bias is None else self.bias.vectors(ids)[:, 0]
         return Encoded(
             entities, relations.to(entities.dtype) if self.relations is None else self.relations.weight, bias
         )
-
-
-def _rows(table: Table, ids: Tensor | None) -> Tensor:
-    return table.weight if ids is None else table(ids)
 
 
 def _operands(encoded: Encoded, queries: Queries) -> tuple[Tensor, Tensor]:

@@ -46,11 +46,12 @@ class LinkAnswers:
 
     @torch.no_grad()
     def best(
-        self, queries: Queries, k: int, candidates: Tensor, include_known: bool
+        self, queries: Queries, k: int, candidates: Tensor, include_known: bool, any_type: bool
     ) -> tuple[Tensor, Tensor]:
         """Each query's best answers, padded with -1, and their scores; both [queries, k].
 
-        A query whose subject is -1 gets the baseline's answers and counts.
+        A query whose subject is -1 gets the baseline's answers and counts. Unless `any_type`, answers
+        have the type that their relation takes, if it takes only one.
         """
         answers = torch.empty(len(queries.subjects), k, dtype=candidates.dtype, device=self.device)
         scores = torch.empty(answers.shape, device=self.device)
@@ -58,7 +59,8 @@ class LinkAnswers:
         if named.any():
             asked = queries.of(named)
             known = None if include_known else self.known(asked)
-            answers[named] = best_answers(self.scorer(candidates), asked, k, known, candidates)
+            scorer = self.scorer(candidates) if any_type else self._typed_scorer(candidates)
+            answers[named] = best_answers(scorer, asked, k, known, candidates)
             scores[named] = self.scores(asked, answers[named])
         if not named.all():
             asked = queries.of(~named)
@@ -67,3 +69,16 @@ class LinkAnswers:
         # The exact scores may order two near ties differently from the matrix product that found them.
         scores, order = scores.masked_fill(answers < 0, -torch.inf).sort(dim=1, descending=True, stable=True)
         return answers.gather(1, order), scores
+
+    def _typed_scorer(self, candidates: Tensor) -> Scorer:
+        scorer, signatures = self.scorer(candidates), self.record.relations.signatures
+        if signatures is None:
+            return scorer
+        types = torch.tensor(self.record.entities.type_ids, device=self.device)[candidates]
+        answer_types = torch.tensor(signatures, device=self.device).flip(1).T.flatten()
+
+        def scores_of(queries: Queries) -> Tensor:
+            wanted = answer_types[queries.relations, None]
+            return scorer(queries).masked_fill_((wanted >= 0) & (types != wanted), -torch.inf)
+
+        return scores_of

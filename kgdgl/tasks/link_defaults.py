@@ -32,7 +32,7 @@ def filled(options: LinkOptions, size: GraphSize) -> LinkOptions:
     """`options` with everything set but the regularisation, which trials choose."""
     options = options.filled(
         dim=_dim(options, size),
-        batch_size=_power_of_two(size.triples / 32, 64, 2048),
+        batch_size=_power_of_two(size.triples / 32, 16, 2048),
         negatives=256 if options.decoder == "transe" else 1024,
         epochs=max(3, min(30, round(3e7 / size.triples))),
         lr=_BY_DECODER[options.decoder][1] if options.residual and options.loss == "softmax" else 0.003,

@@ -39,13 +39,14 @@ class Predictions:
     candidates: Tensor
     k: int
     include_known: bool
+    any_type: bool
 
     def frame(self, asked: np.ndarray, subjects: np.ndarray | None = None) -> pd.DataFrame:
         """asked: [queries, 2], a subject and a relation or its inverse; subjects: names for id -1."""
         record = self.answers.record
         queries = Queries(*torch.tensor(asked, device=self.answers.device).unbind(1))
         found = self.answers.best(
-            queries, min(self.k, len(self.candidates)), self.candidates, self.include_known
+            queries, min(self.k, len(self.candidates)), self.candidates, self.include_known, self.any_type
         )
         answers, scores = (part.cpu().numpy() for part in found)
         rows, places = np.nonzero(answers >= 0)

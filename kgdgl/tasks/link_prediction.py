@@ -316,4 +316,7 @@ class CompGCN(Task[LinkOptions, "LinkData", LinkPredictor]):
     def _predictions(
         self, k: int, candidates: Any = None, type: str | None = None, include_known: bool = False
     ) -> Predictions:
-        return Predictions(self._answers(), self._candidates(candidates, type), checked_k(k), include_known)
+        answers, chosen = self._answers(), candidates is not None or type is not None
+        return Predictions(
+            answers, self._candidates(candidates, type), checked_k(k), include_known, any_type=chosen
+        )

@@ -143,6 +143,14 @@ def test_candidates_restrict_answers_and_ranks(model):
     assert model.similar("100", k=1, candidates=["100", "101", "500"])["entity"].item() == "101"
 
 
+def test_answers_have_the_type_that_their_relation_takes():
+    typed = TRAIN.assign(head_type="member", tail_type=np.where(TRAIN["relation"] == "in", "club", "member"))
+    trained = kgdgl.CompGCN(**{**QUICK, "epochs": 1}).fit(typed)
+    assert set(trained.predict("100", "in", k=99)["tail_type"]) == {"club"}
+    assert set(trained.predict(tail="club 1", relation="in", k=99)["head_type"]) == {"member"}
+    assert set(trained.predict("100", "in", type="member")["tail_type"]) == {"member"}
+
+
 def test_supplied_negatives_are_ranked_by_id(model):
     likes = TEST[TEST["relation"] == "likes"]
     arrays = {name: likes[name].to_numpy(str) for name in COLUMNS}
@@ -187,7 +195,9 @@ def test_features_place_entities_that_have_few_edges():
     features = pd.get_dummies([name[0] for name in names], prefix="f", dtype=float) * 1000
     features.insert(0, "entity", names)
     fits = (
-        kgdgl.CompGCN(**{**QUICK, "epochs": 40, "holdout": 0}).fit(sparse, features=given)
+        kgdgl.CompGCN(**{**QUICK, "epochs": 30, "regularization": 0.1, "holdout": 0}).fit(
+            sparse, features=given
+        )
         for given in (features, None)
     )
     informed, blind = (fit.evaluate(test)["hits@10"] for fit in fits)

@@ -1,0 +1,84 @@
+"""Link prediction's test accuracy through the command line: python -m bench.links [TABLE ...]."""
+
+import argparse
+import itertools
+import json
+import tempfile
+from pathlib import Path
+
+from bench.command import public_data, run_kgdgl
+from bench.results import Row, report
+
+GRAPHS = ("umls", "codex-s", "wn18rr", "fb15k-237")
+_SMALL = "--dim 128 --epochs 10 --regularization 0.01"
+_SHORT = "--dim 256 --epochs 8 --regularization 0.05"
+
+#: Each table's runs: a graph, the options, and the number of processes.
+TABLES: dict[str, list[tuple[str, str, int]]] = {
+    "defaults": [(graph, "", 1) for graph in GRAPHS],
+    "no-layers": [(graph, "--layers 0", 1) for graph in GRAPHS],
+    "budget": [("fb15k-237", "--max-minutes 5", 1)],
+    "pairs": [
+        ("codex-s", f"{_SMALL} --decoder {decoder} --composition {composition}", 1)
+        for decoder, composition in itertools.product(
+            ("transe", "distmult", "conve", "complex"), ("sub", "mult", "corr")
+        )
+    ],
+    "bases": [("codex-s", f"{_SMALL} --bases {bases}", 1) for bases in (5, 10, 25, 50)],
+    "sampled": [("fb15k-237", f"{_SHORT} --neighbors {neighbors}", 1) for neighbors in (-1, 8)],
+    "processes": [
+        ("codex-s", f"{_SMALL} --neighbors 8{shard}", processes)
+        for processes, shard in ((1, ""), (2, ""), (2, " --shard"))
+    ],
+}
+
+
+def trained(graph: str, options: str, processes: int) -> Row:
+    with tempfile.TemporaryDirectory() as folder:
+        out = Path(folder, "model")
+        run = run_kgdgl(
+            "train",
+            "compgcn",
+            "--triples",
+            public_data(graph),
+            "--out",
+            out,
+            *options.split(),
+            processes=processes,
+        )
+        chosen = json.loads((out / "model.json").read_text())["options"]
+        parameters = _parameters(out)
+    metrics = run.result
+    return {
+        "graph": graph,
+        "options": options + f", {processes} processes" * (processes > 1),
+        **{name: f"{metrics[name]:.3f}" for name in ("mrr", "hits@1", "hits@10")},
+        "baseline mrr": f"{metrics['baseline']['mrr']:.3f}",
+        "seconds": round(run.seconds),
+        "GiB": run.gibibytes,
+        "dim": chosen["dim"],
+        "N3": chosen["regularization"],
+        "parameters": parameters,
+    }
+
+
+def _parameters(folder: Path) -> int:
+    import kgdgl
+
+    return sum(weight.numel() for weight in kgdgl.load(folder, device="cpu").module.parameters())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", help=f"any of {', '.join(TABLES)}; all by default")
+    parser.add_argument("--graphs", nargs="+", default=GRAPHS)
+    args = parser.parse_args()
+    for table in args.tables or TABLES:
+        rows = [trained(*run) for run in TABLES[table] if run[0] in args.graphs]
+        report(
+            f"links-{table}", rows, "Filtered test figures, seed 0. Time and memory are the whole command's."
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,45 @@
+"""Skewed graphs of any size with planted structure, so that learning can be checked where no data is at hand.
+
+Entities fall into groups. Each relation has a popularity, and sends each group to one other group. Heads,
+and tails within their group, follow power laws. Relation frequency cannot see the head's group; a model can.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+_GROUPS = 64
+_CHUNK = 1 << 21
+
+
+def write_planted(path: Path, entities: int, relations: int, triples: int, seed: int = 0) -> None:
+    """Write about `triples` distinct tab-separated facts, in which every entity occurs."""
+    random = np.random.default_rng(seed)
+    targets = np.stack([random.permutation(_GROUPS) for _ in range(relations)])
+    names = random.permutation(entities)  # so that a name says nothing of its entity's group or degree
+    schema = pa.schema(dict.fromkeys(("head", "relation", "tail"), pa.string()))
+    options = pyarrow.csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none")
+    with pyarrow.csv.CSVWriter(path, schema, write_options=options) as writer:
+        for first in range(0, triples, _CHUNK):
+            rows = np.arange(first, min(first + _CHUNK, triples))
+            heads = np.where(rows < entities, rows, _skewed(random, entities, len(rows), 1.5))
+            kinds = _skewed(random, relations, len(rows), 4)
+            tails = targets[kinds, heads % _GROUPS] + _GROUPS * _skewed(
+                random, entities // _GROUPS, len(rows), 6
+            )
+            writer.write_table(
+                pa.table(
+                    [_named("Q", names[heads]), _named("P", kinds), _named("Q", names[tails])], schema=schema
+                )
+            )
+
+
+def _skewed(random: np.random.Generator, limit: int, size: int, power: float) -> np.ndarray:
+    return (limit * random.random(size) ** power).astype(np.int64)
+
+
+def _named(prefix: str, ids: np.ndarray) -> pa.Array:
+    return pc.binary_join_element_wise(prefix, pa.array(ids).cast(pa.string()), "")
