@@ -59,6 +59,7 @@ class Encoder(nn.Module):
     def for_classifier(
         cls, num_relations: int, options: ClassifierOptions, activation: Callable[[Tensor], Tensor] | None
     ) -> Self:
+        assert options.dim
         return cls(
             num_relations,
             [options.dim] * (1 + options.layers),

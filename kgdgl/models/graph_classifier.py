@@ -43,6 +43,7 @@ class Member(nn.Module):
 
     def __init__(self, features: int, relations: int, classes: int, options: GraphClassifierOptions) -> None:
         super().__init__()
+        assert options.dim
         self.poolings = options.readout.split("-")
         self.register_buffer("usual_size", torch.ones(()))
         self.input = FeatureInput(features, options.dim)

@@ -27,6 +27,7 @@ class NodeModel(nn.Module):
     ) -> None:
         super().__init__()
         dim = options.dim
+        assert dim
         self.entities = Table(entities, dim, std=0.01, splittable=True)
         self.common = nn.Parameter(torch.empty(dim).normal_(std=0.1))
         self.register_buffer("sharing", torch.ones(entities))

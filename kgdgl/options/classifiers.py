@@ -7,14 +7,14 @@ from kgdgl.errors import InputError
 from kgdgl.options.declaration import MAX_DIM, option
 from kgdgl.options.reading import ReadingOptions
 
-_PAPER_FORM = {"residual": False, "composition": "corr", "norm": "both", "dim": 32, "layers": 2}
+_PAPER_FORM = {"residual": False, "composition": "corr", "norm": "both", "dim": 32, "layers": 2, "lr": 0.01}
 
 
 @dataclass(frozen=True, kw_only=True)
 class ClassifierOptions(ReadingOptions):
     """A CompGCN encoder under a linear layer."""
 
-    dim: int = option(32, "Width of the nodes' vectors.", low=1, high=MAX_DIM)
+    dim: int | None = option(None, "Width of the nodes' vectors.", low=1, high=MAX_DIM)
     layers: int = option(2, "CompGCN layers.", low=0, high=8)
     composition: str = option(
         "mult", "How a message joins a neighbour and a relation.", choices=("sub", "mult", "corr")

@@ -10,7 +10,7 @@ from kgdgl.graph.index import GraphIndex
 
 @dataclass(frozen=True)
 class GraphBatch:
-    """features: [nodes, F]; owners: [nodes], each node's graph, or len(sizes) for padding; sizes: [graphs]."""
+    """features: [nodes, F]; owners: [nodes], each node's graph, len(sizes) in padding; sizes: [graphs]."""
 
     index: GraphIndex
     features: Tensor
@@ -56,7 +56,7 @@ class GraphSet:
 
 
 def _ranges(offsets: Tensor, graphs: Tensor, room: int | None) -> tuple[Tensor, Tensor, Tensor]:
-    """Each place's graph and its row in the whole set, and how far each graph's rows lie from their places."""
+    """Each place's graph and its row in the whole set, and how far each graph's rows have moved."""
     ends = (offsets[graphs + 1] - offsets[graphs]).cumsum(0)
     places = torch.arange(int(ends[-1]) if room is None else room, device=graphs.device)
     owners = torch.searchsorted(ends, places, right=True)

@@ -24,7 +24,7 @@ _MAX_HELD_OUT = 5000
 def split_of(
     graphs: GraphSet, labels: np.ndarray, options: GraphClassifierOptions, test: np.ndarray | None = None
 ) -> GraphSplit:
-    """Parts with the classes in proportion. Given the mask `test`, only validation is carved from the rest."""
+    """Parts with the classes in proportion. Given the mask `test`, only validation is carved out."""
     parts = np.full(len(labels), TEST, np.int8)
     rest = np.ones(len(labels), bool) if test is None else ~test
     parts[rest] = Holdout.beside(None, test, options.holdout, options.seed, _MAX_HELD_OUT).by_class(

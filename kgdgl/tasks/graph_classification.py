@@ -25,7 +25,9 @@ if TYPE_CHECKING:
     from kgdgl.training.trials import Trials
 
 _NODES_PER_STEP = 10_000
-_FEW_NODES = 50_000  # up to here, several members cost seconds
+_FEW_NODES = 50_000
+# With little data, several narrow networks do better than one wide one.
+_FEW_GRAPHS, _MANY_GRAPHS = {"dim": 16, "members": 4, "lr": 0.02}, {"dim": 64, "members": 1, "lr": 0.005}
 
 
 class GraphClassifier(Classifier[GraphClassifierOptions, GraphData, GraphModel]):
@@ -106,13 +108,13 @@ class GraphClassifier(Classifier[GraphClassifierOptions, GraphData, GraphModel])
             raise InputError("All the graphs have one class. Give two or more.")
         self._majority = majority_of(_labels_of(data)[train])
         nodes, graphs = len(data.features), len(data.names)
-        options = options.filled(lr=0.01, members=4 if nodes <= _FEW_NODES else 1)
+        options = options.filled(**(_FEW_GRAPHS if nodes <= _FEW_NODES else _MANY_GRAPHS))
         options = options.filled(batch_size=min(graphs, max(32, _NODES_PER_STEP * graphs // nodes)))
         assert options.batch_size
         return options.filled(epochs=max(20, math.ceil(150 / math.ceil(len(train) / options.batch_size))))
 
     def _memory(self, data: GraphData, options: GraphClassifierOptions) -> list[Need]:
-        assert options.batch_size and options.members
+        assert options.batch_size and options.members and options.dim
         nodes = np.sort(np.diff(data.node_offsets))[-options.batch_size :].sum()
         depth = options.members * (1 + options.layers)
         return [
@@ -150,7 +152,7 @@ class GraphClassifier(Classifier[GraphClassifierOptions, GraphData, GraphModel])
 
     def _measure(self, data: GraphData) -> dict[str, Any]:
         split = self._split(data, self.options)
-        name, part = ("test", split.test) if len(split.test) else ("valid", split.valid)
+        name, part = ("test", split.test) if len(split.test) else ("validation", split.valid)
         ids = part.cpu().numpy()
         shown = ids if len(ids) else np.arange(len(data.names))
         self._samples = self._predictions(data, shown[:SAMPLE_ANSWERS])

@@ -135,11 +135,11 @@ class NodeClassifier(Classifier[NodeClassifierOptions, "NodeData", NodeModel]):
         self._triples = torch.as_tensor(data.kg.triples)
         self._features = None if data.features is None else torch.as_tensor(data.features)
         self._train, self._majority = data.train, majority_of(data.train[:, 1])
-        self._split, self._held_out = ("test", data.test) if data.test else ("valid", data.valid)
+        self._split, self._held_out = ("test", data.test) if data.test else ("validation", data.valid)
         return _filled(options, len(self.entities) + len(self._triples), len(data.train))
 
     def _memory(self, data: "NodeData", options: NodeClassifierOptions) -> list[Need]:
-        assert options.neighbors and options.batch_size
+        assert options.neighbors and options.batch_size and options.dim
         table, row = 4 * len(self.entities) * options.dim, 4 * options.dim
         field = min(options.batch_size, len(data.train)) * options.neighbors**options.layers
         seen = len(self.entities) if options.neighbors == -1 else min(len(self.entities), field)
@@ -203,9 +203,11 @@ class NodeClassifier(Classifier[NodeClassifierOptions, "NodeData", NodeModel]):
 
 def _filled(options: NodeClassifierOptions, size: int, labels: int) -> NodeClassifierOptions:
     """size: entities plus triples."""
+    options = options.filled(dim=32, lr=0.01)
+    assert options.dim
     sampled = max(2, min(32, round(_SAMPLED_FIELD ** (1 / max(1, options.layers)))))
     options = options.filled(neighbors=-1 if size * options.dim <= _WHOLE_GRAPH_VALUES else sampled)
-    options = options.filled(lr=0.01, batch_size=labels if options.neighbors == -1 else 512)
+    options = options.filled(batch_size=labels if options.neighbors == -1 else 512)
     assert options.neighbors and options.batch_size
     if options.neighbors != -1 and options.layers:
         check_field(options.neighbors, options.layers)

@@ -35,9 +35,12 @@ def by_the_equation(conv, triples, nodes, relations, weights=None):
     out = phi(nodes, conv.self_relation) @ conv.weight_self
     inverses = kinds + len(relations) // 2
     for u, r, v, matrix in (heads, kinds, tails, conv.weight_out), (tails, inverses, heads, conv.weight_in):
-        divisor = {"none": v * 0 + 1, "right": degrees[v], "both": (degrees[u] * degrees[v]) ** 0.5}[
-            conv.norm
-        ]
+        divisor = {
+            "none": torch.ones_like(v),
+            "right": degrees[v],
+            "both": (degrees[u] * degrees[v]).sqrt(),
+            "log": degrees[v] / (1 + degrees[v].log()),
+        }[conv.norm]
         scale = (1 if weights is None else weights) / divisor
         out = out.index_add(0, v, scale[:, None] * phi(nodes[u], relations[r]) @ matrix)
     return out, relations @ conv.weight_rel
@@ -48,7 +51,9 @@ def with_gradients(outputs, inputs):
 
 
 @each_composition
-@given(dim=st.integers(1, 35), edges=st.integers(0, 30), norm=st.sampled_from(["none", "right", "both"]))
+@given(
+    dim=st.integers(1, 35), edges=st.integers(0, 30), norm=st.sampled_from(["none", "right", "both", "log"])
+)
 def test_the_layer_is_the_papers_sum(composition, dim, edges, norm):
     conv, triples = exact(dim, composition, norm), random_triples(edges)
     nodes, relations = (torch.randn(rows, dim).div(dim**0.25).requires_grad_() for rows in (10, 8))
