@@ -91,7 +91,8 @@ __device__ Packed<T> load_quad(const T* from, int64_t left) {
 
 // For shared memory, whose layout keeps every quad aligned.
 __device__ inline Quad shared_quad(const float* from) {
-  return reinterpret_cast<const Packed<float>*>(from)->unpacked();
+  const float4 quad = *reinterpret_cast<const float4*>(from);
+  return {{quad.x, quad.y, quad.z, quad.w}};
 }
 
 // Σ weight(i) load(i) over [begin, end), in order, where load(i) gives something that can be unpacked.
