@@ -37,10 +37,10 @@ GRAPHBOLT = Peer(
     shares_packages=False,
 )
 OWN_BLOCKS = "kgdgl, own blocks"
-PLAIN = """`sample_fixed` beside `dgl.sampling.sample_neighbors` without feature copies, on the in-edges of one
-homogeneous int64 graph. Medians of interleaved calls after a warm-up, ± half the interquartile range.
+PLAIN = """`sample_fixed` beside `dgl.sampling.sample_neighbors` without feature copies, on the in-edges of
+one homogeneous int64 graph. Medians of interleaved calls after a warm-up, ± half the interquartile range.
 The limit is the time to write the output and to read the cache lines that a sample touches, at the
-measured bandwidth."""
+bandwidth measured on an array of the index's size."""
 BATCHES = """Two hops with compaction. `FixedNeighborSampler` and DGL's `NeighborSampler` give DGL blocks.
 `sample_blocks` and GraphBolt give their own forms; GraphBolt runs next, in its own process, under
 torch 2.2.1, with the quicker of int32 and int64 ids. Medians, ± half the interquartile range."""
@@ -59,11 +59,12 @@ def graphs() -> Iterator[tuple[str, Tensor]]:
 def plain_row(benchmark: SamplingBenchmark, case: Case, times: dict[str, Timing]) -> dict:
     degrees = benchmark.graph.in_degrees(benchmark.batches(case)[0])
     lines = int((1 + (1 + degrees // 8).minimum(degrees).clamp(max=case.fanout)).sum())  # offsets, messages
+    size = min(limits.BEYOND_CACHE, 1 << (16 * benchmark.graph.num_edges()).bit_length())
     drawn, seconds = case.batch_size * case.fanout, times["kgdgl"].median
     return {
         **compared(case, times, "kgdgl", "DGL"),
         "M draws/s": drawn / seconds / 1e6,
-        "Share of limit": f"{(16 * drawn + 64 * lines) / limits.bandwidth() / seconds:.0%}",
+        "Share of limit": f"{(16 * drawn + 64 * lines) / limits.bandwidth(size) / seconds:.0%}",
     }
 
 

@@ -31,7 +31,7 @@ class Case:
 
 
 def generated_triples(skewed: bool, nodes: int = 10**6) -> Tensor:
-    """20 random edges to a node, of 200 relations. If skewed, a node's degree goes as its rank to the -2/3."""
+    """20 random edges to a node, of 200 relations. If skewed, degree goes as rank to the power -2/3."""
     edges = 20 * nodes
     generator = torch.Generator().manual_seed(0)
     ranks = torch.rand(2, edges, generator=generator).pow_(3 if skewed else 1).mul_(nodes).int()

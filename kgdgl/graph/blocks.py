@@ -9,7 +9,8 @@ from kgdgl.errors import InputError
 from kgdgl.graph.features import join_features
 from kgdgl.graph.index import GraphIndex
 from kgdgl.graph.relations import checked_etypes
-from kgdgl.graph.structure import structure_of, triples_of
+from kgdgl.graph.structure import Structure, structure_of, triples_of
+from kgdgl.ops.checks import check_ids
 
 if TYPE_CHECKING:
     from dgl import DGLGraph
@@ -23,13 +24,14 @@ RELATION_COUNT = "kgdgl_relations"  # an attribute with R, on blocks that hold t
 def block_index(block: "DGLGraph", etypes: Tensor | None, num_relations: int | None) -> GraphIndex:
     """The index of a block, from its edges and features as they are now."""
     count = getattr(block, RELATION_COUNT, None)
-    if count is None:
+    structure = structure_of(block)
+    if count is None or not _is_whole(block, structure):
         raise InputError(
             "This block lacks inverse edges, full degrees or sampling weights. "
             'Draw it with kgdgl.sampling.FixedNeighborSampler and direction="both".'
         )
-    structure = structure_of(block)
     relation = _edge_feature(block, RELATION)
+    check_ids(relation, 2 * count, "Relation")
     if etypes is not None:
         relation, count = _relations(block, relation, count, etypes, num_relations)
     degrees = {name: block.srcnodes[name].data[DEGREE] for name in structure.sources.counts}
@@ -46,6 +48,15 @@ def block_index(block: "DGLGraph", etypes: Tensor | None, num_relations: int | N
     )
 
 
+def _is_whole(block: "DGLGraph", structure: Structure) -> bool:
+    """Whether the block still has its features, and a source for each target."""
+    return (
+        all(DEGREE in frame for frame in block._node_frames[: len(structure.sources.counts)])
+        and all(RELATION in frame and WEIGHT in frame for frame in block._edge_frames)
+        and all(structure.sources.counts[name] >= count for name, count in structure.targets.counts.items())
+    )
+
+
 def _relations(
     block: "DGLGraph", sampled: Tensor, count: int, etypes: Tensor, num_relations: int | None
 ) -> tuple[Tensor, int]:
@@ -57,4 +68,4 @@ def _relations(
 
 
 def _edge_feature(block: "DGLGraph", name: str) -> Tensor:
-    return torch.cat([block.edges[kind].data[name] for kind in block.canonical_etypes])
+    return torch.cat([frame[name] for frame in block._edge_frames])

@@ -81,7 +81,8 @@ def cache_of(graph: "DGLGraph") -> dict[Any, Any]:
         raise InputError(
             f"Expected a DGL graph, not {type(graph).__name__}. A KnowledgeGraph has one in .graph."
         )
-    return vars(graph._graph).setdefault("kgdgl", {})
+    # `dgl.block_to_graph` shares a block's structure, but numbers its nodes otherwise.
+    return vars(graph._graph).setdefault("kgdgl_block" if graph.is_block else "kgdgl", {})
 
 
 def structure_of(graph: Graph) -> Structure:

@@ -50,7 +50,7 @@ def sample_fixed(
     on_gpu = (part.device for part in parts.values() if isinstance(part, Tensor) and not part.is_cpu)
     index = index_of(graph, etypes, num_relations, next(on_gpu, None))
     ids = structure.targets.joined(parts, index.device)
-    found, relations = sample_level(index, ids, k, *hop_seeds(seed, 1), direction)
+    found, relations = sample_level(index, ids, k, hop_seeds(seed, 1)[0], direction)
     if len(structure.sources.counts) > 1:
         found -= _source_starts(structure).to(index.device)[relations]
     if not isinstance(graph, GraphIndex) and graph.idtype == torch.int32:

@@ -74,4 +74,5 @@ def test_opcheck(device, index):
     torch.library.opcheck(
         torch.ops.kgdgl.sample_block.default, (*shared, torch.arange(4, device=device) * 4, 12)
     )
+    torch.library.opcheck(torch.ops.kgdgl.block_starts.default, (shared[0], nodes, 0, 2, 4))
     torch.library.opcheck(torch.ops.kgdgl.compact.default, (nodes, nodes.int() // 2 + 5, 40))

@@ -60,6 +60,7 @@ def test_nothing_repeats_where_the_degree_is_at_least_k(degree, k):
 def test_samples_are_edges_with_their_relations(triples, idtype, direction):
     graph = dgl.graph((triples[:, 0], triples[:, 2]), num_nodes=50, idtype=idtype)
     out = sample_fixed(graph, graph.nodes(), 6, seed=1, direction=direction, etypes=triples[:, 1])
+    assert out.nodes.dtype == out.relations.dtype == idtype
     known = collections.defaultdict(set)
     for head, relation, tail in triples.tolist():
         if direction != "out":
@@ -134,6 +135,14 @@ def test_a_bad_direction_or_graph_raises():
         sample_fixed(star(3), [0], 1, direction="all")
     with pytest.raises(InputError, match="DGL graph"):
         sample_fixed("train.tsv", [0], 1)
+
+
+def test_a_compiled_function_draws_the_same_tree(index):
+    def leaves(roots):
+        return sample_tree(index, roots, 3, 2, seed=1).nodes[2]
+
+    expected = leaves(torch.arange(5))
+    assert torch.equal(torch.compile(leaves, backend="aot_eager", fullgraph=True)(torch.arange(5)), expected)
 
 
 @pytest.fixture

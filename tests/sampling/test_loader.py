@@ -80,6 +80,21 @@ def test_our_layer_refuses_a_block_without_inverse_edges(triples, layers, sample
         layers[0](block, torch.randn(len(inputs), 4), torch.randn(6, 4))
 
 
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda block: block.edata.pop("_WEIGHT"),
+        lambda block: block.srcdata.pop("_DEGREE"),
+        lambda block: block.edata["_RELATION"].fill_(6),
+    ],
+)
+def test_our_layer_refuses_a_block_whose_features_were_changed(triples, layers, damage):
+    inputs, _, (block,) = FixedNeighborSampler([3]).sample(heterograph(triples), torch.arange(9))
+    damage(block)
+    with pytest.raises(InputError):
+        layers[0](block, torch.randn(len(inputs), 4), torch.randn(6, 4))
+
+
 def test_dgl_layers_give_their_whole_graph_result(triples):
     graph, nodes, conv = homogeneous(triples), torch.randn(50, 4), dgl.nn.SAGEConv(4, 3, "mean")
     inputs, outputs, (block,) = FixedNeighborSampler([-1], "in").sample(graph, torch.tensor([9, 0, 49]))
