@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from kgdgl.data.interactions import Interactions
-from kgdgl.data.numbering import distinct_rows, keys
+from kgdgl.data.numbering import distinct_rows, keys, name_hashes
 from kgdgl.data.splits import TEST, TRAIN, VALID, HeldOut, Holdout
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
@@ -60,14 +60,19 @@ class Likes:
         }
         return cls(users, pairs, known, positions, strengths[liked] if log.weighted else None, times, summary)
 
-    def carved(self, holdout: Holdout) -> tuple[np.ndarray, np.ndarray | None, dict[str, HeldOut]]:
+    def carved(
+        self, holdout: Holdout, items: Vocabulary
+    ) -> tuple[np.ndarray, np.ndarray | None, dict[str, HeldOut]]:
         """The training likes, their weights, and the held-out parts.
 
         At random, every user keeps a like in training. Items need not: leaving rare items out of the
         test would flatter the figures.
         """
         if self.times is None:
-            drawn, in_time = holdout.drawn(holdout.lots(*self.pairs.T), [self.pairs[:, 0]]), True
+            lots = holdout.lots(
+                self.pairs[:, 0], self.pairs[:, 1], (name_hashes(self.users), name_hashes(items))
+            )
+            drawn, in_time = holdout.drawn(lots, [self.pairs[:, 0]]), True
         else:
             first = np.full(len(self.pairs), np.inf)
             np.minimum.at(first, self.positions, self.times)

@@ -13,7 +13,7 @@ from kgdgl.data.facts import Facts, read_facts, triple_files
 from kgdgl.data.folders import one_part, parts
 from kgdgl.data.heterographs import is_dgl
 from kgdgl.data.knowledge_graph import KnowledgeGraph
-from kgdgl.data.numbering import among, distinct_rows, fingerprint
+from kgdgl.data.numbering import among, distinct_rows, fingerprint, name_hashes
 from kgdgl.data.queries import ids_in_facts
 from kgdgl.data.splits import TEST, TRAIN, VALID, HeldOut, Holdout
 from kgdgl.data.summary import announced, split_summary
@@ -59,7 +59,7 @@ class LinkData:
             if source is not None
         }
         holdout = Holdout.beside(valid, test, options.holdout, options.seed, MAX_HELD_OUT)
-        train, held = _carved(whole.triples, holdout, targets)
+        train, held = _carved(whole, holdout, targets)
         held |= {part: facts.held_out(targets, whole.triples, part) for part, facts in given.items()}
         summary = whole.summary | split_summary(train, held["valid"], held["test"])
         for part, facts in given.items():
@@ -139,13 +139,15 @@ def _aimed(triples: np.ndarray, targets: np.ndarray) -> np.ndarray:
 
 
 def _carved(
-    triples: np.ndarray, holdout: Holdout, targets: np.ndarray
+    whole: KnowledgeGraph, holdout: Holdout, targets: np.ndarray
 ) -> tuple[np.ndarray, dict[str, HeldOut]]:
     """All facts between two entities leave training together, whatever their direction or relation."""
+    triples = whole.triples
     if not holdout.valid:
         return triples, dict.fromkeys(("valid", "test"), HeldOut.of(triples[:0]))
     heads, kinds, tails = triples.T
-    lots = holdout.lots(np.minimum(heads, tails), np.maximum(heads, tails))
+    names = name_hashes(whole.entities)
+    lots = holdout.lots(np.minimum(heads, tails), np.maximum(heads, tails), (names, names))
     drawn = holdout.drawn(lots, [triples[:, ::2], kinds], np.isin(kinds, targets) if len(targets) else None)
     held = {"valid": triples[drawn == VALID], "test": triples[drawn == TEST]}
     train = triples.compress(drawn == TRAIN, axis=0)

@@ -3,8 +3,10 @@
 import hashlib
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -88,6 +90,21 @@ def mixed(values: np.ndarray) -> np.ndarray:
         values ^= values >> np.uint64(shift)
         values *= np.uint64(factor)
     return values
+
+
+def name_hashes(vocabulary: Vocabulary) -> np.ndarray:
+    """A uint64 for each name and its type, the same in any vocabulary."""
+
+    def hashed(texts: Any) -> np.ndarray:
+        return pd.util.hash_array(np.asarray(texts, object), categorize=False)
+
+    starts = range(0, len(vocabulary), 1 << 18)
+    hashes = np.concatenate([hashed(vocabulary.names[start : start + (1 << 18)]) for start in starts])
+    return (
+        hashes
+        if vocabulary.type_ids is None
+        else mixed(hashes) + hashed(vocabulary.types)[vocabulary.type_ids]
+    )
 
 
 def _hashes(rows: np.ndarray) -> np.ndarray:

@@ -72,7 +72,7 @@ class RecommendationData:
         graph = _item_graph(log.items, triples, links, items, types, options).titled(names, options.columns)
         likes = Likes.of(log, graph.items, options)
         holdout = Holdout.beside(valid, test, options.holdout, options.seed, MAX_HELD_OUT)
-        train, weights, held = likes.carved(holdout)
+        train, weights, held = likes.carved(holdout, graph.items)
         known, overlaps = [likes.known], {}
         for part, source in (("valid", valid), ("test", test)):
             if source is not None:

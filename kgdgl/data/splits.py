@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from kgdgl.data.numbering import among, keys, mixed, sorted_set
+from kgdgl.data.numbering import among, mixed, sorted_set
 
 logger = logging.getLogger("kgdgl")
 
@@ -31,15 +31,15 @@ class HeldOut:
     def __len__(self) -> int:
         return len(self.rows) + len(self.unknown)
 
-    def beyond(self, train: np.ndarray, what: str) -> Self:
+    def beyond(self, train: np.ndarray, what: str, origin: str = "training data") -> Self:
         """Without the rows that training has too, unless it has all: then the user means to score those."""
         repeated = among(self.rows, train)
         if not repeated.any():
             return self
         if repeated.sum() == len(self):
-            logger.warning("All %s are training data too, so the figures say nothing about new data.", what)
+            logger.warning("All %s are %s too, so the figures say nothing about new data.", what, origin)
             return self
-        logger.warning("%s %s are training data too; they are left out of the figures.", repeated.sum(), what)
+        logger.warning("%s %s are %s too; they are left out of the figures.", repeated.sum(), what, origin)
         return type(self)(self.rows[~repeated], self.unknown)
 
 
@@ -65,12 +65,15 @@ class Holdout:
             return min(round(rows * DEFAULT_SHARE), self.limit)
         return max(1, round(rows * self.share))
 
-    def lots(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        """A seeded random number for each pair of ids. Different pairs draw different numbers."""
-        salt = mixed(np.array([self.seed + 1], np.uint64))
-        packed = keys([first, second], [2**31, 2**31]).view(np.uint64)
-        packed += salt
-        return mixed(packed)
+    def lots(self, first: np.ndarray, second: np.ndarray, names: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+        """A seeded random number for each pair of ids. names: the `name_hashes` of each column.
+
+        It follows from the names, not the ids, so a pair keeps its lot as the data grows, and a model
+        that starts from yesterday's has not trained on what is held out today.
+        """
+        lots = mixed(names[0] + mixed(np.array([self.seed + 1], np.uint64)))[first]
+        lots += names[1][second]
+        return mixed(lots)
 
     def drawn(
         self, lots: np.ndarray, needs: Sequence[np.ndarray], eligible: np.ndarray | None = None

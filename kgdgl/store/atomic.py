@@ -2,8 +2,9 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -22,11 +23,20 @@ def replacing(path: Path, drafts: Path | None = None) -> Iterator[Path]:
 
     The draft lies beside `path`, or in `drafts`, a folder on the same file system.
     """
-    draft = (drafts or path.parent) / f".draft-{secrets.token_hex(8)}{path.suffix}"
+    target = path if drafts else path.resolve()  # a user's link stays a link
+    draft = (drafts or target.parent) / f".draft-{secrets.token_hex(8)}{path.suffix}"
     try:
+        draft.touch()
+        if target.exists():
+            shutil.copymode(target, draft)
         yield draft
         sync(draft)
-        draft.replace(path)
-        sync(path.parent)
+        draft.replace(target)
+        sync(target.parent)
+    except OSError as error:
+        if error.errno and str(error.filename or draft) == str(draft):
+            error.filename = str(path)
+        raise
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()

@@ -4,6 +4,7 @@ New files get new names; replacing the manifest commits them; then files that no
 A kill at any moment leaves the old model or the new one.
 """
 
+import errno
 import fcntl
 import os
 import secrets
@@ -90,7 +91,12 @@ def claim(path: str | os.PathLike[str], *, reuse: bool) -> Iterator[Folder]:
             raise InputError(f"{path} is a file, and a model is a folder. Choose another --out.") from error
         except OSError as error:
             raise InputError(f"Cannot write to {path}: {error.strerror}. Choose another --out.") from error
-        yield folder
+        try:
+            yield folder
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                error.filename = str(path)  # a failed write names no file
+            raise
 
 
 @contextmanager

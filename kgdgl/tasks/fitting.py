@@ -17,7 +17,7 @@ from kgdgl.store.manifest import CHECKPOINT
 from kgdgl.store.model import Saved, write_model
 from kgdgl.tasks.loading import load
 from kgdgl.tasks.task import Task
-from kgdgl.tasks.warm_start import copy_weights
+from kgdgl.tasks.warm_start import copy_weights, unseen
 from kgdgl.training.batches import derived_seed, seed_torch
 from kgdgl.training.loop import Plan, train
 from kgdgl.training.memory import check_memory
@@ -42,6 +42,8 @@ def fitted(blank: TaskT, read: Callable[[Any], Any], destination: Destination, i
         task.summary, task._request = dict(data.summary), _request(task, data, earlier)
         if not run.begin(task._request):
             return _finished(task, run)
+        if earlier and (taught := earlier._taught(data)):
+            data = unseen(data, *taught)
         task.options = _chosen_options(task, data, earlier, run)
         objective = _new_objective(task, data, task.options, earlier, run)
         _explain_sharding(task, objective, run)

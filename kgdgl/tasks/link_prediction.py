@@ -242,6 +242,10 @@ class CompGCN(Task[LinkOptions, "LinkData", LinkPredictor]):
             ("relations.weight", "encoder.relations", "encoder.basis.coefficients"), self.relations
         )
 
+    def _taught(self, data: "LinkData") -> tuple[np.ndarray, list[tuple[Any, Any]]]:
+        entities = self.entities, data.entities
+        return self._record.train.numpy(), [entities, (self.relations, data.relations), entities]
+
     def _objective(self, data: "LinkData", module: LinkPredictor, options: LinkOptions) -> "Objective":
         from kgdgl.training.link_objective import BinaryObjective, LinkProblem, SoftmaxObjective
 

@@ -159,6 +159,9 @@ class NodeClassifier(Classifier[NodeClassifierOptions, "NodeData", NodeModel]):
     def _row_names(self) -> dict[str, Any]:
         return {"entities.weight": self.entities, **self._named_rows()}
 
+    def _taught(self, data: "NodeData") -> tuple[np.ndarray, list[tuple[Any, Any]]]:
+        return self._train, [(self.entities, data.kg.entities), (self.classes, data.classes)]
+
     def _objective(self, data: "NodeData", module: NodeModel, options: NodeClassifierOptions) -> "Objective":
         from kgdgl.training.node_objective import NodeObjective
 

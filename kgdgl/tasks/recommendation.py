@@ -224,6 +224,9 @@ class RecommendationTask(Task[RecommenderOptions, "RecommendationData", Recommen
         relations = dict.fromkeys(("relations.weight", "relations.offset"), facts.relations)
         return {"nodes.weight": facts.nodes, "user_table.weight": facts.users, **relations}
 
+    def _taught(self, data: "RecommendationData") -> tuple[np.ndarray, list[tuple[Any, Any]]]:
+        return self._facts.likes.pairs(), [(self.users, data.users), (self.items, data.items)]
+
     def _objective(
         self, data: "RecommendationData", module: Recommender, options: RecommenderOptions
     ) -> "Objective":

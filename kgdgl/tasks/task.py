@@ -173,6 +173,10 @@ class Task(ABC, Generic[OptionsT, DataT, ModuleT]):
         """For `init_from`: the vocabulary of each weight that has a row for each name."""
         return {}
 
+    def _taught(self, data: DataT) -> "tuple[np.ndarray, list[tuple[Any, Any]]] | None":
+        """For `init_from`: this model's training rows and, for each column, its vocabulary and `data`'s."""
+        return None
+
     @abstractmethod
     def _objective(self, data: DataT, module: ModuleT, options: OptionsT) -> "Objective":
         """What to train `module` on. It is on `self.device`."""

@@ -1,9 +1,11 @@
 """Starting from an earlier model's weights."""
 
+import dataclasses
 import logging
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -13,6 +15,21 @@ from kgdgl.store.tensors import weights_of
 
 log = logging.getLogger("kgdgl")
 _CHUNK_ROWS = 1 << 16
+
+
+def unseen(data: Any, rows: np.ndarray, vocabularies: list[tuple[Any, Any]]) -> Any:
+    """`data` without the held-out rows among `rows`, which an earlier model trained on, in its own ids."""
+    columns = [
+        new.positions_of(old).astype(np.int32)[ids]
+        for ids, (old, new) in zip(rows.T, vocabularies, strict=True)
+    ]
+    taught = np.stack(columns, axis=1)
+    taught = taught[(taught >= 0).all(1)]
+    parts = {
+        name: getattr(data, name).beyond(taught, f"{name} rows", "the earlier model's training data")
+        for name in ("valid", "test")
+    }
+    return dataclasses.replace(data, **parts)
 
 
 @torch.no_grad()

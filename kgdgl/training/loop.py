@@ -104,6 +104,8 @@ class _Loop:
         total, self.pace.stride, validate, checkpoint = self.ranks.led(self._decide)
         at.schedule.resize(at.step, total)
         at.diverged = not math.isfinite(at.loss_sum)
+        if at.finished:
+            self.state.release()
         if validate and not at.diverged:
             self._validate()
         if self.checkpoints and (checkpoint or signalled or at.finished):

@@ -39,8 +39,10 @@ class Schedule:
 
     def close(self, step: int) -> None:
         """Stop early. Much of a run's gain comes as the rate falls, so a short decay comes first."""
-        self.peak, self.decay_from, self.closing = self._decayed(step), step, True
-        self.limit = self.total = min(self.total, step + (max(1, step // 4) if self.decays else 0))
+        end = step + (max(1, step // 4) if self.decays else 0)
+        if end < self.total:
+            self.peak, self.decay_from, self.closing = self._decayed(step), step, True
+            self.limit = self.total = end
 
     def _decayed(self, step: int) -> float:
         if not self.decays or step <= self.decay_from:

@@ -84,15 +84,19 @@ class State:
     @contextmanager
     def whole(self) -> Iterator[None]:
         """Within this block the first process has split tables whole, mapped from a file."""
-        parts = [(shard.table, weight.data, shard.table.fetch) for weight, shard in self._shards.items()]
+        fetches = {shard.table: shard.table.fetch for shard in self._shards.values()}
         self._join()
         yield
-        for table, part, fetch in parts:
-            table.weight.data, table.fetch = part, fetch
+        for table, fetch in fetches.items() if self.ranks.leads else ():
+            table.weight.data, table.fetch = table.weight.data[:: table.parts].clone(), fetch
+
+    def release(self) -> None:
+        """Free the optimisers after the last step, to make room for the last validation."""
+        self.optimizers, self.everything, self._dealt = [], {}, dict(self._shards)
 
     def finish(self, best: Path | None, restore: bool) -> None:
-        """Free the optimisers, go back to the `best` weights if asked, and join split tables for good."""
-        self.optimizers, self.everything, self._dealt = [], {}, dict(self._shards)
+        """Go back to the `best` weights if asked, and join split tables for good."""
+        self.release()
         if restore:
             self.read(best, self.weights)
         self._join()

@@ -151,3 +151,17 @@ def test_a_fingerprint_of_bits_is_a_vector(file):
 def test_bad_features_are_refused(file, features, message):
     with pytest.raises(InputError, match=message):
         LinkData.read(file("a,r,b\n"), features=file(features, "f.txt"))
+
+
+def test_held_out_facts_stay_held_out_as_the_graph_grows():
+    ends = np.random.default_rng(0).integers(300, size=(2, 5000))
+    frame = pd.DataFrame({"head": ends[0], "relation": "r", "tail": ends[1]})
+
+    def held_out(frame):
+        data = LinkData.read(frame)
+        return set(
+            map(tuple, data.entities.names_of(np.concatenate([data.valid.rows, data.test.rows])[:, ::2]))
+        )
+
+    yesterday = held_out(frame[(ends >= 10).all(0)])
+    assert len(yesterday & held_out(frame)) > 0.95 * len(yesterday)

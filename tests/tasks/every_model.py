@@ -18,8 +18,8 @@ CLASSES = ["CompGCN", "KGCN", "KGNNLS", "NodeClassifier", "GraphClassifier"]
 KEPT = Path(__file__).with_name("format_1")
 
 
-def write_data(folder, order=1):
-    """40 entities in 4 groups. With an `order` of -1 the rows are reversed, so names get other ids."""
+def write_data(folder, grown=False):
+    """40 entities in 4 groups. The `grown` data has a few more names, which shift the others' ids."""
     random = np.random.default_rng(0)
     heads, users = random.integers(40, size=300), random.integers(30, size=300)
     tails, items = ((ids + 4 * random.integers(1, 6, size=300)) % 24 for ids in (heads, users))
@@ -29,7 +29,17 @@ def write_data(folder, order=1):
         "labels.csv": {"entity": np.unique(heads), "label": [f"c{n % 2}" for n in np.unique(heads)]},
     }
     for name, columns in tables.items():
-        pd.DataFrame(columns)[::order].to_csv(folder / name, index=False)
+        new = {
+            "head": "0",
+            "relation": "a",
+            "tail": "00",
+            "user": "a",
+            "item": "00",
+            "entity": "00",
+            "label": "c0",
+        }
+        frames = [pd.DataFrame(columns), pd.DataFrame([new] * grown, columns=list(columns))]
+        pd.concat(frames[: 1 + grown]).to_csv(folder / name, index=False)
     write_graphs(folder / "graphs")
     return folder
 

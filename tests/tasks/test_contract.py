@@ -103,16 +103,25 @@ def test_memory_does_not_grow_from_epoch_to_epoch(name, data, monkeypatch):
 def test_init_from_matches_rows_by_name(name, data, tmp_path):
     earlier = fitted(name, data, {"holdout": 0})
     later = fitted(
-        name, write_data(tmp_path, order=-1), {"holdout": 0, "epochs": 1, "lr": 1e-9}, init_from=earlier
+        name, write_data(tmp_path, grown=True), {"holdout": 0, "epochs": 1, "lr": 1e-9}, init_from=earlier
     )
     old, new = weights_of(earlier.module), weights_of(later.module)
     named = {key: names for key, names in later._row_names().items() if key in new}
     assert named
     for key, names in named.items():
         rows = torch.tensor(earlier._row_names()[key].positions_of(names))
-        torch.testing.assert_close(new[key][: len(names)], old[key][rows])
-    if name == "CompGCN":
-        pd.testing.assert_frame_equal(answers(later), answers(earlier), atol=1e-4)
+        torch.testing.assert_close(new[key][: len(names)][rows >= 0], old[key][rows[rows >= 0]])
+    if name == "CompGCN":  # inverse relations follow the forward ones, of which there is now one more
+        torch.testing.assert_close(new["relations.weight"][5:], old["relations.weight"][3:])
+
+
+@pytest.mark.parametrize("name", CLASSES[:-1])
+def test_what_the_earlier_model_trained_on_is_not_tested_on(name, data, caplog):
+    options = {"seed": 1, "epochs": 1, "holdout": 0.3}
+    earlier, fresh = fitted(name, data, {**options, "seed": 0}), fitted(name, data, options)
+    later = fitted(name, data, options, init_from=earlier)
+    assert 0 < later.breakdown()["count"].sum() < fresh.breakdown()["count"].sum()
+    assert "the earlier model's training data" in caplog.text
 
 
 @every_model
