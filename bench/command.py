@@ -69,5 +69,7 @@ def _peaks(process: psutil.Process) -> dict[int, float]:
             lines = Path(f"/proc/{each.pid}/status").read_text().splitlines()
         except OSError:
             continue
-        found |= {each.pid: int(line.split()[1]) / 2**20 for line in lines if line.startswith("VmHWM")}
+        for line in lines:
+            if line.startswith("VmHWM"):
+                found[each.pid] = int(line.split()[1]) / 2**20
     return found

@@ -4,8 +4,8 @@
 // `half` imaginary parts, then plain reals; DistMult has half = 0. With i the inverse of r:
 //   queries [2 size, dim]   h r, then t i          positives [2 size]   <h r, t>, then <t i, h>
 //   pairs [size, dim]       conj(h) t              penalties [size]     sum of 2|h|³ + 2|t|³ + |r|³ + |i|³
-// Forward, a thread takes whole triples. Backward, it takes a band of columns of every triple, so that
-// the scatter needs no atomics and adds in a fixed order.
+// Forward, a thread takes whole triples. Backward, it owns a share of the gradient rows and visits the
+// triples that touch one, so that the scatter needs no atomics and adds in a fixed order.
 #include "core/triple.h"
 #include "cpu/parallel.h"
 #include "cpu/simd.h"
@@ -27,15 +27,19 @@ struct Lanes {
     store(row + at, value.re, count);
     if (imaginary) store(row + at + imaginary, value.im, count);
   }
+  // A triple reads twenty short streams at once, which is more than the hardware follows.
+  template <class... Rows>
+  KG_HOST_DEVICE void prefetch(Rows... rows) const {
+    ((__builtin_prefetch(rows + at, 0, 2), __builtin_prefetch(rows + at + imaginary, 0, 2)), ...);
+  }
   void add(float* row, Number value) const { write(row, read(row) + value); }
 };
 
-// Calls body(lanes) over the numbers [begin, end) of a vector, which holds dim - half of them.
+// Calls body(lanes) over all the numbers of a vector.
 template <class Body>
-inline __attribute__((always_inline)) void for_each_lanes(int64_t begin, int64_t end, int64_t half, Body&& body) {
-  const int64_t middle = std::clamp(half, begin, end);
-  for_each_vector(middle - begin, [&](int64_t at, int count) { body(Lanes{begin + at, half, count}); });
-  for_each_vector(end - middle, [&](int64_t at, int count) { body(Lanes{middle + half + at, 0, count}); });
+KG_HOST_DEVICE void for_each_lanes(int64_t dim, int64_t half, Body&& body) {
+  for_each_vector(half, [&](int64_t at, int count) { body(Lanes{at, half, count}); });
+  for_each_vector(dim - 2 * half, [&](int64_t at, int count) { body(Lanes{2 * half + at, 0, count}); });
 }
 
 inline Triple<Vec> read_triple(Lanes lanes, const float* entities, const float* relations, const TripleOffsets& of) {
@@ -52,9 +56,12 @@ void triple_terms(const Context& context, const float* entities, const float* re
                   float* queries, float* positives, float* pairs, float* penalties) {
   parallel_for(context, size, rows_per_run(4 * dim), [&](int64_t begin, int64_t end) __attribute__((flatten)) {
     for (int64_t n = begin; n < end; ++n) {
-      const TripleOffsets of(triples + 3 * n, num_relations, dim);
+      const int64_t m = std::min(n + 1, size - 1);
+      const TripleOffsets of(triples + 3 * n, num_relations, dim), next(triples + 3 * m, num_relations, dim);
       Vec forward{}, backward{}, penalty{};
-      for_each_lanes(0, dim - half, half, [&](Lanes lanes) {
+      for_each_lanes(dim, half, [&](Lanes lanes) {
+        lanes.prefetch(entities + next.head, entities + next.tail, relations + next.relation, relations + next.inverse,
+                       queries + m * dim, queries + (size + m) * dim, pairs + m * dim);
         const Terms<Vec> terms = read_triple(lanes, entities, relations, of).terms(kRoot);
         lanes.write(queries + n * dim, terms.tail_query);
         lanes.write(queries + (size + n) * dim, terms.head_query);
@@ -76,20 +83,30 @@ void triple_terms_backward(const Context& context, const float* entities, const 
                            const int32_t* triples, int64_t size, int64_t num_relations, int64_t dim, int64_t half,
                            const float* query_grads, const float* positive_grads, const float* pair_grads,
                            const float* penalty_grads, float* entity_grads, float* relation_grads) {
-  const int64_t band = ((dim - half - 1) / (16 * context.threads) + 1) * 16;  // whole cache lines
-  parallel_for(context, dim - half, band, [&](int64_t begin, int64_t end) __attribute__((flatten)) {
-    for (int64_t n = 0; n < size; ++n) {
-      const TripleOffsets of(triples + 3 * n, num_relations, dim);
+  parallel_for(context, context.threads, 1, [&](int64_t part, int64_t) __attribute__((flatten)) {
+    auto owns = [&](int64_t n, int role) { return triples[3 * n + role] % context.threads == part; };
+    std::vector<int64_t> mine;
+    for (int64_t n = 0; n < size; ++n)
+      if (owns(n, 0) || owns(n, 1) || owns(n, 2)) mine.push_back(n);
+    for (size_t place = 0; place < mine.size(); ++place) {
+      const int64_t n = mine[place], m = mine[std::min(place + 1, mine.size() - 1)];
+      const TripleOffsets of(triples + 3 * n, num_relations, dim), next(triples + 3 * m, num_relations, dim);
+      const bool head = owns(n, 0), relation = owns(n, 1), tail = owns(n, 2);
+      const bool next_head = owns(m, 0), next_tail = owns(m, 2);
       const Vec forward = splat(positive_grads[n]), backward = splat(positive_grads[size + n]);
       const Vec penalty = splat(penalty_grads[n]);
-      for_each_lanes(begin, end, half, [&](Lanes lanes) {
+      for_each_lanes(dim, half, [&](Lanes lanes) {
+        lanes.prefetch(entities + next.head, entities + next.tail, relations + next.relation, relations + next.inverse,
+                       query_grads + m * dim, query_grads + (size + m) * dim, pair_grads + m * dim);
+        if (next_head) lanes.prefetch(entity_grads + next.head);
+        if (next_tail) lanes.prefetch(entity_grads + next.tail);
         const Terms<Vec> slopes{lanes.read(query_grads + n * dim), lanes.read(query_grads + (size + n) * dim),
                                 lanes.read(pair_grads + n * dim), forward, backward, penalty};
         const Triple<Vec> grads = read_triple(lanes, entities, relations, of).gradients(slopes, kRoot);
-        lanes.add(entity_grads + of.head, grads.h);
-        lanes.add(entity_grads + of.tail, grads.t);
-        lanes.add(relation_grads + of.relation, grads.r);
-        lanes.add(relation_grads + of.inverse, grads.i);
+        if (head) lanes.add(entity_grads + of.head, grads.h);
+        if (tail) lanes.add(entity_grads + of.tail, grads.t);
+        if (relation) lanes.add(relation_grads + of.relation, grads.r);
+        if (relation) lanes.add(relation_grads + of.inverse, grads.i);
       });
     }
   });

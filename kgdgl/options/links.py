@@ -46,7 +46,7 @@ class LinkOptions(TripleOptions):
     )
     mask_known: bool = option(False, "Keep a query's other training answers out of its negatives.")
     hide_targets: bool = option(False, "Take a batch's own edges out of the message graph.")
-    edge_dropout: float = option(0.0, "Share of the messages dropped in training.", low=0, high=0.99)
+    edge_dropout: float = option(0.3, "Share of the messages dropped in training.", low=0, high=0.99)
     dropout: float = option(0.0, "Dropout on each layer's output.", low=0, high=0.99)
     label_smoothing: float = option(0.1, "Label smoothing of the binary loss.", low=0, high=0.99)
     margin: float = option(9.0, "TransE's margin.")
@@ -68,6 +68,7 @@ class LinkOptions(TripleOptions):
             "loss": "binary",
             "regularization": 0.0,
             "relation_loss": 0.0,
+            "edge_dropout": 0.0,
             "dropout": 0.3,
             "filters": 200,
             "kernel_size": 7,

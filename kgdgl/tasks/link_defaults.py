@@ -13,7 +13,8 @@ from kgdgl.training.ranks import process_count
 
 log = logging.getLogger("kgdgl")
 
-_TABLE_VALUES = 1 << 26  # above this, the entity table is made narrower
+# Vectors narrow, and negatives grow fewer, to keep their products with the graph's size below these.
+_ENTITY_DIMS, _TRIPLE_DIMS, _TRIPLE_NEGATIVES = 1 << 25, 1 << 28, 1 << 30
 _SAMPLED_MESSAGES = 8
 _TRIPLE_DIMS_PER_MINUTE = 8e8  # triples times width that two cores train in a minute
 _EPOCHS_IN_A_BUDGET = 20  # a budget buys width only once it has bought this many epochs
@@ -33,8 +34,8 @@ def filled(options: LinkOptions, size: GraphSize) -> LinkOptions:
     options = options.filled(
         dim=_dim(options, size),
         batch_size=_power_of_two(size.triples / 32, 16, 2048),
-        negatives=256 if options.decoder == "transe" else 1024,
-        epochs=max(3, min(30, round(3e7 / size.triples))),
+        negatives=_negatives(options, size),
+        epochs=max(3, min(24, round(3e7 / size.triples))),
         lr=_BY_DECODER[options.decoder][1] if options.residual and options.loss == "softmax" else 0.003,
         # Predicting the relation teaches more the more relations there are to tell apart.
         relation_loss=round(min(1.0, size.relations / 200), 2),
@@ -42,7 +43,7 @@ def filled(options: LinkOptions, size: GraphSize) -> LinkOptions:
     )
     assert options.dim
     input_dim = (
-        min(options.dim, 64 if size.entities * 256 <= _TABLE_VALUES else 32)
+        min(options.dim, 64 if size.entities * 256 <= _ENTITY_DIMS else 32)
         if options.residual
         else options.dim
     )
@@ -88,12 +89,23 @@ def memory_needs(options: LinkOptions, size: GraphSize) -> list[Need]:
 
 
 def _dim(options: LinkOptions, size: GraphSize) -> int:
-    widest = min(_BY_DECODER[options.decoder][0], _TABLE_VALUES / size.entities, 2 * size.entities)
+    widest = min(
+        _BY_DECODER[options.decoder][0],
+        2 * size.entities,
+        _ENTITY_DIMS / size.entities,
+        _TRIPLE_DIMS / size.triples,
+    )
     if options.max_minutes:
         widest = min(
             widest, options.max_minutes * _TRIPLE_DIMS_PER_MINUTE / (_EPOCHS_IN_A_BUDGET * size.triples)
         )
     return _power_of_two(widest, 128, 1024)
+
+
+def _negatives(options: LinkOptions, size: GraphSize) -> int:
+    if options.decoder == "transe":
+        return 256  # a distance costs far more than a matrix product
+    return _power_of_two(min(size.entities / 6, _TRIPLE_NEGATIVES / size.triples), 1024, 4096)
 
 
 def _neighbors(options: LinkOptions, size: GraphSize) -> int:

@@ -16,13 +16,13 @@ log = logging.getLogger("kgdgl")
 
 _START, _FACTOR, _MOST_TRIALS = 0.03, 3.0, 6
 _UNTUNED = 0.01
-_TRIAL_DIM, _TRIAL_SHARE = 256, 0.05
+_TRIAL_DIM, _TRIAL_NEGATIVES, _TRIAL_SHARE = 256, 1024, 0.05
 _FEWEST_EPOCHS = 8  # a shorter run hardly overfits, and trials would take longer than it does
 
 
 def tuned(data: "LinkData", options: LinkOptions, trials: "Trials") -> LinkOptions:
     """`options` with the regularisation that does best on validation data in short, narrow runs."""
-    assert options.dim and options.epochs
+    assert options.dim and options.epochs and options.negatives
     if options.regularization is not None:
         return options
     if not len(data.valid.rows) or options.epochs < _FEWEST_EPOCHS or options.loss == "binary":
@@ -30,10 +30,10 @@ def tuned(data: "LinkData", options: LinkOptions, trials: "Trials") -> LinkOptio
             "Regularization %g, untuned: trials need validation data and %d epochs.", _UNTUNED, _FEWEST_EPOCHS
         )
         return options.filled(regularization=_UNTUNED)
-    narrow, epochs = (
-        dataclasses.replace(options, dim=min(options.dim, _TRIAL_DIM)),
-        min(options.epochs / 4, 8),
+    narrow = dataclasses.replace(
+        options, dim=min(options.dim, _TRIAL_DIM), negatives=min(options.negatives, _TRIAL_NEGATIVES)
     )
+    epochs = min(options.epochs / 4, 8)
 
     def score(step: int) -> float:
         weight = _START * _FACTOR**step
