@@ -55,28 +55,36 @@ class HistoryRecommender(Recommender):
     def directions(self, items: Tensor) -> Tensor:
         """The items' own vectors, of about unit length."""
         vectors = self.nodes(items)
-        return vectors * _inverse_lengths(vectors).unsqueeze(1)
+        return vectors * (_squared_lengths(vectors) + _SOFTNESS).rsqrt().unsqueeze(1)
 
     def inputs(self, ids: Tensor) -> Inputs:
-        return self.inputs_from(ids, self.nodes(ids))
-
-    def inputs_from(self, ids: Tensor, rows: Tensor) -> Inputs:
-        """`inputs`, given the nodes' rows of the table. In training, some items pass for unused ones."""
-        items = ids < len(self.likes)
+        """In training, some items pass for unused ones. Only entities, whose length is free, are penalised."""
+        rows, items = self.nodes(ids), ids < len(self.likes)
         likes = self.likes[ids * items] * items
         if self.training and self.cold_share:
             likes = likes * (torch.rand_like(likes) >= self.cold_share)
-        scales = torch.where(items, (1 - self._graph_share(likes)) * _inverse_lengths(rows), 1)
-        return Inputs(self.with_features(ids, rows * scales.unsqueeze(1)), likes)
+        squares = _squared_lengths(rows)
+        scales = torch.where(items, (1 - self._graph_share(likes)) * (squares + _SOFTNESS).rsqrt(), 1)
+        return Inputs(self.with_features(ids, rows * scales.unsqueeze(1)), likes, (squares * ~items).sum())
 
     def paired(self, users: Tensor, fields: Fields, inputs: Inputs) -> Tensor:
         own, likes = (part.unflatten(0, (len(users), -1)) for part in _roots(fields, inputs))
-        graph = self.encoded(users, fields, inputs.vectors).view_as(own)
-        queries = (users / self.tuned[0].exp()).unsqueeze(1)
-        direct, through = queries @ own.mT, (queries + self.taste) @ graph.mT
-        return torch.addcmul(
-            direct.squeeze(1) + self._bias(likes), self._graph_share(likes), through.squeeze(1)
+        queries = users / self.tuned[0].exp()
+        graph, pulled = own, queries + self.taste
+        if self.layers:
+            # The last matrix multiplies one query for each user, not one vector for each pair.
+            (*inner, last), scores, levels = self.layers, self.relations(users), inputs.vectors
+            for layer in inner:
+                levels = layer(fields, levels, scores)
+            graph, pulled = (
+                last.joined(fields, levels, scores).unflatten(0, likes.shape),
+                pulled @ last.linear.weight,
+            )
+        direct, through = (
+            (queries.unsqueeze(1) @ own.mT).squeeze(1),
+            (pulled.unsqueeze(1) @ graph.mT).squeeze(1),
         )
+        return torch.addcmul(direct + self._bias(likes), self._graph_share(likes), through)
 
     def shared(self, users: Tensor, fields: Fields, inputs: Inputs) -> Tensor:
         (own, likes), queries = _roots(fields, inputs), users / self.tuned[0].exp()
@@ -120,9 +128,10 @@ def user_vectors(table: Tensor, likes: UserItems) -> Tensor:
     return functional.normalize(sums, dim=1)
 
 
-def _inverse_lengths(vectors: Tensor) -> Tensor:
-    return (torch.linalg.vecdot(vectors, vectors) + _SOFTNESS).rsqrt()
+def _squared_lengths(vectors: Tensor) -> Tensor:
+    return torch.linalg.vector_norm(vectors, dim=1).square()  # makes no temporary as large as `vectors`
 
 
-def _roots(fields: Fields, inputs: Inputs) -> Inputs:
-    return Inputs(*(part.index_select(0, fields.rows[0].flatten()) for part in inputs))
+def _roots(fields: Fields, inputs: Inputs) -> tuple[Tensor, Tensor]:
+    rows = fields.rows[0].flatten()
+    return inputs.vectors.index_select(0, rows), inputs.likes.index_select(0, rows)

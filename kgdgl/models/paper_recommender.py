@@ -26,7 +26,7 @@ class PaperRecommender(Recommender):
 
     def inputs(self, ids: Tensor) -> Inputs:
         vectors = self.with_features(ids, self.nodes(ids))
-        return Inputs(vectors, vectors.new_zeros(len(ids)))
+        return Inputs(vectors, vectors.new_zeros(len(ids)), vectors.square().sum())
 
     def paired(self, users: Tensor, fields: Fields, inputs: Inputs) -> Tensor:
         items = self.encoded(users, fields, inputs.vectors).unflatten(0, (len(users), -1))

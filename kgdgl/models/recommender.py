@@ -35,10 +35,14 @@ class Population:
 
 
 class Inputs(NamedTuple):
-    """Some nodes as the first layer sees them. vectors: [n, d]; likes: [n], 0 where nothing is known."""
+    """Some nodes as the first layer sees them.
+
+    vectors: [n, d]; likes: [n], 0 where none is known; squares: the sum that L2 regularisation weighs.
+    """
 
     vectors: Tensor
     likes: Tensor
+    squares: Tensor
 
 
 class RelationScores(nn.Module):

@@ -61,6 +61,10 @@ class UserConv(nn.Module, ABC):
         joined = self._on_graph(index, features, *edge_scores(graph, index, scores, edge_weight))
         return split_features(graph, self._update(joined), nodes)
 
+    def joined(self, fields: Fields, nodes: Tensor | Levels, scores: Tensor) -> Tensor:
+        """What `linear` would take at the roots, [B, in_dim] or [B, 2 in_dim]."""
+        return self._on_level(fields, 0, *_steps(fields, nodes)[0], scores)
+
     def pulled_back(self, queries: Tensor) -> Tensor:
         """For a layer without bias or activation: queries on its input that do the work of these on its output.
 

@@ -24,9 +24,9 @@ _TARGET_SHARE = 0.4  # of a user's likes, in one example
 _MAX_TARGETS, _MAX_WINDOW = 32, 160
 _ACTIVITY_POWER = 0.5  # a user with n likes counts as much as n to this power
 _SMOOTHED_USERS = 128  # of a batch; the relations' scores need few examples
-_DENSE_LR, _LAYER_LR = 0.1, 0.01  # times the table's
-_TUNING_USERS = 1024
-_TUNING_STEPS = (0.04, 0.25)  # in log τ and log c
+_DENSE_LR, _LAYER_LR = 0.2, 0.01  # times the table's
+_TUNING_USERS, _TUNING_ROUNDS = 512, 3
+_TUNING_STEPS = (0.2, 0.8)  # the first, in log τ and log c
 
 
 class Examples(NamedTuple):
@@ -71,9 +71,7 @@ class HistoryObjective(RecommenderObjective[HistoryRecommender]):
         self._used = module.likes.nonzero()[:, 0]
         self._negatives = NegativeSampler(module.likes[self._used], options.negatives)
         work = self.examples * (self._negatives.count + 40 * self._targets)
-        self.validation_cost = (
-            len(exam.users) * len(module.likes) / 3 + work * _TUNING_USERS / self.examples
-        ) / work
+        self.validation_cost = len(exam.users) * len(module.likes) / (8 * work) + _TUNING_USERS / self.examples
         self._valid, self._valid_users = exam.likes.to(self.device), exam.users.to(self.device)
         given = options.temperature, options.graph_prior
         steps = [step if value is None else 0.0 for step, value in zip(_TUNING_STEPS, given, strict=True)]
@@ -102,9 +100,9 @@ class HistoryObjective(RecommenderObjective[HistoryRecommender]):
             few, vectors[: len(few)], items, seed
         )
 
-    @torch.enable_grad()
+        @torch.enable_grad()
     def adapt(self, score: float | None, progress: float) -> None:
-        """Move τ and c a step in the direction that makes the validation likes more likely."""
+        """Search near τ and c, by halving steps, for the values that make the validation likes most likely."""
         if not len(self._valid) or not self._tuning_steps.any():
             return
         seed_torch(seed := derived_seed(self.options.seed, "tuning", str(progress)), self.device)
@@ -112,11 +110,12 @@ class HistoryObjective(RecommenderObjective[HistoryRecommender]):
         users, (targets, weights) = self._valid_users[rows], self._valid.window(rows, self._targets)
         weights = weights * (self.module.likes[targets] > 0) * self._weights[users, None]
         examples = Examples(users, *self.likes.window(users, self._window), targets, weights)
-        tuned = self.module.eval().tuned.requires_grad_()
-        (slope,) = torch.autograd.grad(
-            self._ranking_loss(examples, self._user_vectors(examples), seed), tuned
-        )
-        tuned.requires_grad_(False).sub_(slope.nan_to_num().sign() * self._tuning_steps * (1 - progress))
+        with torch.no_grad():
+            vectors = self._user_vectors(examples)
+        tuned = self.module.eval().tuned
+        for halvings in range(_TUNING_ROUNDS):
+            (slope,) = torch.autograd.grad(self._ranking_loss(examples, vectors, seed), tuned.requires_grad_())
+            tuned.requires_grad_(False).sub_(slope.sign() * self._tuning_steps * (1 - progress) / 2**halvings)
 
     def _split(self, users: Tensor) -> Examples:
         items, weights = self.likes.window(users, self._window)
@@ -143,18 +142,15 @@ class HistoryObjective(RecommenderObjective[HistoryRecommender]):
         """Each target's softmax loss against the negatives that its user has not liked."""
         drawn = self._negatives.draw()
         negatives = self._used[drawn.ids]
-        logits = self.module.shared(vectors, *self._prepared(negatives, seed)[:2]) + drawn.correction
+        logits = self.module.shared(vectors, *self._prepared(negatives, seed)) + drawn.correction
         rivals = log_partition(logits, self.likes.known(examples.users), negatives)
         items, places = distinct(examples.targets.flatten().clamp(min=0), len(self.module.likes))
-        fields, inputs, penalty = self._prepared(items, seed + 2)
+        fields, inputs = self._prepared(items, seed + 2)
         scores = self.module.paired(vectors, fields.of(places), inputs)
         losses = functional.softplus(rivals.unsqueeze(1) - scores) * examples.target_weights
-        return losses.sum() / len(vectors) + penalty
-
-    def _prepared(self, items: Tensor, seed: int) -> tuple[Fields, Inputs, Tensor]:
-        """The items' trees, their nodes' inputs, and the L2 penalty of the entities among those."""
         assert self.options.l2 is not None
+        return losses.sum() / len(vectors) + inputs.squares * (self.options.l2 / len(self.likes))
+
+    def _prepared(self, items: Tensor, seed: int) -> tuple[Fields, Inputs]:
         ids, fields = self._fields(items, self.options.hops, seed).compacted()
-        rows = self.module.nodes(ids)
-        penalty = (torch.linalg.vecdot(rows, rows) * (ids >= len(self.module.likes))).sum()
-        return fields, self.module.inputs_from(ids, rows), penalty * (self.options.l2 / len(self.likes))
+        return fields, self.module.inputs(ids)

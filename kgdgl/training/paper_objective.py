@@ -46,10 +46,11 @@ class PaperObjective(RecommenderObjective[PaperRecommender]):
             weights = weights * self.likes.weights[rows, None]
         used = [
             vectors,
-            inputs.vectors,
             module.relations.weight,
             *(layer.linear.weight for layer in module.layers),
         ]
-        penalty = options.l2 / 2 * torch.cat([part.flatten() for part in used]).square().sum()
+        penalty = (
+            options.l2 / 2 * (inputs.squares + torch.cat([part.flatten() for part in used]).square().sum())
+        )
         loss = functional.binary_cross_entropy_with_logits(scores, labels, weights)
         return loss + penalty + self._roughness(users, vectors, items, seed)

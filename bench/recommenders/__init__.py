@@ -1,0 +1,1 @@
+"""The recommenders: accuracy, ablations, cold starts, scale and speed."""

@@ -1,0 +1,103 @@
+"""Both recommenders with default options, beside popularity, EASE and ALS tuned on validation data."""
+
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from bench.peers import MissingPeer, Peer
+from bench.recommenders.sets import MODELS, arguments, files, mapped, protocol, summarised
+from bench.results import report
+from kgdgl.data.recommendation_data import RecommendationData
+from kgdgl.evaluation.recommendation import Exam, Scorer, popularity
+from kgdgl.options.recommenders import KGCNOptions
+from kgdgl.tasks.recommender_facts import RecommenderFacts
+
+IMPLICIT = Peer("implicit", ("implicit==0.7.3",))
+EASE_PENALTIES = (3, 10, 20, 30, 50, 100, 200, 300, 450, 600, 1000)
+FIGURES = ("auc", "f1", "recall@10", "ndcg@10", "recall@50", "recall@100")
+CPU = torch.device("cpu")
+
+
+def ease(facts: RecommenderFacts) -> Iterator[Scorer]:
+    """Steck's closed form (WWW 2019) for each penalty, from one decomposition of the likes."""
+    likes = torch.zeros(len(facts.users), len(facts.items), dtype=torch.float64)
+    likes[tuple(torch.from_numpy(facts.likes.pairs()).T)] = 1
+    squares, left = torch.linalg.eigh(likes @ likes.T)
+    right = left.T @ likes
+    for penalty in EASE_PENALTIES:
+        # By Woodbury's identity, penalty · (XᵀX + penalty)⁻¹ = I − Xᵀ (XXᵀ + penalty)⁻¹ X.
+        solved = right / (squares + penalty)[:, None]
+        diagonal = 1 - (right * solved).sum(0)
+        yield (likes - penalty * (left @ solved) / diagonal).__getitem__
+
+
+def als(facts: RecommenderFacts) -> Iterator[Scorer]:
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(Path(folder, "likes.npy"), facts.likes.pairs())
+        settings = IMPLICIT.run("bench.recommenders.als_peer", folder, len(facts.users), len(facts.items))
+        for number in range(len(settings)):
+            with np.load(Path(folder, f"{number}.npz")) as factors:
+                yield torch.from_numpy(factors["users"] @ factors["items"].T).__getitem__
+
+
+def popular(facts: RecommenderFacts) -> Iterator[Scorer]:
+    yield popularity(facts.popularity)
+
+
+BASELINES = {"popularity": popular, "EASE": ease, "ALS": als}
+
+
+def baseline_metrics(name: str, data: str, seed: int) -> dict[str, float]:
+    options = KGCNOptions(seed=seed, **protocol(data))
+    facts = RecommenderFacts.of(RecommendationData.read(**files(data), options=options))
+    valid, test = (
+        Exam.of(held, seen, np.arange(len(facts.items)), len(facts.users), seed)
+        for held, seen in ((facts.valid, facts.likes), (facts.test, facts.known))
+    )
+    best = max(BASELINES[name](facts), key=lambda score: valid.taken(score, CPU).ndcg(10))
+    return test.taken(best, CPU).metrics()
+
+
+def run(job: tuple[str, str, int]) -> dict[str, float] | str:
+    data, name, seed = job
+    start, (model, _, preset) = time.perf_counter(), name.partition(", ")
+    try:
+        if name in BASELINES:
+            metrics = baseline_metrics(name, data, seed)
+        else:
+            metrics = (
+                MODELS[model](preset=preset or "default", seed=seed, **protocol(data))
+                .fit(**files(data))
+                .metrics
+            )
+    except MissingPeer as why:
+        return str(why)
+    return {figure: metrics[figure] for figure in FIGURES} | {"seconds": time.perf_counter() - start}
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--data", nargs="+", default=["Last.FM", "ml-100k"])
+    given, rows = parser.parse_args(), []
+    for data in given.data:
+        names = [*BASELINES, *MODELS, *(f"{model}, paper" for model in MODELS if data == "Last.FM")]
+        runs = iter(
+            mapped(run, [(data, name, seed) for name in names for seed in range(given.seeds)], given.workers)
+        )
+        for name in names:
+            own = [next(runs) for _ in range(given.seeds)]
+            figures = [found for found in own if not isinstance(found, str)]
+            rows.append({"data": data, "model": name} | (summarised(figures) if figures else {"auc": own[0]}))
+    method = (
+        f"Test figures, mean ± standard deviation over {given.seeds} seeds; {given.workers} run(s) at a time. "
+        "EASE and ALS take the setting with the best validation NDCG@10, and their seconds cover the search."
+    )
+    report("recommender-accuracy", rows, method)
+
+
+if __name__ == "__main__":
+    main()

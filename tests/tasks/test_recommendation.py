@@ -1,0 +1,259 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+import kgdgl
+from kgdgl import InputError
+
+GENRES, PER_GENRE, USERS = 4, 12, 60
+ITEMS = [f"i{number}" for number in range(GENRES * PER_GENRE)]
+UNUSED = ITEMS[-GENRES:]
+SMALL = {"dim": 16, "epochs": 6, "holdout": 0.15, "device": "cpu"}
+VARIANTS = {
+    "kgcn": (kgdgl.KGCN, {}),
+    "kgnn-ls": (kgdgl.KGNNLS, {}),
+    "two hops": (kgdgl.KGCN, {"hops": 2, "neighbors": 3, "aggregator": "concat"}),
+    "no graph": (kgdgl.KGCN, {"hops": 0}),
+    "paper kgcn": (kgdgl.KGCN, {"preset": "paper", "lr": 0.03, "hops": 2, "neighbors": 2}),
+    "paper kgnn-ls": (kgdgl.KGNNLS, {"preset": "paper", "lr": 0.03, "scoring": "bilinear"}),
+}
+
+
+def genre(name):
+    return int(name[1:]) % GENRES
+
+
+def triples():
+    """An item's genre tells who likes it; its studio tells nothing."""
+    rows = [(item, "genre", f"g{genre(item)}") for item in ITEMS]
+    rows += [(item, "studio", f"s{number % 3}") for number, item in enumerate(ITEMS)]
+    return pd.DataFrame(rows, columns=["head", "relation", "tail"])
+
+
+def likes():
+    random = np.random.default_rng(0)
+    used = np.array(ITEMS[:-GENRES]).reshape(-1, GENRES)
+    rows = [
+        (f"u{user}", item) for user in range(USERS) for item in random.permutation(used[:, user % GENRES])[:7]
+    ]
+    return pd.DataFrame(rows, columns=["user", "item"])
+
+
+def fit(kind=kgdgl.KGCN, options=None, interactions=None, **files):
+    files = {"triples": triples(), "links": pd.DataFrame({"item": ITEMS, "entity": ITEMS})} | files
+    return kind(**SMALL | (options or {})).fit(likes() if interactions is None else interactions, **files)
+
+
+@pytest.fixture(scope="module")
+def trained():
+    return {}
+
+
+@pytest.fixture(params=VARIANTS)
+def any_model(request, trained):
+    if request.param not in trained:
+        trained[request.param] = fit(*VARIANTS[request.param])
+    return trained[request.param]
+
+
+@pytest.fixture(scope="module")
+def model():
+    return fit()
+
+
+def test_it_learns_tastes_that_popularity_cannot(any_model):
+    metrics = any_model.metrics
+    assert metrics["split"] == "test"
+    assert metrics["auc"] > 0.85 > 0.65 > metrics["baseline"]["auc"]
+    assert metrics["recall@10"] > 0.7
+    assert metrics["f1"] > 0.75
+    assert any_model.evaluate() == metrics
+
+
+def test_a_pair_has_one_score_whoever_asks(any_model):
+    ranked = any_model.recommend(None, len(ITEMS), include_known=True).sample(300, random_state=0)
+    scored = any_model.score(ranked[["user", "item"]])
+    np.testing.assert_allclose(scored[["score", "probability"]], ranked[["score", "probability"]], atol=1e-5)
+    user, item, score = ranked.iloc[0][["user", "item", "score"]]
+    alone = any_model.recommend(user, candidates=[item], include_known=True)
+    assert alone["score"].item() == pytest.approx(score, abs=1e-5)
+
+
+def test_a_saved_model_gives_the_same_answers(any_model, tmp_path):
+    any_model.save(tmp_path / "model")
+    loaded = kgdgl.load(tmp_path / "model", device="cpu")
+    pd.testing.assert_frame_equal(loaded.recommend(), any_model.recommend())
+    pd.testing.assert_frame_equal(loaded.explain("u0", "i0"), any_model.explain("u0", "i0"))
+    pd.testing.assert_frame_equal(loaded.breakdown(), any_model.breakdown())
+    np.testing.assert_array_equal(loaded.embeddings()[1], any_model.embeddings()[1])
+    assert loaded.evaluate() == any_model.metrics
+
+
+def test_known_items_of_every_part_are_left_out(model):
+    ranked = model.recommend(k=len(ITEMS))
+    assert len(ranked) == USERS * (len(ITEMS) - 7)
+    assert ranked.merge(likes()).empty
+    assert ranked.groupby("user")["score"].is_monotonic_decreasing.all()
+
+
+@pytest.mark.parametrize("kind", [kgdgl.KGCN, kgdgl.KGNNLS])
+def test_unused_items_are_recommended_through_the_graph(kind):
+    found = fit(kind, {"epochs": 12}).recommend(k=10).query("item in @UNUSED")
+    assert (found["item"].map(genre) == found["user"].map(genre)).sum() > 0.9 * USERS
+
+
+def test_features_place_an_item_that_the_graph_does_not():
+    graph = triples().query("relation == 'studio'")
+    features = pd.DataFrame(np.eye(GENRES)[[genre(item) for item in ITEMS]], columns=list("abcd"))
+    found = fit(options={"epochs": 12}, triples=graph, features=features.assign(entity=ITEMS))
+    best = found.recommend(k=1, candidates=UNUSED)
+    assert (best["item"].map(genre) == best["user"].map(genre)).mean() > 0.9
+
+
+def test_items_of_one_entity_share_its_edges_and_unlinked_ones_stay():
+    links = pd.DataFrame({"item": [*ITEMS[1:], "twin"], "entity": [*ITEMS[1:], "i5"]})
+    found = fit(links=links)
+    assert "g1" in set(found.explain("u1", "twin")["entity"])
+    assert set(found.explain("u0", "i0")["kind"]) == {"like"}
+
+
+def test_new_users_are_served_from_their_history(model):
+    history = pd.DataFrame({"user": ["a", "a", "a", "b"], "item": ["i1", "i5", "never seen", UNUSED[2]]})
+    ranked = model.recommend(history=history, k=5)
+    assert ranked["item"].map(genre).tolist() == [1] * 5 + [2] * 5
+    assert ranked.merge(history).empty
+
+
+def test_a_history_equal_to_a_users_likes_gives_their_scores():
+    everything = fit(options={"holdout": 0})
+    assert everything.metrics == {"split": "none"}
+    found = everything.recommend(history=likes().query("user == 'u3'"))
+    pd.testing.assert_frame_equal(found, everything.recommend("u3"))
+    assert found["probability"].iloc[0] > 0.5
+
+
+def test_unknown_users_follow_the_rule(model):
+    with pytest.raises(InputError, match="Did you mean"):
+        model.recommend(["u1", "u01"])
+    assert set(model.recommend(["x", "u1"], unknown="skip")["user"]) == {"u1"}
+    assert model.recommend(["x"], unknown="skip").empty
+    found = model.recommend(["x", "u1"], 3, unknown="popular")
+    assert found["user"].tolist() == ["x"] * 3 + ["u1"] * 3
+    assert found["score"][0] == pytest.approx((model.module.likes.max() / model.module.likes.sum()).item())
+    with pytest.raises(InputError, match="no like of an item"):
+        model.recommend(history=pd.DataFrame({"user": ["a"], "item": ["never seen"]}))
+
+
+def test_exclusions_are_items_or_pairs(model):
+    first, second = model.recommend("u0", 2)["item"]
+    assert model.recommend("u0", 1, exclude=[first])["item"].item() == second
+    pairs = pd.DataFrame({"user": ["u0", "u4"], "item": [first, second]})
+    assert model.recommend("u0", 1, exclude=pairs)["item"].item() == second
+    with pytest.raises(InputError, match="No item is left"):
+        model.recommend("u0", candidates=[first], exclude=[first])
+
+
+def test_the_top_edge_is_the_one_whose_removal_costs_most(model, tmp_path):
+    """The edge is taken out of a copy of the model, and the pair is scored again the public way."""
+    item = UNUSED[0]
+    edges = model.explain("u0", item).query("kind in ('path', 'edge')")
+    assert edges.iloc[0][["relation", "entity"]].tolist() == ["genre", "g0"]
+    assert genre(edges.iloc[0]["liked"]) == 0
+    model.save(tmp_path / "model")
+    pair, drops = pd.DataFrame({"user": ["u0"], "item": [item]}), []
+    for entity in edges["entity"]:
+        copy = kgdgl.load(tmp_path / "model", device="cpu")
+        field = copy._fields.nodes[copy.items.id(item)]
+        field[field == len(ITEMS) + copy._facts.entities.id(entity)] = -1
+        drops.append((model.score(pair)["score"] - copy.score(pair)["score"]).item())
+    np.testing.assert_allclose(drops, edges["contribution"], atol=1e-4)
+    assert drops[0] > max(drops[1], 0)
+
+
+def test_a_likes_contribution_is_what_the_score_loses_without_it():
+    found, history = fit(options={"holdout": 0}), likes().query("user == 'u1'")
+    top = found.explain("u1", UNUSED[1]).query("kind == 'like'").iloc[0]
+    whole, less = (
+        found.recommend(history=rows, candidates=[UNUSED[1]])["score"].item()
+        for rows in (history, history[history["item"] != top["liked"]])
+    )
+    assert whole - less == pytest.approx(top["contribution"], abs=1e-4)
+
+
+def test_similar_items_and_entities_share_a_genre(model):
+    assert model.similar("i1", 5)["entity"].map(genre).tolist() == [1] * 5
+    assert model.similar("g2", 3)["entity"].map(genre).tolist() == [2] * 3
+
+
+def test_answers_follow_a_change_of_the_weights():
+    found = fit(options={"epochs": 1})
+    before = found.recommend("u0")["score"]
+    with torch.no_grad():
+        found.module.nodes.weight.neg_()[len(ITEMS) :] = 0
+    assert not np.allclose(found.recommend("u0")["score"], before)
+
+
+@pytest.mark.parametrize("variant", ["kgnn-ls", "paper kgnn-ls"])
+def test_held_out_likes_do_not_reach_the_weights(variant):
+    """With tuning off and one validation, validation likes have no way in. Test likes never have."""
+    kind, options = VARIANTS[variant]
+    options = options | {"epochs": 1, "temperature": 0.2, "graph_prior": 2.0}
+    rows = likes()
+    train, first, second = rows[rows.index % 7 > 1], rows[::7], rows[1::7]
+    one, other = (
+        fit(kind, options, train, valid=a, test=b).module for a, b in itertools.permutations([first, second])
+    )
+    torch.testing.assert_close(list(one.parameters()), list(other.parameters()), rtol=0, atol=0)
+
+
+def test_test_likes_steer_nothing():
+    rows = likes()
+    train, valid = rows[rows.index % 7 > 2], rows[::7]
+    one, other = (fit(interactions=train, valid=valid, test=rows[start::7]) for start in (1, 2))
+    pd.testing.assert_frame_equal(one.score(rows), other.score(rows), check_exact=True)
+
+
+def test_regularisation_is_tuned_unless_it_is_given():
+    found = fit(options={"epochs": 30, "graph_prior": 3.0})
+    assert found.options.graph_prior == 3.0 == pytest.approx(found.module.tuned[1].exp().item())
+    assert found.options.temperature != fit(options={"epochs": 1}).options.temperature
+
+
+def test_heavy_events_count_for_more():
+    rows = likes().assign(event="purchase")
+    views = pd.DataFrame({"user": "u0", "item": ITEMS[1:28:GENRES], "event": "view"})
+    options = {"holdout": 0, "event_weights": ("view=1", "purchase=100")}
+    both, best = pd.concat([rows, views]), []
+    for events in (
+        both,
+        both.assign(
+            event=both["event"].where(
+                both["user"] != "u0", both["event"].map({"view": "purchase", "purchase": "view"})
+            )
+        ),
+    ):
+        best.append(genre(fit(options=options, interactions=events).recommend("u0", 1)["item"].item()))
+    assert best == [0, 1]
+
+
+def test_a_warm_start_matches_rows_by_name(model):
+    renumbered = pd.concat([pd.DataFrame({"user": ["a"], "item": ["a new one"]}), likes()[::-1]])
+    options = {"epochs": 1, "lr": 1e-6}
+    warm, cold = fit(options=options, interactions=renumbered, init_from=model), fit(options=options)
+    assert warm.metrics["auc"] > 0.9 > cold.metrics["auc"]
+
+
+def test_unknown_names_in_a_test_stay_in_the_denominator(model):
+    best = model.recommend("u0", 1)[["user", "item"]]
+    assert model.evaluate(best)["recall@2"] == 1
+    for stranger in ("u0", "never seen"), ("nobody", "i0"):
+        found = model.evaluate(pd.concat([best, pd.DataFrame([stranger], columns=best.columns)]))
+        assert (found["recall@2"], found["unknown"]) == (0.5, 1)
+
+
+def test_too_large_a_field_is_refused_at_once():
+    with pytest.raises(InputError, match="limit"):
+        kgdgl.KGCN(neighbors=64, hops=3)
