@@ -71,7 +71,9 @@ class HistoryObjective(RecommenderObjective[HistoryRecommender]):
         self._used = module.likes.nonzero()[:, 0]
         self._negatives = NegativeSampler(module.likes[self._used], options.negatives)
         work = self.examples * (self._negatives.count + 40 * self._targets)
-        self.validation_cost = len(exam.users) * len(module.likes) / (8 * work) + _TUNING_USERS / self.examples
+        self.validation_cost = (
+            len(exam.users) * len(module.likes) / (8 * work) + _TUNING_USERS / self.examples
+        )
         self._valid, self._valid_users = exam.likes.to(self.device), exam.users.to(self.device)
         given = options.temperature, options.graph_prior
         steps = [step if value is None else 0.0 for step, value in zip(_TUNING_STEPS, given, strict=True)]
@@ -100,7 +102,6 @@ class HistoryObjective(RecommenderObjective[HistoryRecommender]):
             few, vectors[: len(few)], items, seed
         )
 
-        @torch.enable_grad()
     def adapt(self, score: float | None, progress: float) -> None:
         """Search near τ and c, by halving steps, for the values that make the validation likes most likely."""
         if not len(self._valid) or not self._tuning_steps.any():
@@ -114,7 +115,9 @@ class HistoryObjective(RecommenderObjective[HistoryRecommender]):
             vectors = self._user_vectors(examples)
         tuned = self.module.eval().tuned
         for halvings in range(_TUNING_ROUNDS):
-            (slope,) = torch.autograd.grad(self._ranking_loss(examples, vectors, seed), tuned.requires_grad_())
+            (slope,) = torch.autograd.grad(
+                self._ranking_loss(examples, vectors, seed), tuned.requires_grad_()
+            )
             tuned.requires_grad_(False).sub_(slope.sign() * self._tuning_steps * (1 - progress) / 2**halvings)
 
     def _split(self, users: Tensor) -> Examples:
