@@ -4,6 +4,8 @@
 takes longer than a whole query.
 """
 
+import functools
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -24,11 +26,21 @@ def operator(*, fake: Callable[..., Any], mutates: tuple[str, ...] = ()) -> Call
         name = function.__name__.lstrip("_")
         schema = torch.library.infer_schema(function, mutates_args=mutates)
         LIBRARY.define(name + schema, tags=(torch.Tag.pt2_compliant_tag,))
-        LIBRARY.impl(name, function, "CompositeExplicitAutograd")
+        LIBRARY.impl(name, _untraced(function), "CompositeExplicitAutograd")
         LIBRARY.impl(name, fake, "Meta")
         return cast(Function, getattr(torch.ops.kgdgl, name).default)
 
     return register
+
+
+def _untraced(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Keeps `torch.compile` out of `function`, where a graph break could part an address from its tensor."""
+    disabled = functools.cache(lambda: torch.compiler.disable(function))
+
+    def call(*arguments: Any) -> Any:
+        return (disabled() if "torch._dynamo" in sys.modules else function)(*arguments)
+
+    return call
 
 
 def refuse_second_order() -> None:

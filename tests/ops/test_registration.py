@@ -1,0 +1,22 @@
+import pytest
+import torch
+
+from kgdgl.ops.grouping import grouped
+from kgdgl.ops.loss import Targets, candidate_loss
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_compile_does_not_trace_into_an_operator_called_eagerly():
+    @torch.compiler.disable(recursive=False)
+    def order_of(keys):
+        return grouped(keys, keys, keys, 3).order
+
+    compiled = torch.compile(lambda keys: order_of(keys) + 1, backend="eager")
+    assert compiled(torch.tensor([2, 0, 1])).tolist() == [2, 3, 1]
+
+
+def test_a_second_derivative_raises():
+    queries = torch.randn(2, 3, requires_grad=True)
+    loss = candidate_loss(queries, torch.randn(4, 3), queries[:, 0], Targets(torch.tensor([0, 1])))
+    with pytest.raises(RuntimeError, match="second derivative"):
+        torch.autograd.grad(loss, queries, create_graph=True)
