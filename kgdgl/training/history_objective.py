@@ -40,7 +40,7 @@ class Examples(NamedTuple):
 
 
 def example_sizes(lengths: Tensor) -> tuple[int, int, Tensor]:
-    """The most targets and likes in an example, and how many examples make each like of a user a target once."""
+    """The most targets and likes in an example, and how many examples make each like a target once."""
     active = lengths[lengths > 0].double()
     targets = min(_MAX_TARGETS, math.ceil(1.25 * _TARGET_SHARE * float(active.mean())))
     window = min(_MAX_WINDOW, int(active.max()), 16 * targets)
@@ -98,12 +98,11 @@ class HistoryObjective(RecommenderObjective[HistoryRecommender]):
         vectors = self._user_vectors(examples)
         few = examples.users[:_SMOOTHED_USERS]
         items = torch.cat([examples.targets[: len(few), :1], self._unliked(few, 1)], dim=1)
-        return self._ranking_loss(examples, vectors, seed) + self._roughness(
-            few, vectors[: len(few)], items, seed
-        )
+        roughness = self._roughness(few, vectors[: len(few)], items, seed)
+        return self._ranking_loss(examples, vectors, seed) + roughness
 
     def adapt(self, score: float | None, progress: float) -> None:
-        """Search near τ and c, by halving steps, for the values that make the validation likes most likely."""
+        """Search near τ and c, by halving steps, for the values that best fit the validation likes."""
         if not len(self._valid) or not self._tuning_steps.any():
             return
         seed_torch(seed := derived_seed(self.options.seed, "tuning", str(progress)), self.device)
@@ -115,9 +114,8 @@ class HistoryObjective(RecommenderObjective[HistoryRecommender]):
             vectors = self._user_vectors(examples)
         tuned = self.module.eval().tuned
         for halvings in range(_TUNING_ROUNDS):
-            (slope,) = torch.autograd.grad(
-                self._ranking_loss(examples, vectors, seed), tuned.requires_grad_()
-            )
+            tuned.requires_grad_()
+            (slope,) = torch.autograd.grad(self._ranking_loss(examples, vectors, seed), tuned)
             tuned.requires_grad_(False).sub_(slope.sign() * self._tuning_steps * (1 - progress) / 2**halvings)
 
     def _split(self, users: Tensor) -> Examples:
