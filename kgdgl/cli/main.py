@@ -11,6 +11,7 @@ from kgdgl.cli.parser import Commands, Parser
 from kgdgl.errors import InputError
 
 COMMANDS = (
+    "demo",
     "doctor",
     "inspect",
     "train",
