@@ -1,6 +1,6 @@
 """kgdgl doctor: what is installed, and whether the kernels are right on this machine."""
 
-from kgdgl.cli.flags import add_format
+from kgdgl.cli.flags import add_device, add_format
 from kgdgl.cli.messages import log
 from kgdgl.cli.output import print_object, print_rows
 from kgdgl.cli.parser import Arguments, Commands
@@ -8,7 +8,7 @@ from kgdgl.cli.parser import Arguments, Commands
 
 def add(commands: Commands) -> None:
     parser = commands.add("doctor", "Show versions and back ends, and check every kernel.", run)
-    parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N (default: auto).")
+    add_device(parser)
     add_format(parser)
 
 

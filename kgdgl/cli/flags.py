@@ -28,6 +28,11 @@ def add_output(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_device(parser: argparse.ArgumentParser) -> None:
+    """--device, where it is not one of a model's options."""
+    parser.add_argument("--device", default="auto", help="auto (the default), cpu, cuda or cuda:N.")
+
+
 def add_file(parser: argparse._ActionsContainer, flag: str, help: str, required: bool = False) -> None:
     """A flag that names something to read."""
     parser.add_argument(flag, type=user_path, metavar="PATH", help=help, required=required)

@@ -28,7 +28,7 @@ def add_options(parser: argparse._ActionsContainer, entries: Iterable[Declared])
         parser.add_argument(flag, default=argparse.SUPPRESS, help=_help(entry), **settings)
 
 
-def given_options(options: type[Options], args: Arguments) -> dict[str, Any]:
+def given_options(options: type, args: Arguments) -> dict[str, Any]:
     """The options that the user set: those of the --config file, overridden by flags."""
     config = _read_config(args.config, options) if getattr(args, "config", None) else {}
     return config | {

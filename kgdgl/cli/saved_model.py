@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import kgdgl
-from kgdgl.cli.flags import add_file, user_path
+from kgdgl.cli.flags import add_device, add_file, user_path
 from kgdgl.cli.parser import Arguments
 from kgdgl.errors import InputError
 
@@ -14,7 +14,7 @@ from kgdgl.errors import InputError
 def add_model(parser: argparse.ArgumentParser) -> None:
     """The model's folder, and where to compute."""
     parser.add_argument("model", type=user_path, metavar="DIR", help="The folder that train wrote.")
-    parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N.")
+    add_device(parser)
 
 
 def add_entity(parser: argparse._ActionsContainer, role: str, help: str, **settings: Any) -> None:
@@ -68,7 +68,7 @@ def ask(args: Arguments, method: str, keywords: dict[str, Any], *positional: Any
         raise InputError(f"{holds}, which cannot answer this. {cure}")
     call = getattr(model, method)
     for name in keywords.keys() - inspect.signature(call).parameters.keys():
-        flag = "-k" if name == "k" else "--" + name.replace("_", "-")
+        flag = {"k": "-k", "entities": "--entity"}.get(name, "--" + name.replace("_", "-"))
         raise InputError(f"{holds}, to which {flag} does not apply.")
     return call(*positional, **keywords)
 

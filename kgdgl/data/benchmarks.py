@@ -44,7 +44,8 @@ def _complete(folder: Path, missing: list[str], address: str, source: dict[str, 
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".download-") as scratch:
         if "archive" in source:
-            with zipfile.ZipFile(_download(address, *source["archive"], scratch)) as archive:
+            name, checksum = source["archive"]
+            with zipfile.ZipFile(_download(address, name, checksum, scratch)) as archive:
                 members = {PurePosixPath(member).name: member for member in archive.namelist()}
                 for file in missing:
                     Path(archive.extract(members[file], scratch)).replace(folder / file)

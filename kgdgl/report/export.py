@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -75,8 +76,9 @@ def _write_npz(names: pd.DataFrame, vectors: np.ndarray, path: Path) -> None:
     # Without pickle, NumPy pads every string to the longest, at four bytes a character.
     if 4 * len(text) * sum(text[name].str.len().max() for name in text) > _MAX_PADDED_BYTES:
         raise InputError("These names would take over 1 GiB in an .npz file. Export to .parquet or .npy.")
+    columns: dict[str, Any] = {name: np.array(text[name].tolist()) for name in text}
     with path.open("wb") as stream:
-        np.savez(stream, embedding=vectors, **{name: np.array(text[name].tolist()) for name in text})
+        np.savez(stream, embedding=vectors, **columns)
 
 
 def _write_npy(names: pd.DataFrame, vectors: np.ndarray, path: Path) -> None:
