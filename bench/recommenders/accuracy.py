@@ -93,7 +93,7 @@ def main() -> None:
             figures = [found for found in own if not isinstance(found, str)]
             rows.append({"data": data, "model": name} | (summarised(figures) if figures else {"auc": own[0]}))
     method = (
-        f"Test figures, mean ± standard deviation over {given.seeds} seeds; {given.workers} run(s) at a time. "
+        f"Test figures, mean ± standard deviation over {given.seeds} seeds, {given.workers} at a time. "
         "EASE and ALS take the setting with the best validation NDCG@10, and their seconds cover the search."
     )
     report("recommender-accuracy", rows, method)

@@ -1,4 +1,4 @@
-"""implicit's ALS, in its own environment: trains each setting on likes.npy and saves its factors beside it."""
+"""implicit's ALS, in its own environment: saves the factors of each setting beside likes.npy."""
 
 import itertools
 import json

@@ -1,19 +1,16 @@
-"""KGCN on generated data of MovieLens-20M's shape: an epoch from text files, then the top ten for every user."""
+"""Generated data of MovieLens-20M's shape: an epoch from text files, then the top ten for every user."""
 
 import argparse
 import json
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from bench.results import report
+from bench.command import Outcome, run_kgdgl
+from bench.results import Row, report
 
 USERS, ITEMS, LIKES, ENTITIES, RELATIONS, TRIPLES = 138_000, 17_000, 13_500_000, 85_000, 32, 500_000
 TASTES = 50
@@ -44,18 +41,8 @@ def write_graph(path: Path, random: np.random.Generator) -> None:
     pyarrow.csv.write_csv(pa.table(columns), path)
 
 
-def command(*arguments: object) -> tuple[str, float, float]:
-    """What a kgdgl command prints, its seconds, and its peak memory in GiB."""
-    start = time.perf_counter()
-    with subprocess.Popen(
-        [sys.executable, "-m", "kgdgl", *map(str, arguments)], stdout=subprocess.PIPE
-    ) as child:
-        assert child.stdout
-        printed = child.stdout.read().decode()
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        raise SystemExit(f"kgdgl {arguments[0]} failed.")
-    return printed, time.perf_counter() - start, usage.ru_maxrss / 2**20
+def cost(work: str, outcome: Outcome) -> Row:
+    return {"work": work, "seconds": outcome.seconds, "peak GiB": outcome.gibibytes}
 
 
 def main() -> None:
@@ -70,21 +57,19 @@ def main() -> None:
         write_likes(likes, given.share, random)
         write_graph(graph, random)
         inputs = "--interactions", likes, "--triples", graph
-        printed, *training = command(
-            "train", given.model, *inputs, "--epochs", 1, "--out", out, "--format", "json"
-        )
-        _, *answering = command("recommend", out, "--all", "--output", top)
+        training = run_kgdgl("train", given.model, *inputs, "--epochs", 1, "--out", out)
+        answering = run_kgdgl("recommend", out, "--all", "--output", top)
         saved = json.loads((out / "model.json").read_text())
-    metrics, summary = json.loads(printed), saved["summary"]
+    metrics, summary = training.result, saved["summary"]
     rows = [
-        {"work": "text files to a saved model, one epoch", "seconds": training[0], "peak GiB": training[1]},
+        cost("text files to a saved model, one epoch", training),
         {"work": "of which reading and the epoch", "seconds": saved["history"][-1]["seconds"]},
-        {"work": "top ten for every user, to Parquet", "seconds": answering[0], "peak GiB": answering[1]},
+        cost("top ten for every user, to Parquet", answering),
     ]
+    sizes = ", ".join(f"{summary[name]:,} {name}" for name in ("users", "items", "interactions", "triples"))
     method = (
-        f"{given.model} with default options: {summary['users']:,} users, {summary['items']:,} items, "
-        f"{summary['interactions']:,} interactions, {summary['triples']:,} triples. Whole commands, one run. Test "
-        f"recall@10 is {metrics['recall@10']:.3f}, against {metrics['baseline']['recall@10']:.3f} by popularity."
+        f"{given.model} with default options: {sizes}. Whole commands, one run. Test recall@10 is "
+        f"{metrics['recall@10']:.3f}, against {metrics['baseline']['recall@10']:.3f} by popularity."
     )
     report("recommender-scale", rows, method)
 

@@ -2,17 +2,16 @@
 
 import argparse
 import logging
-import os
 import statistics
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
-from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
 
 import kgdgl
+from bench.command import public_data
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -35,10 +34,8 @@ _SETS: dict[str, tuple[str, dict[str, str], dict[str, Any]]] = {
 
 
 def files(name: str) -> dict[str, Any]:
-    if "KGDGL_DATA" not in os.environ:
-        raise SystemExit("Set KGDGL_DATA to the folder of public data sets.")
     folder, names, _ = _SETS[name]
-    return {role: Path(os.environ["KGDGL_DATA"], folder, file) for role, file in names.items()}
+    return {role: public_data(folder) / file for role, file in names.items()}
 
 
 def protocol(name: str) -> dict[str, Any]:

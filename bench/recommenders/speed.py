@@ -94,10 +94,10 @@ def main() -> None:
         write_atomic_files(Path(folder))
         rows = [row for name in MODELS for hops in (1, 2) for row in compared(folder, name, hops)]
     method = (
-        f"ml-100k, d = {DIM}, K = {NEIGHBORS}. In an epoch every like is a target once: against one negative, in "
-        f"batches of {BATCH:,}, for RecBole and the paper architecture; against the shared negatives for the "
-        "default. Our top ten leaves out known items and names its rows; RecBole's is its bare scores and topk, "
-        "timed on 64 users and scaled to all."
+        f"ml-100k, d = {DIM}, K = {NEIGHBORS}. In an epoch every like is a target once: against one "
+        f"negative, in batches of {BATCH:,}, for RecBole and the paper architecture; against the shared "
+        "negatives for the default. Our top ten leaves out known items and names its rows; RecBole's is "
+        "its bare scores and topk, timed on 64 users and scaled to all."
     )
     report("recommender-speed", sorted(rows, key=lambda row: row.get("work", "")), method)
 

@@ -74,7 +74,7 @@ class Exam:
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """best: each user's top 100, padded with -1. positives: the likes' scores; negatives: those of their foils."""
+    """best: each user's top 100, padded with -1. positives, negatives: the scores of the exam's."""
 
     exam: Exam
     best: Tensor

@@ -58,7 +58,7 @@ class HistoryRecommender(Recommender):
         return vectors * (_squared_lengths(vectors) + _SOFTNESS).rsqrt().unsqueeze(1)
 
     def inputs(self, ids: Tensor) -> Inputs:
-        """In training, some items pass for unused ones. Only entities, whose length is free, are penalised."""
+        """In training, some items pass for unused ones. Only entities, of free length, are penalised."""
         rows, items = self.nodes(ids), ids < len(self.likes)
         likes = self.likes[ids * items] * items
         if self.training and self.cold_share:
@@ -98,7 +98,7 @@ class HistoryRecommender(Recommender):
         return own + self._graph_share(likes).unsqueeze(1) * super().item_vectors(fields, inputs)
 
     def _through(self, users: Tensor, queries: Tensor, fields: Fields, inputs: Inputs) -> Tensor:
-        """The graph's term, [trees, users]. The layers are linear, so the product with the queries comes first."""
+        """The graph's term, [trees, users]. The layers are linear, so the queries can go in first."""
         queries = queries + self.taste
         for layer in reversed(self.layers):
             queries = layer.pulled_back(queries)

@@ -14,7 +14,7 @@ _TILE_VALUES = 1 << 20  # of the widest level that the layers make at once
 
 
 class PaperRecommender(Recommender):
-    """score = u · the item's vector after H layers, with ReLU inside and tanh last. Each user has a vector."""
+    """score = the user's own vector · the item's after H layers, with ReLU inside and tanh last."""
 
     def __init__(self, population: Population, options: RecommenderOptions) -> None:
         activations = [torch.relu] * (options.hops - 1) + [torch.tanh][: options.hops]

@@ -1,7 +1,7 @@
 """What both architectures of recommender share: the nodes' vectors, the relations' scores and the layers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -65,6 +65,7 @@ class Recommender(nn.Module, ABC):
 
     likes: Tensor
     features: Tensor | None
+    layers: Sequence[UserConv]
 
     def __init__(
         self,
@@ -80,7 +81,7 @@ class Recommender(nn.Module, ABC):
         self.nodes = Table(population.nodes, dim, std, splittable=True)
         bilinear = isinstance(options, KGNNLSOptions) and options.scoring == "bilinear"
         self.relations = RelationScores(population.relations, dim, std, bilinear, offset)
-        self.layers = nn.ModuleList(_layer(options, dim, activation) for activation in activations)
+        self.add_module("layers", nn.ModuleList(_layer(options, dim, each) for each in activations))
         self.projection = None if features is None else nn.Linear(features.shape[1], dim, bias=False)
         self.register_buffer("likes", population.likes, persistent=False)
         self.register_buffer("features", features, persistent=False)

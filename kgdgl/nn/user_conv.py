@@ -66,7 +66,7 @@ class UserConv(nn.Module, ABC):
         return self._on_level(fields, 0, *_steps(fields, nodes)[0], scores)
 
     def pulled_back(self, queries: Tensor) -> Tensor:
-        """For a layer without bias or activation: queries on its input that do the work of these on its output.
+        """For a linear layer: queries on its input that do the work of these on its output.
 
         [n, out_dim] gives [n, in_dim], or [2n, in_dim] where a node and its neighbours have a matrix each.
         """
@@ -90,7 +90,7 @@ class UserConv(nn.Module, ABC):
     def _on_level(
         self, fields: Fields, hop: int, own: Tensor, table: Tensor, rows: Tensor, scores: Tensor
     ) -> Tensor:
-        """The same for the nodes of a level. own: their features; rows: [nodes, K], their children's in `table`."""
+        """The same for a level. own: its features; rows: [nodes, K], its children's rows in `table`."""
 
     @abstractmethod
     def _on_shared(

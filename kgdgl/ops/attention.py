@@ -122,7 +122,7 @@ def _setup(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> 
 
 def _backward(ctx: Any, grad: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
     saved = ctx.saved_tensors
-    features, scores, factors = _attention_aggregate_backward(grad, *saved, ctx.softmax)
+    features, scores, factors = _attention_aggregate_backward(grad, *[*saved, ctx.softmax])
     return features.to(saved[0].dtype), None, None, scores, None if saved[-1] is None else factors, None
 
 

@@ -96,7 +96,8 @@ def _setup(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
 
 
 def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-    by_value, by_weight = _shared_attention_backward(grad, *ctx.saved_tensors, ctx.softmax)
+    arguments = [*ctx.saved_tensors, ctx.softmax]
+    by_value, by_weight = _shared_attention_backward(grad, *arguments)
     return by_value, None, None, by_weight, None
 
 

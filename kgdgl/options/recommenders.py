@@ -61,8 +61,8 @@ class RecommenderOptions(InteractionOptions):
     def _check_field(self, hops: int, name: str) -> None:
         if self.neighbors**hops > MAX_FIELD:
             raise InputError(
-                f"{self.neighbors} neighbors over {hops} hops is a field of {self.neighbors**hops:,} entities "
-                f"for each item; the limit is {MAX_FIELD:,}. Lower neighbors or {name}."
+                f"{self.neighbors} neighbors over {hops} hops is a field of {self.neighbors**hops:,} "
+                f"entities for each item; the limit is {MAX_FIELD:,}. Lower neighbors or {name}."
             )
 
 

@@ -15,6 +15,7 @@ from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
 from kgdgl.evaluation.calibration import Calibration
 from kgdgl.evaluation.recommendation import Exam
+from kgdgl.graph.index import GraphIndex
 from kgdgl.models.history_recommender import HistoryRecommender
 from kgdgl.models.item_scorer import FixedFields, ItemScorer
 from kgdgl.models.paper_recommender import PaperRecommender
@@ -44,6 +45,8 @@ class RecommendationTask(Task[RecommenderOptions, "RecommendationData", Recommen
     """Recommends items to users, through a knowledge graph of the items."""
 
     validation_metric = "ndcg@100"
+
+    _breakdown: list[dict[str, Any]]
 
     def fit(
         self,
@@ -178,7 +181,7 @@ class RecommendationTask(Task[RecommenderOptions, "RecommendationData", Recommen
     def similar(
         self, entity: Any, k: int = 10, *, candidates: Any = None, type: str | None = None
     ) -> pd.DataFrame:
-        """The `k` items nearest to an item by cosine; for any other name, the entities nearest to that entity."""
+        """The `k` items nearest to an item, by cosine; or, given no item, the entities nearest to one."""
         items, entities = self.items, self._facts.entities
         if not isinstance(entity, tuple) and (items.ids([entity])[0] >= 0 or entities.ids([entity])[0] < 0):
             allowed = requests.allowed_items(candidates, type, self._facts, self.options)
@@ -293,7 +296,7 @@ class RecommendationTask(Task[RecommenderOptions, "RecommendationData", Recommen
         return ("test", self._facts.test) if self._facts.test else ("validation", self._facts.valid)
 
     @functools.cached_property
-    def _index(self) -> Any:
+    def _index(self) -> GraphIndex:
         return self._facts.index(self.options).to(self.device)
 
     @functools.cached_property

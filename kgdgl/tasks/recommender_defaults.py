@@ -21,7 +21,7 @@ def filled(options: OptionsT, facts: RecommenderFacts) -> OptionsT:
         batch_size=max(16, min(2048 // spread, max(examples // 128, min(256, examples // 8))))
     )
     assert options.batch_size
-    epochs = min(60, max(4, round(400 * options.batch_size / examples)))
+    epochs = min(60, max(4, round(300 * options.batch_size / examples)))
     return options.filled(dim=128, negatives=512, lr=0.05, l2=30.0, epochs=epochs)
 
 

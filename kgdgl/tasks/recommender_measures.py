@@ -38,7 +38,7 @@ def validation_exam(facts: RecommenderFacts, options: RecommenderOptions) -> Exa
 
 
 def calibrated(scorer: ItemScorer, facts: RecommenderFacts, options: RecommenderOptions) -> Calibration:
-    """Level the unused items, then fit the probability: on validation likes, or else on withheld training ones."""
+    """Level the unused items, then fit the probability: on validation likes, else on training ones."""
     exam, device = validation_exam(facts, options), scorer.items.device
     if not len(exam.users):
         exam, rest = _withheld(facts, options)
@@ -52,7 +52,7 @@ def calibrated(scorer: ItemScorer, facts: RecommenderFacts, options: Recommender
 def measured(
     scorer: ItemScorer, exam: Exam, calibration: Calibration
 ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-    """The metrics beside the baseline's, and some of them again by how often an item was liked in training."""
+    """The metrics beside the baseline's, and some again by how often an item was liked in training."""
     likes = scorer.module.likes[scorer.items]
     model, baseline = (exam.taken(score, likes.device) for score in (scorer, popularity(likes)))
     metrics = {**model.metrics(calibration), "baseline": {"name": "popularity", **baseline.metrics()}}

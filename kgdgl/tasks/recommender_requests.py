@@ -78,7 +78,7 @@ def new_users(history: Any, rule: str, facts: RecommenderFacts, options: Recomme
     empty = (likes.lengths == 0).numpy()
     if rule == "error" and empty.any():
         raise InputError(
-            f"The history of the user {users.names[int(empty.argmax())].as_py()!r} has no like of an item that "
+            f"The history of {users.names[int(empty.argmax())].as_py()!r} has no like of an item that "
             "the model knows. Check the item ids, or set unknown to skip or popular."
         )
     return Audience(
@@ -99,7 +99,7 @@ def allowed_items(
 def excluding(
     exclude: Any, audience: Audience, items: np.ndarray, facts: RecommenderFacts, options: RecommenderOptions
 ) -> tuple[Audience, np.ndarray]:
-    """Apply a list of items, or a table of user-item pairs. Names that the model lacks need no leaving out."""
+    """Apply a list of items, or a table of user-item pairs. Unknown names need no leaving out."""
     from kgdgl.data.queries import read_exclusions
 
     banned, pairs = read_exclusions(exclude, audience.users, facts.items, options)

@@ -11,7 +11,7 @@ from kgdgl.tasks.recommender_facts import RecommenderFacts
 
 
 def entity_vectors(module: Recommender, facts: RecommenderFacts, items: Tensor) -> Tensor:
-    """[entities, d]: an item's vector for its entity; for any other, its own plus the mean of its neighbours'.
+    """[entities, d]: an item's vector for its entity; for any other, its own plus its neighbours' mean.
 
     The neighbours give a meaning to entities that training never reached.
     """

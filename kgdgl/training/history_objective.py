@@ -20,13 +20,16 @@ from kgdgl.training.optimizer import Optimizer
 from kgdgl.training.recommender_objective import RecommendationProblem, RecommenderObjective
 from kgdgl.training.row_adagrad import RowAdagrad
 
-_TARGET_SHARE = 0.4  # of a user's likes, in one example
+_TARGET_SHARE = 0.25  # of a user's likes, in one example
 _MAX_TARGETS, _MAX_WINDOW = 32, 160
 _ACTIVITY_POWER = 0.5  # a user with n likes counts as much as n to this power
 _SMOOTHED_USERS = 128  # of a batch; the relations' scores need few examples
 _DENSE_LR, _LAYER_LR = 0.2, 0.01  # times the table's
 _TUNING_USERS, _TUNING_ROUNDS = 512, 3
 _TUNING_STEPS = (0.2, 0.8)  # the first, in log τ and log c
+
+
+_RANKING_MARGIN = 0.15  # in log τ: the best ranking needs a higher temperature than the best likelihood
 
 
 class Examples(NamedTuple):
@@ -71,9 +74,8 @@ class HistoryObjective(RecommenderObjective[HistoryRecommender]):
         self._used = module.likes.nonzero()[:, 0]
         self._negatives = NegativeSampler(module.likes[self._used], options.negatives)
         work = self.examples * (self._negatives.count + 40 * self._targets)
-        self.validation_cost = (
-            len(exam.users) * len(module.likes) / (8 * work) + _TUNING_USERS / self.examples
-        )
+        scoring = len(exam.users) * len(module.likes) / (8 * work)
+        self.validation_cost = scoring + _TUNING_USERS / self.examples
         self._valid, self._valid_users = exam.likes.to(self.device), exam.users.to(self.device)
         given = options.temperature, options.graph_prior
         steps = [step if value is None else 0.0 for step, value in zip(_TUNING_STEPS, given, strict=True)]
@@ -84,14 +86,9 @@ class HistoryObjective(RecommenderObjective[HistoryRecommender]):
     def optimizers(self) -> list[Optimizer]:
         module, lr = self.module, self.options.lr
         assert lr
-        slow = set(module.layers.parameters())
-        rest = [
-            weight
-            for weight in module.parameters()
-            if weight is not module.nodes.weight and weight not in slow
-        ]
-        table = RowAdagrad([module.nodes.weight], lr)
-        return [table, Adam(rest, lr * _DENSE_LR), Adam(module.layers.parameters(), lr * _LAYER_LR)]
+        table, matrices = [module.nodes.weight], [layer.linear.weight for layer in module.layers]
+        rest = [weight for weight in module.parameters() if weight not in {*table, *matrices}]
+        return [RowAdagrad(table, lr), Adam(rest, lr * _DENSE_LR), Adam(matrices, lr * _LAYER_LR)]
 
     def loss(self, rows: Tensor, seed: int) -> Tensor:
         examples = self._split(self._owners[rows])
@@ -113,10 +110,12 @@ class HistoryObjective(RecommenderObjective[HistoryRecommender]):
         with torch.no_grad():
             vectors = self._user_vectors(examples)
         tuned = self.module.eval().tuned
+        tuned[0] -= (margin := _RANKING_MARGIN * (self.options.temperature is None))
         for halvings in range(_TUNING_ROUNDS):
             tuned.requires_grad_()
             (slope,) = torch.autograd.grad(self._ranking_loss(examples, vectors, seed), tuned)
             tuned.requires_grad_(False).sub_(slope.sign() * self._tuning_steps * (1 - progress) / 2**halvings)
+        tuned[0] += margin
 
     def _split(self, users: Tensor) -> Examples:
         items, weights = self.likes.window(users, self._window)

@@ -1,3 +1,4 @@
+import dataclasses
 import itertools
 
 import numpy as np
@@ -217,9 +218,13 @@ def test_test_likes_steer_nothing():
 
 
 def test_regularisation_is_tuned_unless_it_is_given():
-    found = fit(options={"epochs": 30, "graph_prior": 3.0})
-    assert found.options.graph_prior == 3.0 == pytest.approx(found.module.tuned[1].exp().item())
-    assert found.options.temperature != fit(options={"epochs": 1}).options.temperature
+    """Tastes this clean want sharper scores than those that training starts with."""
+    found = fit(options={"graph_prior": 3.0})
+    objective = found._objective(None, found.module, dataclasses.replace(found.options, temperature=None))
+    objective.adapt(None, 0.0)
+    temperature, prior = found.module.tuned.exp().tolist()
+    assert temperature < 0.8 * found.options.temperature
+    assert prior == pytest.approx(3.0)
 
 
 def test_heavy_events_count_for_more():
