@@ -47,15 +47,19 @@ def tuned(data: "LinkData", options: LinkOptions, trials: "Trials") -> LinkOptio
 
 
 def peak_of(score: Callable[[int], float], most_calls: int) -> float:
-    """Where a function of whole steps peaks: climb from 0, then fit a parabola to the top three."""
+    """Where a function of whole steps peaks: climb from 0, then fit a parabola to the top three.
+
+    The parabola may only move it up. Too much weight makes a short run collapse, which would drag the peak
+    down, while the full run can take more weight than a trial.
+    """
     scores = {0: score(0)}
     while True:
         best = max(scores, key=scores.__getitem__)
-        untried = [step for step in (best - 1, best + 1) if step not in scores]
+        untried = [step for step in (best + 1, best - 1) if step not in scores]
         if not untried or len(scores) == most_calls:
             break
         scores[untried[0]] = score(untried[0])
     if untried:
         return best
     below, above = scores[best] - scores[best - 1], scores[best] - scores[best + 1]
-    return best + (below - above) / (below + above) / 2 if 0 < below + above < math.inf else best
+    return best + (below - above) / (below + above) / 2 if above < below < math.inf else best
