@@ -8,35 +8,45 @@ from kgdgl.ops.draws import picks, spans
 from kgdgl.ops.registration import operator
 
 
-def _empty(
-    offsets: Tensor, pairs: Tensor, nodes: Tensor, first: int, last: int, k: int, seed: int
-) -> tuple[Tensor, Tensor]:
+def _empty(offsets: Tensor, pairs: Tensor, nodes: Tensor, first: int, last: int, k: int, seed: int) -> Tensor:
     torch._check(nodes.dim() == 1 and 0 <= first < last <= 2 and k > 0)
-    shape = nodes.shape[0], k
-    return nodes.new_empty(shape), nodes.new_empty(shape)
+    # One array, since glibc keeps it for the next call where it would hand two back to the system.
+    return nodes.new_empty((2, nodes.shape[0], k))
 
 
 @operator(fake=_empty)
 def sample_fixed(
     offsets: Tensor, pairs: Tensor, nodes: Tensor, first: int, last: int, k: int, seed: int
-) -> tuple[Tensor, Tensor]:
+) -> Tensor:
     """The sources and relations of k messages from rows [first, last) of each node's two; -1 for none.
 
-    offsets, pairs: `GraphIndex.incoming`; nodes: int64 [size]. Returns two of int64 [size, k].
+    offsets, pairs: `GraphIndex.incoming`; nodes: int64 [size]. Returns int64 [2, size, k].
     """
     kernel = kernel_for("sample_fixed", nodes)
     if kernel is None:
         return _reference(offsets, pairs, nodes, first, last, k, seed)
     out = _empty(offsets, pairs, nodes, first, last, k, seed)
-    kernel(offsets, pairs, len(offsets) // 2, nodes.contiguous(), len(nodes), first, last, k, seed, *out)
+    kernel(
+        offsets,
+        pairs,
+        len(offsets) // 2,
+        nodes.contiguous(),
+        len(nodes),
+        first,
+        last,
+        k,
+        seed,
+        out[0],
+        out[1],
+    )
     return out
 
 
 def _reference(
     offsets: Tensor, pairs: Tensor, nodes: Tensor, first: int, last: int, k: int, seed: int
-) -> tuple[Tensor, Tensor]:
+) -> Tensor:
     begin, degrees = spans(offsets, nodes, first, last)
     places = begin[:, None] + picks(degrees, torch.arange(len(nodes), device=nodes.device), k, seed)
     none = degrees[:, None] == 0
     drawn = (pairs if len(pairs) else pairs.new_zeros(1, 2))[places.masked_fill(none, 0)].long()
-    return drawn[..., 0].masked_fill(none, -1), drawn[..., 1].masked_fill(none, -1)
+    return drawn.permute(2, 0, 1).masked_fill(none, -1).contiguous()
