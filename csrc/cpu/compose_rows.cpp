@@ -12,8 +12,8 @@ namespace kgdgl {
 namespace {
 
 constexpr int kMaxRun = 1024;
-constexpr int kTile = 4;   // spans summed at once
-constexpr int kAhead = 8;  // entries between a prefetch and its use
+constexpr int kTile = 4;    // spans summed at once
+constexpr int kAhead = 16;  // entries between a prefetch and its use
 
 template <class T>
 struct Term {
@@ -30,8 +30,10 @@ void sum_tile(const Term<T>* term, const Term<T>* end, int64_t at, int64_t width
   for (; term < end; ++term) {
 #pragma GCC unroll 4
     for (int span = 0; span < spans; ++span) {
-      for (size_t byte = 0; byte < kSpan * sizeof(T); byte += 64)
-        __builtin_prefetch(reinterpret_cast<const char*>(term[kAhead].first + column(span)) + byte);
+      for (int line = 0; line < kSpan; line += 64 / sizeof(T)) {
+        __builtin_prefetch(term[kAhead].first + column(span) + line);
+        __builtin_prefetch(term[kAhead].second + column(span) + line);
+      }
       const auto message = Op::of(load_pair<Op::kComplex>(term->first + column(span)),
                                   load_pair<Op::kComplex>(term->second + column(span)));
       sums[span].even += term->weight * message.even;
@@ -90,10 +92,12 @@ struct RowSums {
 
   // Lists the entries with a weight; entry begin + i would be terms[places[i]].
   void gather(int64_t begin, int64_t end, Term<T>* terms, int* places) const {
+    float factors[kMaxRun];  // read ahead, so that the places below do not wait on cache misses
+    for (int64_t j = begin; j < end; ++j) factors[j - begin] = weights ? weights[order[j]] : 1.f;
     int count = 0;
     for (int64_t j = begin; j < end; ++j) {
       places[j - begin] = count;
-      const float weight = weights ? weights[order[j]] : 1.f;
+      const float weight = factors[j - begin];
       terms[count] = {first + pairs[2 * j] * width, second + pairs[2 * j + 1] * width, weight};
       count += weight != 0;
     }

@@ -31,6 +31,8 @@ def _empty(a: Tensor, b: Tensor, reverse: bool) -> Tensor:
             f"Correlation needs real floats on one device, not {a.dtype} on {a.device} "
             f"and {b.dtype} on {b.device}."
         )
+    if a.dim() and a.shape == b.shape:
+        return a.new_empty(a.shape)
     clash = any(m != n and 1 not in (m, n) for m, n in zip(a.shape[::-1], b.shape[::-1], strict=False))
     if clash or not a.dim() or a.shape[-1:] != b.shape[-1:]:
         raise InputError(
@@ -56,9 +58,11 @@ def _circular_correlation(a: Tensor, b: Tensor, reverse: bool) -> Tensor:
 
 def _cycled_rows(tensor: Tensor, shape: torch.Size) -> Tensor:
     """A matrix whose rows, repeated from the top as often as needed, are `tensor` broadcast to `shape`."""
-    while tensor.dim() > 1 and len(tensor) == 1:
-        tensor = tensor[0]
-    rows = tensor.expand(shape[-tensor.dim() :]).reshape(-1, shape[-1]).contiguous()
+    if tensor.shape != shape:
+        while tensor.dim() > 1 and len(tensor) == 1:
+            tensor = tensor[0]
+        tensor = tensor.expand(shape[-tensor.dim() :])
+    rows = tensor.reshape(-1, shape[-1]).contiguous()
     return rows if cuda_serves(rows) else rows.float()
 
 
