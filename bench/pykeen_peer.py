@@ -1,0 +1,5 @@
+"""The PyKEEN that the benchmarks compare with."""
+
+from bench.peers import Peer
+
+PYKEEN = Peer("pykeen", ("pykeen==1.11.1",))
