@@ -8,7 +8,7 @@ import torch
 from recbole.config import Config
 from recbole.data import create_dataset, data_preparation
 from recbole.trainer import Trainer
-from recbole.utils import get_model
+from recbole.utils import KGDataLoaderState, get_model
 
 from kgdgl.benchmarks.timing import side_by_side
 
@@ -31,6 +31,7 @@ def main(folder: str, name: str, settings: dict[str, object]) -> None:
     }
     config = Config(name, "likes", config_dict=fixed | settings)
     train = data_preparation(config, create_dataset(config))[0]
+    train.set_mode(KGDataLoaderState.RS)
     model = get_model(name)(config, train._dataset)
     trainer = Trainer(config, model)
 

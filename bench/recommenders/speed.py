@@ -44,7 +44,9 @@ def write_atomic_files(folder: Path) -> None:
 
 def ours(name: str, options: dict[str, Any]) -> tuple[dict[str, Timing], list[int]]:
     """The timings, and the numbers of likes, users and items that they cover."""
-    task = MODELS[name](dim=DIM, neighbors=NEIGHBORS, holdout=0, epochs=1, device="cpu", **options)
+    task = MODELS[name](
+        dim=DIM, neighbors=NEIGHBORS, holdout=0, linked_only=True, epochs=1, device="cpu", **options
+    )
     task.fit(**files("ml-100k"))
     data = RecommendationData.read(**files("ml-100k"), options=task.options)
     objective = task._objective(data, task._build(task.options), task.options)
@@ -94,7 +96,8 @@ def main() -> None:
         write_atomic_files(Path(folder))
         rows = [row for name in MODELS for hops in (1, 2) for row in compared(folder, name, hops)]
     method = (
-        f"ml-100k, d = {DIM}, K = {NEIGHBORS}. In an epoch every like is a target once: against one "
+        f"The linked films of ml-100k, d = {DIM}, K = {NEIGHBORS}. "
+        "In an epoch every like is a target once: against one "
         f"negative, in batches of {BATCH:,}, for RecBole and the paper architecture; against the shared "
         "negatives for the default. Our top ten leaves out known items and names its rows; RecBole's is "
         "its bare scores and topk, timed on 64 users and scaled to all."

@@ -16,7 +16,7 @@ from torch.nn import functional
 from kgdgl.graph.user_items import UserItems
 from kgdgl.models.recommender import Inputs, Population, Recommender
 from kgdgl.options.recommenders import RecommenderOptions
-from kgdgl.sampling.fields import Fields
+from kgdgl.sampling.fields import Fields, distinct
 
 _STD = 1e-2
 _SOFTNESS = 0.1  # added to a vector's squared length, so that a new one has no huge gradient
@@ -49,8 +49,8 @@ class HistoryRecommender(Recommender):
 
     def users(self, likes: UserItems, ids: Tensor) -> Tensor:
         own = likes.rows(ids)
-        items, places = own.items.unique(return_inverse=True)
-        return user_vectors(self.directions(items.long()), UserItems(own.offsets, places, own.weights))
+        items, places = distinct(own.items, len(self.likes))
+        return user_vectors(self.directions(items), UserItems(own.offsets, places, own.weights))
 
     def directions(self, items: Tensor) -> Tensor:
         """The items' own vectors, of about unit length."""

@@ -16,8 +16,8 @@ from kgdgl.sampling.fields import Fields, counts_of, fixed_neighbors, sampled_ne
 
 _PART_LEAVES = 1 << 19  # of the trees that are scored together
 _KEPT_LEAVES = 1 << 23  # a catalogue with more is grown again for each batch of users
-_TILE_VALUES = 1 << 21
-_MIN_TILE_USERS = 64
+_TILE_VALUES = 1 << 20  # of the products of some users with the nodes of those trees
+_TILE_USERS = 64  # a tile has a multiple of this many, so that its rows are whole vectors
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +68,8 @@ class ItemScorer:
         """users: [n, d]. Returns [n, candidates]."""
         scores, first = users.new_empty(len(users), len(self.items)), 0
         for fields, inputs in self._parts():
-            last, count = first + len(fields.nodes[0]), max(_MIN_TILE_USERS, _TILE_VALUES // fields.num_rows)
+            last = first + len(fields.nodes[0])
+            count = _TILE_USERS * max(1, _TILE_VALUES // (_TILE_USERS * fields.num_rows))
             for tile, out in zip(users.split(count), scores.split(count), strict=True):
                 out[:, first:last] = self.module.shared(tile, fields, inputs)
             first = last

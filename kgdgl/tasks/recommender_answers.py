@@ -13,6 +13,7 @@ from kgdgl.graph.user_items import UserItems
 from kgdgl.models.history_recommender import HistoryRecommender, user_vectors
 from kgdgl.models.item_scorer import ItemScorer
 from kgdgl.ops.top_k import top_k
+from kgdgl.sampling.fields import distinct
 from kgdgl.tasks.naming import details
 from kgdgl.tasks.recommender_requests import Audience
 
@@ -66,7 +67,7 @@ def _vectors(scorer: ItemScorer, likes: UserItems, rows: Tensor) -> Tensor:
     own = likes.rows(rows).to(device)
     if not isinstance(module, HistoryRecommender):
         return module.users(own, rows.to(device))
-    items, places = own.items.long().unique(return_inverse=True)
+    items, places = distinct(own.items, len(module.likes))
     table, unused = module.directions(items), module.likes[items] == 0
     if unused.any():
         table[unused] = ItemScorer(module, scorer.fields, scorer.likes, items[unused]).item_vectors()

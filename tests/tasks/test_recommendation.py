@@ -1,5 +1,7 @@
+import copy
 import dataclasses
 import itertools
+import math
 
 import numpy as np
 import pandas as pd
@@ -166,10 +168,10 @@ def test_the_top_edge_is_the_one_whose_removal_costs_most(model, tmp_path):
     model.save(tmp_path / "model")
     pair, drops = pd.DataFrame({"user": ["u0"], "item": [item]}), []
     for entity in edges["entity"]:
-        copy = kgdgl.load(tmp_path / "model", device="cpu")
-        field = copy._fields.nodes[copy.items.id(item)]
-        field[field == len(ITEMS) + copy._facts.entities.id(entity)] = -1
-        drops.append((model.score(pair)["score"] - copy.score(pair)["score"]).item())
+        cut = kgdgl.load(tmp_path / "model", device="cpu")
+        field = cut._fields.nodes[cut.items.id(item)]
+        field[field == len(ITEMS) + cut._facts.entities.id(entity)] = -1
+        drops.append((model.score(pair)["score"] - cut.score(pair)["score"]).item())
     np.testing.assert_allclose(drops, edges["contribution"], atol=1e-4)
     assert drops[0] > max(drops[1], 0)
 
@@ -217,13 +219,16 @@ def test_test_likes_steer_nothing():
     pd.testing.assert_frame_equal(one.score(rows), other.score(rows), check_exact=True)
 
 
-def test_regularisation_is_tuned_unless_it_is_given():
-    """Tastes this clean want sharper scores than those that training starts with."""
-    found = fit(options={"graph_prior": 3.0})
-    objective = found._objective(None, found.module, dataclasses.replace(found.options, temperature=None))
-    objective.adapt(None, 0.0)
-    temperature, prior = found.module.tuned.exp().tolist()
-    assert temperature < 0.8 * found.options.temperature
+@pytest.mark.parametrize("start", [0.02, 2.0])
+def test_tuning_brings_a_bad_temperature_back_and_leaves_a_given_prior(model, start):
+    options = dataclasses.replace(model.options, temperature=None, graph_prior=3.0)
+    module = copy.deepcopy(model.module)
+    module.tuned[0] = math.log(start)
+    objective = model._objective(None, module, options)
+    for _ in range(8):
+        objective.adapt(None, 0.0)
+    temperature, prior = module.tuned.exp().tolist()
+    assert 0.1 < temperature < 0.4
     assert prior == pytest.approx(3.0)
 
 
