@@ -92,6 +92,8 @@ def _chosen_options(task: Task, data: Any, earlier: Task | None, run: Run) -> An
     task.options = options = task._adopt(data, options)
     if earlier and given.epochs is None:
         options = dataclasses.replace(options, epochs=math.ceil(options.epochs / 5))
+    if earlier and given.lr is None:  # the full rate shakes a trained model more than a short run can settle
+        options = dataclasses.replace(options, lr=float(f"{options.lr / 3:.3g}"))
     check_memory(task._memory(data, options), run.device)
     trials = Trials(run, lambda data, options: _new_objective(task, data, options, None, run))
     options = task._tune(data, options, trials)
