@@ -12,7 +12,8 @@ template <class Op, class T>
 float composed_dot(const T* grad, const T* first, const T* second, int64_t width) {
   Vec evens{}, odds{};
   auto add = [&](int64_t at, int count) __attribute__((always_inline)) {
-    const auto message = Op::of(load_pair<Op::kComplex>(first + at, count), load_pair<Op::kComplex>(second + at, count));
+    const auto message = Op::of(load_pair<Op::kComplex>(first + at, count),
+                                load_pair<Op::kComplex>(second + at, count));
     const auto slope = load_pair<Op::kComplex>(grad + at, count);
     evens += slope.even * message.even;
     odds += slope.odd * message.odd;

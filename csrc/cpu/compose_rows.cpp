@@ -48,7 +48,8 @@ template <class Op, class T>
 void sum_narrow(const Term<T>* term, const Term<T>* end, int width, float* out) {
   Pair<Vec> sum = {};
   for (; term < end; ++term) {
-    const auto message = Op::of(load_pair<Op::kComplex>(term->first, width), load_pair<Op::kComplex>(term->second, width));
+    const auto message = Op::of(load_pair<Op::kComplex>(term->first, width),
+                                load_pair<Op::kComplex>(term->second, width));
     sum.even += term->weight * message.even;
     sum.odd += term->weight * message.odd;
   }
@@ -87,7 +88,8 @@ struct RowSums {
   int64_t row_from(int64_t entry) const { return std::lower_bound(offsets, offsets + rows, entry) - offsets; }
 
   void write(int64_t row, const float* values) const {
-    for_each_vector(width, [&](int64_t at, int count) { store(out + row * width + at, load(values + at, count), count); });
+    T* to = out + row * width;
+    for_each_vector(width, [&](int64_t at, int count) { store(to + at, load(values + at, count), count); });
   }
 
   // Lists the entries with a weight; entry begin + i would be terms[places[i]].

@@ -23,7 +23,8 @@ struct Panel {
   void fill(const float* candidates, int64_t dim) {
     for (int part = 0; part < kWide; ++part) {
       const float* rows[kLanes];
-      for (int lane = 0; lane < kLanes; ++lane) rows[lane] = candidates + std::min<int64_t>(part * kLanes + lane, size - 1) * dim;
+      for (int lane = 0; lane < kLanes; ++lane)
+        rows[lane] = candidates + std::min<int64_t>(part * kLanes + lane, size - 1) * dim;
       load_columns(rows, depth, columns[part]);
       totals[part] = Vec{};
       for (int64_t k = 0; k < depth; ++k) totals[part] += columns[part][k];
@@ -72,7 +73,8 @@ void l1_scores(const Context& context, const float* queries, const float* candid
         panel.fill(candidates + first * dim + at, dim);
         for (int64_t row = top, tall; row < bottom; row += tall) {
           tall = bottom - row < kTall ? 1 : kTall;
-          (tall == 1 ? score_tile<1> : score_tile<kTall>)(panel, queries + row * dim + at, dim, at > 0, out + row * count + first, count);
+          const auto score = tall == 1 ? score_tile<1> : score_tile<kTall>;
+          score(panel, queries + row * dim + at, dim, at > 0, out + row * count + first, count);
         }
       }
     }

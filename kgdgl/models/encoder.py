@@ -108,7 +108,9 @@ class Encoder(nn.Module):
         return [layer for layer in self.layers if isinstance(layer, CompGCNConv)]
 
     def _first_relations(self) -> Tensor:
-        return self.relations if self.basis is None else self.basis()
+        relations = self.relations if self.basis is None else self.basis()
+        assert relations is not None
+        return relations
 
     def _joined(self, before: Tensor, update: Tensor) -> Tensor:
         return before + update if self.residual else update

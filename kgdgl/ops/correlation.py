@@ -79,14 +79,13 @@ def _keep(ctx: Any, inputs: tuple[Tensor, Tensor, bool], output: Tensor) -> None
 
 def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     a, b = ctx.saved_tensors
-    for_a = (b, grad) if ctx.reverse else (grad, b)
-    return (
-        _circular_correlation(*for_a, False).sum_to_size(a.shape) if ctx.needs_input_grad[0] else None,
-        _circular_correlation(a, grad, not ctx.reverse).sum_to_size(b.shape)
-        if ctx.needs_input_grad[1]
-        else None,
-        None,
-    )
+    for_a = for_b = None
+    if ctx.needs_input_grad[0]:
+        first, second = (b, grad) if ctx.reverse else (grad, b)
+        for_a = _circular_correlation(first, second, False).sum_to_size(a.shape)
+    if ctx.needs_input_grad[1]:
+        for_b = _circular_correlation(a, grad, not ctx.reverse).sum_to_size(b.shape)
+    return for_a, for_b, None
 
 
-torch.library.register_autograd(_circular_correlation, _backward, setup_context=_keep, lib=LIBRARY)
+torch.library.register_autograd("kgdgl::circular_correlation", _backward, setup_context=_keep, lib=LIBRARY)
