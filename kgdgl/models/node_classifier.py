@@ -34,6 +34,9 @@ class NodeModel(nn.Module):
         self.features = FeatureInput(features, dim) if features else None
         # Given vectors may need bending; learned ones do better in linear layers.
         self.encoder = Encoder.for_classifier(relations, options, torch.relu if features else None)
+        if options.residual and options.composition == "mult" and self.encoder.relations is not None:
+            # Relations start alike, so that a neighbour's vector means the same along any of them.
+            nn.init.normal_(self.encoder.relations, mean=1.0, std=0.3)
         self.head = nn.Linear(dim, classes)
 
     def forward(self, blocks: Sequence[Block], ids: Tensor, features: Tensor | None) -> tuple[Tensor, Tensor]:
