@@ -11,6 +11,7 @@ import torch
 
 from kgdgl.errors import InputError
 
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
@@ -46,17 +47,23 @@ def borrowed(device: torch.device, threads: int | None) -> Iterator[None]:
 @contextmanager
 def recycling_memory() -> Iterator[None]:
     """Have glibc keep a step's freed temporaries, so that the next step takes no page faults for them."""
-    if platform.libc_ver()[0] != "glibc":
-        yield
-        return
-    libc = ctypes.CDLL(None)
-    libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # the most that glibc before 2.35 accepts
-    libc.mallopt(_M_MMAP_THRESHOLD, 128 << 20)
-    libc.mallopt(_M_TRIM_THRESHOLD, 512 << 20)
+    _set_thresholds(mmap=128 << 20, trim=512 << 20)
     try:
         yield
     finally:
         # The earlier values cannot be read. These are where glibc's own adjustment ends after large frees.
-        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        libc.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
-        libc.malloc_trim(0)
+        _set_thresholds(mmap=32 << 20, trim=64 << 20)
+        return_freed_memory()
+
+
+def return_freed_memory() -> None:
+    """Give the kept temporaries back to the system."""
+    if _GLIBC:
+        _GLIBC.malloc_trim(0)
+
+
+def _set_thresholds(mmap: int, trim: int) -> None:
+    if _GLIBC:
+        if not _GLIBC.mallopt(_M_MMAP_THRESHOLD, mmap):
+            _GLIBC.mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # the most that older releases accept
+        _GLIBC.mallopt(_M_TRIM_THRESHOLD, trim)

@@ -34,7 +34,11 @@ class Pace:
     def steps_left(self, reserved: float) -> int:
         """How many more steps fit, with their validations, if the time of `reserved` steps is kept back."""
         assert self.deadline is not None
-        steps = (self.deadline - time.monotonic()) / self.step_seconds - reserved
+        left = self.deadline - time.monotonic()
+        kept = reserved * self.step_seconds
+        if self.validation_seconds is None:  # a mere estimate, after a slow first step, must not end the run
+            kept = min(kept, (left + self._trained) / 2)
+        steps = (left - kept) / self.step_seconds
         return max(0, int(steps * VALIDATION_RATIO / (VALIDATION_RATIO + 1)))
 
     def checkpoint_due(self, epoch_ended: bool, interval: float) -> bool:

@@ -16,6 +16,7 @@ from kgdgl.store.folder import Folder
 from kgdgl.store.manifest import CHECKPOINT
 from kgdgl.store.tensors import Stream, map_tensors, read_rows, row_ranges, weights_of
 from kgdgl.training.gradients import sum_gradients
+from kgdgl.training.machine import return_freed_memory
 from kgdgl.training.objective import Objective
 from kgdgl.training.ranks import Ranks
 from kgdgl.training.shards import Shard
@@ -93,6 +94,7 @@ class State:
     def release(self) -> None:
         """Free the optimisers after the last step, to make room for the last validation."""
         self.optimizers, self.everything, self._dealt = [], {}, dict(self._shards)
+        return_freed_memory()
 
     def finish(self, best: Path | None, restore: bool) -> None:
         """Go back to the `best` weights if asked, and join split tables for good."""
@@ -108,3 +110,4 @@ class State:
                 split[name].data = whole.to(split[name].device)
                 self._shards[split[name]].table.fetch = None
             path.unlink()
+            return_freed_memory()

@@ -85,6 +85,12 @@ def test_a_budget_is_used_and_kept_and_the_decay_completes_if_the_speed_changes(
     assert 0.2 * len(model.history) < 0.15 * 30
 
 
+def test_a_slow_first_step_does_not_end_the_run(clock, rates, monkeypatch):
+    monkeypatch.setattr(ToyObjective, "validation_cost", 1.0)
+    watched(lambda loss: clock(0.05 if rates else 1.0, loss))(max_minutes=0.2).fit()
+    assert 10 < time.monotonic() - 100 <= 12
+
+
 def test_epochs_that_end_within_the_budget_are_not_stretched():
     assert torch.equal(flat(Toy(epochs=3, max_minutes=60).fit()), flat(Toy(epochs=3).fit()))
 
