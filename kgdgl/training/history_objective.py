@@ -26,10 +26,10 @@ _ACTIVITY_POWER = 0.5  # a user with n likes counts as much as n to this power
 _SMOOTHED_USERS = 128  # of a batch; the relations' scores need few examples
 _DENSE_LR, _LAYER_LR = 0.2, 0.01  # times the table's
 _TUNING_USERS, _TUNING_ROUNDS = 512, 3
-_TUNING_STEPS = (0.2, 0.8)  # the first, in log τ and log c
+_TUNING_STEPS = (0.2, 0.5)  # the first, in log τ and log c
 
 
-_RANKING_MARGIN = 0.15  # in log τ: the best ranking needs a higher temperature than the best likelihood
+_RANKING_MARGIN = 0.1  # in log τ: the best ranking needs a higher temperature than the best likelihood
 
 
 class Examples(NamedTuple):
