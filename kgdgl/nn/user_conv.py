@@ -106,7 +106,6 @@ class UserConv(nn.Module, ABC):
             expected = [(*level.shape, self.in_dim) for level in fields.nodes[: len(nodes)]]
             if [level.shape for level in nodes] != expected:
                 raise InputError(f"The levels of these trees must have the shapes {expected}.")
-            nodes = [level.flatten(0, 1) for level in nodes]
         steps = _steps(fields, nodes)
         if not steps:
             raise InputError("The trees are not deep enough for this layer. Sample a hop for each layer.")
@@ -184,7 +183,7 @@ def _steps(fields: Fields, nodes: Tensor | Levels) -> list[tuple[Tensor, Tensor,
             for above, below in zip(fields.rows, fields.rows[1:], strict=False)
         ]
     return [
-        (own, table, _numbered(level).view(-1, fields.k))
+        (own.flatten(0, -2), table.flatten(0, -2), _numbered(level).view(-1, fields.k))
         for own, table, level in zip(nodes, nodes[1:], fields.nodes[1:], strict=False)
     ]
 

@@ -7,6 +7,7 @@ from pathlib import PurePath
 from typing import Any
 
 import numpy as np
+import torch
 
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
@@ -74,6 +75,10 @@ def new_users(history: Any, rule: str, facts: RecommenderFacts, options: Recomme
             "Train with the default architecture."
         )
     users, liked, met = read_history(history, facts.items, options)
+    trained = facts.users.positions_of(users)
+    earlier = facts.known.rows(torch.from_numpy(trained[trained >= 0])).pairs()
+    earlier[:, 0] = np.flatnonzero(trained >= 0)[earlier[:, 0]]
+    met = np.concatenate([met, earlier])
     likes, rows = UserItems.of(liked, len(users)), np.arange(len(users))
     empty = (likes.lengths == 0).numpy()
     if rule == "error" and empty.any():

@@ -19,6 +19,7 @@ VARIANTS = {
     "kgcn": (kgdgl.KGCN, {}),
     "kgnn-ls": (kgdgl.KGNNLS, {}),
     "two hops": (kgdgl.KGCN, {"hops": 2, "neighbors": 3, "aggregator": "concat"}),
+    "three hops": (kgdgl.KGNNLS, {"hops": 3, "neighbors": 2}),
     "no graph": (kgdgl.KGCN, {"hops": 0}),
     "paper kgcn": (kgdgl.KGCN, {"preset": "paper", "lr": 0.03, "hops": 2, "neighbors": 2}),
     "paper kgnn-ls": (kgdgl.KGNNLS, {"preset": "paper", "lr": 0.03, "scoring": "bilinear"}),
@@ -128,6 +129,13 @@ def test_new_users_are_served_from_their_history(model):
     ranked = model.recommend(history=history, k=5)
     assert ranked["item"].map(genre).tolist() == [1] * 5 + [2] * 5
     assert ranked.merge(history).empty
+
+
+def test_a_trained_users_history_still_leaves_out_what_training_knew(model):
+    history = pd.DataFrame({"user": ["a", "u1"], "item": ["i1", "i1"]})
+    ranked = model.recommend(history=history, k=len(ITEMS))
+    assert ranked.merge(likes()).empty
+    assert (ranked["user"] == "a").sum() == len(ITEMS) - 1
 
 
 def test_a_history_equal_to_a_users_likes_gives_their_scores():
