@@ -32,7 +32,6 @@ class LinkData:
     valid: HeldOut
     test: HeldOut
     known: np.ndarray
-    target_relations: np.ndarray
     features: np.ndarray | None
     summary: dict[str, Any]
 
@@ -69,7 +68,7 @@ class LinkData:
         kg = dataclasses.replace(whole, triples=train)
         vectors = entity_features(features, kg.entities, options.columns)
         known = _known(whole, [facts.part.rows for facts in given.values()])
-        return cls(kg, held["valid"], held["test"], known, targets, vectors, announced(summary))
+        return cls(kg, held["valid"], held["test"], known, vectors, announced(summary))
 
     @property
     def entities(self) -> Vocabulary:
@@ -91,12 +90,11 @@ class LinkData:
 
 
 def read_test_triples(
-    source: Any, entities: Vocabulary, relations: Vocabulary, train: np.ndarray | None, options: TripleOptions
+    source: Any, entities: Vocabulary, relations: Vocabulary, train: np.ndarray, options: TripleOptions
 ) -> HeldOut:
     """A test file's facts of the target relations, without those that `train` has too."""
     source = one_part(source, "test", triple_files)
     targets = relations.require(options.target_relation, "relation")
-    train = np.empty((0, 3), np.int32) if train is None else train
     return _Given.read(source, entities, relations, options).held_out(targets, train, "test")
 
 

@@ -13,6 +13,7 @@ from kgdgl.data.column import Column, Source
 from kgdgl.data.facts import TRIPLES, Facts
 from kgdgl.data.interactions import INTERACTIONS, Interactions
 from kgdgl.data.roles import Layout
+from kgdgl.data.spelling import qualified
 from kgdgl.data.tables import Table, read_table
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
@@ -48,6 +49,10 @@ class Lookup:
             raise InputError(f"{column.where(row)}: {problem}")
         return self.ids
 
+    def under(self, rule: str) -> np.ndarray:
+        """The ids. An unknown name raises if the rule is "error", and is -1 under any other."""
+        return self.required() if rule == "error" else self.ids
+
 
 def read_triples(
     source: Source, entities: Vocabulary, relations: Vocabulary, options: ReadingOptions
@@ -75,8 +80,7 @@ def read_pairs(source: Source, users: Vocabulary, items: Vocabulary, options: Re
 def read_names(source: Any, vocabulary: Vocabulary, what: str, options: ReadingOptions) -> Lookup:
     """One column of a table, or a list of names. what: "entity", "user" or "item". ids: [rows, 1]."""
     if isinstance(source, _LISTS):
-        names = ("::".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in source)
-        source = pa.table({what: pa.array(names, pa.string())})
+        source = pa.table({what: pa.array(map(qualified, source), pa.string())})
     layout = Layout((what,), ("type",), unnamed=("type",) if vocabulary.types else ("other",))
     table = read_table(source, layout.choosing(options.columns, vocabulary))
     types = table["type"].names() if "type" in table and vocabulary.types else None

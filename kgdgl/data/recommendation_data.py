@@ -100,10 +100,6 @@ class RecommendationData:
             announced(summary),
         )
 
-    @property
-    def num_nodes(self) -> int:
-        return len(self.kg.entities) + int((self.item_entities < 0).sum())
-
     @functools.cached_property
     def fingerprint(self) -> str:
         graph = self.kg.entities, self.kg.relations, self.kg.triples, self.item_entities, self.features
@@ -113,11 +109,11 @@ class RecommendationData:
 
 
 def read_test_likes(
-    source: Any, users: Vocabulary, items: Vocabulary, train: np.ndarray | None, options: InteractionOptions
+    source: Any, users: Vocabulary, items: Vocabulary, train: np.ndarray, options: InteractionOptions
 ) -> HeldOut:
     """A test file's distinct likes, without those that `train` has too."""
     held = given_likes(one_part(source, "test", interaction_files), users, items, options)[0]
-    return held if train is None else held.beyond(train, "test likes")
+    return held.beyond(train, "test likes")
 
 
 def _item_graph(

@@ -18,6 +18,11 @@ def spelling(name: Any) -> str:
     return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ").strip()
 
 
+def qualified(name: Any) -> str:
+    """The text of a name, or of a (type, name) pair as "type::name"."""
+    return "::".join(map(spelling, name)) if isinstance(name, tuple) else spelling(name)
+
+
 def spelled(names: pa.ChunkedArray) -> pa.ChunkedArray:
     """`spelling` for a column of text. Only cells that are not ASCII pass through Python."""
     return pa.chunked_array(map(_spelled_chunk, names.chunks), pa.string())

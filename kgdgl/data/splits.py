@@ -31,6 +31,10 @@ class HeldOut:
     def __len__(self) -> int:
         return len(self.rows) + len(self.unknown)
 
+    def joined(self) -> np.ndarray:
+        """All the rows; the inverse of `of`."""
+        return np.concatenate([self.rows, self.unknown])
+
     def beyond(self, train: np.ndarray, what: str, origin: str = "training data") -> Self:
         """Without the rows that training has too, unless it has all: then the user means to score those."""
         repeated = among(self.rows, train)
@@ -41,6 +45,11 @@ class HeldOut:
             return self
         logger.warning("%s %s are %s too; they are left out of the figures.", repeated.sum(), what, origin)
         return type(self)(self.rows[~repeated], self.unknown)
+
+
+def reported(valid: HeldOut, test: HeldOut) -> tuple[str, HeldOut]:
+    """The part whose figures a run reports, and its name."""
+    return ("test", test) if test else ("validation", valid)
 
 
 @dataclass(frozen=True)

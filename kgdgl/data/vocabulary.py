@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgdgl.data.spelling import spelled, spelling
+from kgdgl.data.spelling import qualified, spelled, spelling
 from kgdgl.errors import InputError, suggestion
 
 if TYPE_CHECKING:
@@ -225,8 +225,7 @@ def _texts(names: Any) -> pa.ChunkedArray:
         return pa.chunked_array([names])
     if isinstance(names, np.ndarray) and names.dtype.kind in "iuU":
         return spelled(pa.chunked_array([pa.array(names).cast(pa.string())]))
-    texts = ["::".join(map(spelling, name)) if isinstance(name, tuple) else spelling(name) for name in names]
-    return pa.chunked_array([texts], pa.string())
+    return pa.chunked_array([list(map(qualified, names))], pa.string())
 
 
 def _taken(values: pa.Array, ids: Any) -> np.ndarray:

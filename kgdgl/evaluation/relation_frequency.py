@@ -23,8 +23,10 @@ class RelationFrequency:
     def scorer(self, candidates: Tensor) -> Scorer:
         def score(queries: Queries) -> Tensor:
             relations, places = queries.relations.unique(return_inverse=True)
-            rows = [self._counts(relation).index_select(0, candidates) for relation in relations.tolist()]
-            return torch.stack(rows).index_select(0, places)
+            rows = torch.empty(len(relations), len(candidates), device=candidates.device)
+            for row, relation in zip(rows, relations.tolist(), strict=True):
+                torch.index_select(self._counts(relation), 0, candidates, out=row)
+            return rows.index_select(0, places)
 
         return score
 

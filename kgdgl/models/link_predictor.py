@@ -15,6 +15,7 @@ from kgdgl.nn.conve import ConvE
 from kgdgl.nn.decoder import Decoder
 from kgdgl.nn.table import Table
 from kgdgl.nn.transe import TransE
+from kgdgl.options.encoder import WHOLE_GRAPH
 from kgdgl.options.links import LinkOptions
 
 _SMALL = 1e-3  # Adagrad's first step on a row is far larger, so the data sets its direction
@@ -51,7 +52,7 @@ class LinkPredictor(nn.Module):
         assert options.dim
         dim, beside = options.dim, options.residual and options.layers > 0
         width = (options.input_dim or dim) if options.layers else dim
-        splittable = options.neighbors != -1
+        splittable = options.neighbors != WHOLE_GRAPH
         paper_std = (2 / (num_entities + width)) ** 0.5
         std = 0.1 if beside else _SMALL if options.residual else paper_std
         self.register_buffer("features", features, persistent=False)

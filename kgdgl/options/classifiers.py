@@ -5,47 +5,35 @@ from typing import Any, ClassVar
 
 from kgdgl.errors import InputError
 from kgdgl.options.declaration import MAX_DIM, option
+from kgdgl.options.encoder import WHOLE_GRAPH, EncoderOptions, SamplingOptions
 from kgdgl.options.reading import ReadingOptions
 
 _PAPER_FORM = {"residual": False, "composition": "corr", "norm": "both", "dim": 32, "layers": 2, "lr": 0.01}
 
 
 @dataclass(frozen=True, kw_only=True)
-class ClassifierOptions(ReadingOptions):
+class ClassifierOptions(EncoderOptions, ReadingOptions):
     """A CompGCN encoder under a linear layer."""
 
     dim: int | None = option(None, "Width of the nodes' vectors.", low=1, high=MAX_DIM)
     layers: int = option(2, "CompGCN layers.", low=0, high=8)
-    composition: str = option(
-        "mult", "How a message joins a neighbour and a relation.", choices=("sub", "mult", "corr")
-    )
-    bases: int = option(0, "Build relation vectors from this many shared ones.", low=0, high=MAX_DIM)
     norm: str = option(
         "log",
         "How messages are summed: plainly, as a mean, symmetrically, or as a mean times 1 + ln degree.",
         choices=("none", "right", "both", "log"),
     )
-    residual: bool = option(True, "Add each layer to its input; otherwise the paper's batch norm and tanh.")
     dropout: float = option(0.2, "Dropout on each layer's output.", low=0, high=0.99)
 
 
 @dataclass(frozen=True, kw_only=True)
-class NodeClassifierOptions(ClassifierOptions):
+class NodeClassifierOptions(SamplingOptions, ClassifierOptions):
     """Classifying the entities of one graph."""
 
-    neighbors: int | None = option(
-        None, "Messages sampled for each entity in training; -1 takes them all.", low=-1, high=4096
-    )
     regularization: float = option(2.0, "L2 penalty on entity vectors, against the summed loss.", low=0)
 
     presets: ClassVar[dict[str, dict[str, Any]]] = {
-        "paper": {**_PAPER_FORM, "neighbors": -1, "regularization": 0.0}
+        "paper": {**_PAPER_FORM, "neighbors": WHOLE_GRAPH, "regularization": 0.0}
     }
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.neighbors == 0:
-            raise InputError("The option neighbors cannot be 0. To send no messages, set layers to 0.")
 
 
 @dataclass(frozen=True, kw_only=True)

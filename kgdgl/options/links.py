@@ -5,32 +5,19 @@ from typing import Any, ClassVar
 
 from kgdgl.errors import InputError
 from kgdgl.options.declaration import MAX_DIM, option
+from kgdgl.options.encoder import WHOLE_GRAPH, EncoderOptions, SamplingOptions
 from kgdgl.options.reading import TripleOptions
-
-WHOLE_GRAPH = -1
 
 
 @dataclass(frozen=True, kw_only=True)
-class LinkOptions(TripleOptions):
+class LinkOptions(SamplingOptions, EncoderOptions, TripleOptions):
     """A CompGCN encoder and a decoder."""
 
     dim: int | None = option(None, "Width of the vectors that the decoder reads.", low=1, high=MAX_DIM)
     input_dim: int | None = option(None, "Width of the vectors that the layers read.", low=1, high=MAX_DIM)
     layers: int = option(1, "CompGCN layers; 0 leaves the decoder alone.", low=0, high=8)
-    composition: str = option(
-        "mult", "How a message joins a neighbour and a relation.", choices=("sub", "mult", "corr")
-    )
     decoder: str = option(
         "complex", "The scoring function.", choices=("transe", "distmult", "conve", "complex")
-    )
-    bases: int = option(
-        0, "Build the layers' relation vectors from this many shared ones; 0 for none.", low=0, high=MAX_DIM
-    )
-    residual: bool = option(
-        True, "Add the layers to an entity table; otherwise batch norm and tanh, as in the paper."
-    )
-    neighbors: int | None = option(
-        None, "Messages sampled for each entity; -1 encodes the whole graph.", low=-1, high=4096
     )
     loss: str = option(
         "softmax",
@@ -83,9 +70,5 @@ class LinkOptions(TripleOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.neighbors == 0:
-            raise InputError(
-                "The option neighbors must be at least 1, or -1. To send no messages, set layers to 0."
-            )
         if self.loss == "binary" and self.hide_targets:
             raise InputError("The option hide_targets needs the softmax loss, whose examples are edges.")

@@ -7,24 +7,24 @@ from torch import Tensor
 
 
 class Negatives(NamedTuple):
-    """ids: [count], sorted; correction: [count], to add to their logits so that the softmax's sum is unbiased."""
+    """ids: [count], sorted; correction: [count], to add to their logits for an unbiased softmax sum."""
 
     ids: Tensor
     correction: Tensor
 
 
 class NegativeSampler:
-    """Draws `count` ids, a share of them uniformly and the rest by frequency; all of them if there are no more.
+    """Draws `count` ids, half uniformly and half by frequency; all of them if there are no more.
 
     One id is drawn from each of `count` equally likely stretches of the ids, which varies less than
     independent draws, and comes out sorted. A draw costs O(count log ids).
     """
 
-    def __init__(self, frequencies: Tensor, count: int, uniform_share: float = 0.5) -> None:
+    def __init__(self, frequencies: Tensor, count: int) -> None:
         self.count = min(count, len(frequencies))
         self.exhaustive = self.count == len(frequencies)
         shares = frequencies.double() / frequencies.sum().clamp(min=1)
-        expected = _capped(uniform_share / len(shares) + (1 - uniform_share) * shares, self.count)
+        expected = _capped(0.5 / len(shares) + 0.5 * shares, self.count)
         self._ends = expected.cumsum(0)
         self._correction = -expected.log().float()
 

@@ -7,7 +7,8 @@ import logging
 import math
 from dataclasses import dataclass
 
-from kgdgl.options.links import WHOLE_GRAPH, LinkOptions
+from kgdgl.options.encoder import WHOLE_GRAPH
+from kgdgl.options.links import LinkOptions
 from kgdgl.training.memory import Need
 from kgdgl.training.ranks import process_count
 

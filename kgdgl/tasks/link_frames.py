@@ -14,10 +14,9 @@ from kgdgl.graph.answers import Queries
 from kgdgl.options.links import LinkOptions
 from kgdgl.tasks.link_answers import LinkAnswers
 from kgdgl.tasks.link_record import LinkRecord
-from kgdgl.tasks.naming import details
+from kgdgl.tasks.naming import details, query_batches
 
 log = logging.getLogger("kgdgl")
-_ROWS_PER_BATCH = 100_000
 
 
 def triple_frame(record: LinkRecord, triples: np.ndarray, figures: dict[str, np.ndarray]) -> pd.DataFrame:
@@ -66,13 +65,12 @@ class Predictions:
 
         record = self.answers.record
         lookup = read_queries(queries, record.entities, record.relations, options)
-        heads, kinds, tails = (lookup.required() if unknown == "error" else lookup.ids).T
+        heads, kinds, tails = lookup.under(unknown).T
         inverse, names = heads == ASKED, lookup.frame()
         asked = np.stack([np.where(inverse, tails, heads), kinds + len(record.relations) * inverse], axis=1)
         kept = (kinds >= 0) & ((asked[:, 0] >= 0) | (unknown == "popular"))
         if not kept.all():
             log.warning("Skipped %d queries with an unknown name.", (~kept).sum())
         asked, subjects = asked[kept], names["tail"].where(inverse, names["head"])[kept]
-        step = 1 + _ROWS_PER_BATCH // min(self.k, len(self.candidates))
-        for first in range(0, max(len(asked), 1), step):
-            yield self.frame(asked[first : first + step], subjects.iloc[first : first + step].to_numpy())
+        for rows in query_batches(len(asked), min(self.k, len(self.candidates))):
+            yield self.frame(asked[rows], subjects.iloc[rows].to_numpy())

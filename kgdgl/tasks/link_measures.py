@@ -12,6 +12,7 @@ from kgdgl.data.splits import HeldOut
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
 from kgdgl.evaluation.link_ranks import link_ranks, rank_metrics, ranks_among
+from kgdgl.evaluation.relation_frequency import RelationFrequency
 from kgdgl.graph.answers import both_directions
 from kgdgl.tasks.link_answers import LinkAnswers
 
@@ -31,11 +32,11 @@ class Ranked:
     misses: int
     worst: int
 
-    def metrics(self, baseline_name: str) -> dict[str, Any]:
+    def metrics(self) -> dict[str, Any]:
         queries = len(self.model) + self.misses
         if not queries:
             raise InputError("No test fact has its head or its tail among the candidates.")
-        baseline = {"name": baseline_name, **rank_metrics(self.baseline, self.misses, self.worst)}
+        baseline = {"name": RelationFrequency.name, **rank_metrics(self.baseline, self.misses, self.worst)}
         return {**rank_metrics(self.model, self.misses, self.worst), "queries": queries, "baseline": baseline}
 
     def by_relation(self, names: Vocabulary) -> pd.DataFrame:
@@ -56,7 +57,7 @@ def bounded(part: HeldOut, products_per_query: int, products: float, seed: int) 
     size = max(_MIN_SAMPLE, int(products / (2 * products_per_query)))
     if len(part) <= size:
         return part
-    rows = np.concatenate([part.rows, part.unknown])
+    rows = part.joined()
     return HeldOut.of(rows[np.sort(np.random.default_rng(seed).choice(len(rows), size, replace=False))])
 
 

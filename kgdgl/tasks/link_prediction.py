@@ -9,6 +9,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from kgdgl.data.spelling import qualified
 from kgdgl.data.splits import HeldOut
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
@@ -23,7 +24,7 @@ from kgdgl.tasks.link_frames import Predictions, triple_frame
 from kgdgl.tasks.link_measures import Ranked, bounded, ranked, ranked_against
 from kgdgl.tasks.link_record import LinkRecord
 from kgdgl.tasks.link_tuning import tuned
-from kgdgl.tasks.naming import candidate_ids, checked_k, checked_rule
+from kgdgl.tasks.naming import candidate_ids, checked_k, checked_rule, sample_queries
 from kgdgl.tasks.similarity import most_similar
 from kgdgl.tasks.task import Task
 from kgdgl.training.memory import Need
@@ -106,10 +107,7 @@ class CompGCN(Task[LinkOptions, "LinkData", LinkPredictor]):
                     "Supplied negatives bring their own test triples and candidates. Give them alone."
                 )
             supplied = read_negatives(negatives, self.entities, self.relations, self.options)
-            return {
-                "split": "supplied negatives",
-                **ranked_against(answers, *supplied).metrics(answers.baseline.name),
-            }
+            return {"split": "supplied negatives", **ranked_against(answers, *supplied).metrics()}
         allowed = self._candidates(candidates, type)
         if test is None:
             return self._held_out_metrics(allowed)[0]
@@ -137,23 +135,17 @@ class CompGCN(Task[LinkOptions, "LinkData", LinkPredictor]):
         if queries is not None and any(name is not None for name in (head, relation, tail)):
             raise InputError("Give queries, or else a relation and a head or a tail, but not both.")
         if queries is None and checked_rule(unknown) != "error":
-            names = ["?" if name is None else name for name in (head, relation, tail)]
-            cells = ["::".join(map(str, name)) if isinstance(name, tuple) else name for name in names]
+            cells = ["?" if name is None else qualified(name) for name in (head, relation, tail)]
             queries = pd.DataFrame([cells], columns=["head", "relation", "tail"])
         if queries is not None:
             batches = self.predict_batches(
                 queries, k, candidates=candidates, type=type, include_known=include_known, unknown=unknown
             )
             return pd.concat(batches, ignore_index=True)
-        predictions, kind = (
-            self._predictions(k, candidates, type, include_known),
-            self.relations.id(relation, "relation"),
-        )
-        if head is None:
-            return predictions.frame(
-                np.array([[self._record.end_id(tail, kind, 1), kind + len(self.relations)]])
-            )
-        return predictions.frame(np.array([[self._record.end_id(head, kind, 0), kind]]))
+        predictions = self._predictions(k, candidates, type, include_known)
+        kind, end = self.relations.id(relation, "relation"), int(head is None)
+        subject = self._record.end_id((head, tail)[end], kind, end)
+        return predictions.frame(np.array([[subject, kind + end * len(self.relations)]]))
 
     def predict_batches(
         self,
@@ -216,12 +208,13 @@ class CompGCN(Task[LinkOptions, "LinkData", LinkPredictor]):
 
     @torch.no_grad()
     def breakdown(self) -> pd.DataFrame:
+        self._ready()
         return self._held_out_ranks.by_relation(self.relations) if self._record.held_out else pd.DataFrame()
 
     def sample_answers(self) -> pd.DataFrame:
+        predictions = self._predictions(5)
         facts = self._record.held_out.rows if len(self._record.held_out.rows) else self._record.train.numpy()
-        asked = facts[np.unique(np.linspace(0, len(facts) - 1, 6).astype(int)), :2]
-        return self._predictions(5).frame(asked)
+        return predictions.frame(facts[sample_queries(len(facts)), :2])
 
     def _adopt(self, data: "LinkData", options: LinkOptions) -> LinkOptions:
         self._record = LinkRecord.of(data)
@@ -314,8 +307,7 @@ class CompGCN(Task[LinkOptions, "LinkData", LinkPredictor]):
         return self._metrics(self._record.split, part, ranks) | sampled, ranks
 
     def _metrics(self, split: str, part: HeldOut, ranks: Ranked) -> dict[str, Any]:
-        metrics = ranks.metrics(self._answers().baseline.name)
-        return {"split": split, **metrics, "triples": len(part), "unknown": len(part.unknown)}
+        return {"split": split, **ranks.metrics(), "triples": len(part), "unknown": len(part.unknown)}
 
     def _predictions(
         self, k: int, candidates: Any = None, type: str | None = None, include_known: bool = False

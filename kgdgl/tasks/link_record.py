@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from kgdgl.data.splits import HeldOut
+from kgdgl.data.splits import HeldOut, reported
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.models.link_predictor import Encoded
 from kgdgl.store.model import Contents, Saved
@@ -32,11 +31,10 @@ class LinkRecord:
     def of(cls, data: "LinkData") -> Self:
         train, facts = torch.from_numpy(data.train), torch.from_numpy(data.known)
         features = None if data.features is None else _standardised(torch.from_numpy(data.features))
-        split, held_out = ("test", data.test) if data.test else ("validation", data.valid)
-        return cls(data.entities, data.relations, train, facts, features, split, held_out)
+        return cls(data.entities, data.relations, train, facts, features, *reported(data.valid, data.test))
 
     def contents(self, encoded: Encoded) -> Contents:
-        held_out = torch.from_numpy(np.concatenate([self.held_out.rows, self.held_out.unknown]))
+        held_out = torch.from_numpy(self.held_out.joined())
         tensors = {"train": self.train, "facts": self.facts, "held_out": held_out, "features": self.features}
         tensors |= {f"encoded.{name}": tensor for name, tensor in encoded._asdict().items()}
         return Contents(

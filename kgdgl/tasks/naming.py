@@ -1,6 +1,7 @@
 """From ids to the columns of an answer, and from a user's choice of candidates to ids."""
 
 import numbers
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,25 @@ from kgdgl.options.reading import ReadingOptions
 
 MAX_K = 1_000_000
 UNKNOWN_RULES = ("error", "skip", "popular")
+_ROWS_PER_BATCH = 100_000
+_SAMPLE_QUERIES = 6
 
 
 def details(column: str, vocabulary: Vocabulary, ids: np.ndarray) -> dict[str, np.ndarray]:
     """The columns <column>_type and <column>_title, where the vocabulary has types and titles."""
     found = {"type": vocabulary.types_of(ids), "title": vocabulary.titles_of(ids)}
     return {f"{column}_{what}": values for what, values in found.items() if values is not None}
+
+
+def query_batches(queries: int, k: int) -> Iterator[slice]:
+    """Runs of queries whose `k` answers each make a frame of bounded size; at least one."""
+    step = 1 + _ROWS_PER_BATCH // k
+    return (slice(first, first + step) for first in range(0, max(queries, 1), step))
+
+
+def sample_queries(queries: int) -> np.ndarray:
+    """A few evenly spread positions, for the answers that a report shows."""
+    return np.unique(np.linspace(0, queries - 1, _SAMPLE_QUERIES).astype(int))
 
 
 def candidate_ids(

@@ -10,12 +10,13 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from kgdgl.data.splits import HeldOut
+from kgdgl.data.splits import HeldOut, reported
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.evaluation.classes import Tally
 from kgdgl.graph.index import GraphIndex
 from kgdgl.models.node_classifier import NodeModel
 from kgdgl.options.classifiers import NodeClassifierOptions
+from kgdgl.options.encoder import WHOLE_GRAPH
 from kgdgl.sampling.limits import check_field
 from kgdgl.store.model import Contents, Saved
 from kgdgl.tasks.classification import SAMPLE_ANSWERS, Classifier, majority_of
@@ -91,7 +92,7 @@ class NodeClassifier(Classifier[NodeClassifierOptions, "NodeData", NodeModel]):
         elif self._is_one_name(entities):
             entities = [entities]
         lookup = read_names(entities, self.entities, "entity", self.options)
-        ids = (lookup.required() if unknown == "error" else lookup.ids)[:, 0]
+        ids = lookup.under(unknown)[:, 0]
         known, strangers = self._predictions(ids[ids >= 0]), lookup.frame()[ids < 0]
         if len(strangers):
             log.warning("%d of the entities are unknown.", len(strangers))
@@ -135,14 +136,14 @@ class NodeClassifier(Classifier[NodeClassifierOptions, "NodeData", NodeModel]):
         self._triples = torch.as_tensor(data.kg.triples)
         self._features = None if data.features is None else torch.as_tensor(data.features)
         self._train, self._majority = data.train, majority_of(data.train[:, 1])
-        self._split, self._held_out = ("test", data.test) if data.test else ("validation", data.valid)
+        self._split, self._held_out = reported(data.valid, data.test)
         return _filled(options, len(self.entities) + len(self._triples), len(data.train))
 
     def _memory(self, data: "NodeData", options: NodeClassifierOptions) -> list[Need]:
         assert options.neighbors and options.batch_size and options.dim
         table, row = 4 * len(self.entities) * options.dim, 4 * options.dim
         field = min(options.batch_size, len(data.train)) * options.neighbors**options.layers
-        seen = len(self.entities) if options.neighbors == -1 else min(len(self.entities), field)
+        seen = len(self.entities) if options.neighbors == WHOLE_GRAPH else min(len(self.entities), field)
         return [
             Need("the entity vectors", 4 * table + 256 * len(self.entities), "a smaller --dim"),
             Need("the graph's index", 64 * len(self._triples), "fewer triples"),
@@ -185,7 +186,7 @@ class NodeClassifier(Classifier[NodeClassifierOptions, "NodeData", NodeModel]):
         tensors = {
             "triples": self._triples,
             "train": torch.tensor(self._train),
-            "held_out": torch.tensor(np.concatenate([self._held_out.rows, self._held_out.unknown])),
+            "held_out": torch.tensor(self._held_out.joined()),
             "labels": self._labels,
             "probabilities": self._probabilities,
             **({} if self._features is None else {"features": self._features}),
@@ -209,11 +210,11 @@ def _filled(options: NodeClassifierOptions, size: int, labels: int) -> NodeClass
     options = options.filled(dim=32, lr=0.01)
     assert options.dim
     sampled = max(2, min(32, round(_SAMPLED_FIELD ** (1 / max(1, options.layers)))))
-    options = options.filled(neighbors=-1 if size * options.dim <= _WHOLE_GRAPH_VALUES else sampled)
-    options = options.filled(batch_size=labels if options.neighbors == -1 else 512)
+    options = options.filled(neighbors=WHOLE_GRAPH if size * options.dim <= _WHOLE_GRAPH_VALUES else sampled)
+    options = options.filled(batch_size=labels if options.neighbors == WHOLE_GRAPH else 512)
     assert options.neighbors and options.batch_size
-    if options.neighbors != -1 and options.layers:
+    if options.neighbors != WHOLE_GRAPH and options.layers:
         check_field(options.neighbors, options.layers)
         log.info("Training on sampled neighbourhoods of %d messages an entity.", options.neighbors)
-    steps = 100 if options.neighbors == -1 else 400
+    steps = 100 if options.neighbors == WHOLE_GRAPH else 400
     return options.filled(epochs=max(3, math.ceil(steps / math.ceil(labels / options.batch_size))))

@@ -11,7 +11,8 @@ from kgdgl.graph.index import GraphIndex
 from kgdgl.models.link_predictor import Encoded, LinkPredictor
 from kgdgl.ops.loss import LossForm, Targets, candidate_loss
 from kgdgl.ops.precision import product_dtype
-from kgdgl.options.links import WHOLE_GRAPH, LinkOptions
+from kgdgl.options.encoder import WHOLE_GRAPH
+from kgdgl.options.links import LinkOptions
 from kgdgl.sampling.blocks import sample_blocks
 from kgdgl.sampling.negatives import NegativeSampler
 from kgdgl.training.adam import Adam

@@ -8,6 +8,7 @@ from kgdgl.evaluation.classes import expected_accuracy
 from kgdgl.graph.index import GraphIndex
 from kgdgl.models.node_classifier import NodeModel, sharing
 from kgdgl.options.classifiers import NodeClassifierOptions
+from kgdgl.options.encoder import WHOLE_GRAPH
 from kgdgl.sampling.blocks import Block, sample_blocks
 from kgdgl.training.adam import Adam
 from kgdgl.training.objective import Objective
@@ -35,12 +36,12 @@ class NodeObjective(Objective):
         self.module, self.index, self.features, self.options = module, index, features, options
         self.train, self.valid, self.examples = train, valid, len(train)
         self.decays = options.preset != "paper"
-        self.validation_cost = 0.5 if options.neighbors == -1 else len(valid) / len(train) / 3
+        self.validation_cost = 0.5 if options.neighbors == WHOLE_GRAPH else len(valid) / len(train) / 3
         if options.residual:
             module.sharing.copy_(sharing(index, train[:, 0], options.layers, options.seed))
         if module.features is not None and features is not None:
             module.features.calibrate(features)
-        self.whole = self._field(train[:, 0], 0) if options.neighbors == -1 else None
+        self.whole = self._field(train[:, 0], 0) if options.neighbors == WHOLE_GRAPH else None
 
     def optimizers(self) -> list[Optimizer]:
         table, lr = self.module.entities.weight, self.options.lr
@@ -65,6 +66,6 @@ class NodeObjective(Objective):
     def _field(self, entities: Tensor, seed: int) -> tuple[list[Block], Tensor]:
         if not self.options.layers:
             return [], entities
-        fanouts = [self.options.neighbors or -1] * self.options.layers
+        fanouts = [self.options.neighbors or WHOLE_GRAPH] * self.options.layers
         ids, blocks = sample_blocks(self.index, entities, fanouts, seed)
         return blocks, ids

@@ -96,7 +96,7 @@ def test_only_the_links_join_items_to_entities_with_the_same_ids(file):
     data = read(file("u,1\nu,2\nv,3\n"), file("1,r,2\n3,r,2\n", "kg.txt"), links=file("1,3\n4,1\n", "l.txt"))
     assert data.items.names.to_pylist() == ["1", "2", "3", "4"]
     assert data.item_entities.tolist() == [2, -1, -1, 0]
-    assert (data.item_nodes.tolist(), data.num_nodes) == ([2, 3, 4, 0], 5)
+    assert (data.item_nodes.tolist(), len(data.kg.entities)) == ([2, 3, 4, 0], 3)
 
 
 def test_a_link_to_an_entity_outside_the_graph_leaves_the_item_unlinked(file, caplog):

@@ -113,6 +113,24 @@ def test_unknown_test_names_stay_in_the_denominator(model):
     assert metrics["unknown"] == 50 and metrics["mrr"] == pytest.approx(model.metrics["mrr"] / 2)
 
 
+def test_a_test_of_unknown_names_alone_earns_nothing(model):
+    metrics = model.evaluate(pd.DataFrame([("ann", "likes", "bo")], columns=COLUMNS))
+    assert (metrics["mrr"], metrics["baseline"]["mrr"], metrics["queries"]) == (0, 0, 2)
+
+
+def test_candidates_that_answer_no_test_fact_are_refused(model):
+    with pytest.raises(kgdgl.InputError, match="among the candidates"):
+        model.evaluate(TEST[TEST["relation"] == "likes"], candidates=["club 0"])
+
+
+def test_the_breakdown_follows_changed_weights():
+    model = kgdgl.CompGCN(**{**QUICK, "epochs": 2}).fit(TRAIN, VALID)
+    before = model.breakdown()["mrr"].tolist()
+    with torch.no_grad():
+        model.module.relations.weight.neg_()
+    assert model.breakdown()["mrr"].tolist() != before
+
+
 def test_test_facts_do_not_steer_training(model):
     other = kgdgl.CompGCN(**QUICK).fit(TRAIN, VALID, TEST.assign(tail=TEST["tail"].to_numpy()[::-1]))
     np.testing.assert_array_equal(other.embeddings()[1], model.embeddings()[1])
