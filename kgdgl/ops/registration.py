@@ -6,10 +6,12 @@ takes longer than a whole query.
 
 import functools
 import sys
+import typing
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import torch
+from torch import Tensor
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,13 +26,20 @@ def operator(*, fake: Callable[..., Any], mutates: tuple[str, ...] = ()) -> Call
 
     def register(function: Function) -> Function:
         name = function.__name__.lstrip("_")
-        schema = torch.library.infer_schema(function, mutates_args=mutates)
+        schema = _schema(function, mutates)
         LIBRARY.define(name + schema, tags=(torch.Tag.pt2_compliant_tag,))
         LIBRARY.impl(name, _untraced(function), "CompositeExplicitAutograd")
         LIBRARY.impl(name, fake, "Meta")
         return cast(Function, getattr(torch.ops.kgdgl, name).default)
 
     return register
+
+
+def _schema(function: Callable[..., Any], mutates: tuple[str, ...]) -> str:
+    hints = function.__annotations__
+    # torch 2.6 knows a list of tensors only by its older spelling.
+    hints |= {name: typing.List[Tensor] for name, hint in hints.items() if hint == list[Tensor]}  # noqa: UP006
+    return torch.library.infer_schema(function, mutates_args=mutates)
 
 
 def _untraced(function: Callable[..., Any]) -> Callable[..., Any]:
