@@ -57,8 +57,8 @@ class _Loop:
         self.pace = Pace(plan.deadline)
         self.checkpoints = run.is_kept and not plan.is_trial
         self.best: Path | None = None
-        self.resumed = self.checkpoints and run.notes["position"] is not None
-        self.at = self._resume() if self.resumed else self._start()
+        resumed = self.checkpoints and run.notes["position"] is not None
+        self.at = self._resume() if resumed else self._start()
         self.loss_sum = torch.tensor(self.at.loss_sum if self.ranks.leads else 0.0, device=run.device)
 
     def _start(self) -> Position:

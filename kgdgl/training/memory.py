@@ -22,20 +22,14 @@ class Need:
     cure: str
 
 
-def total_memory(device: torch.device) -> int:
-    """What the device has in all. Unlike free memory it is steady, so defaults may depend on it."""
-    if device.type == "cuda":
-        return torch.cuda.get_device_properties(device).total_memory
-    return min([psutil.virtual_memory().total, *_container_limits()])
-
-
 def free_memory(device: torch.device) -> int:
     """What this process can still take."""
     if device.type == "cuda":
         cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return torch.cuda.mem_get_info(device)[0] + cached
     used, sharers = psutil.Process().memory_info(), int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-    free = min(psutil.virtual_memory().available // sharers, total_memory(device) // sharers - used.rss)
+    limits = [limit // sharers - used.rss for limit in _container_limits()]
+    free = min([psutil.virtual_memory().available // sharers, *limits])
     address_space = resource.getrlimit(resource.RLIMIT_AS)[0]
     return free if address_space == resource.RLIM_INFINITY else min(free, address_space - used.vms)
 
