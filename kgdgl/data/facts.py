@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from kgdgl.data.column import Source
+from kgdgl.data.column import Column, Source
 from kgdgl.data.folders import RDF, data_files, folder_of, listed, split_files, stem
 from kgdgl.data.numbering import numbered, typed
 from kgdgl.data.roles import Columns, Layout
@@ -21,6 +21,7 @@ logger = logging.getLogger("kgdgl")
 
 TRIPLES = Layout(("head", "relation", "tail"), ("head_type", "tail_type"))
 UNTYPED = "entity"
+_LABELLED = dataclasses.replace(TRIPLES, optional=(*TRIPLES.optional, "label"))
 _TYPES = Layout(("entity", "type"))
 
 
@@ -48,12 +49,16 @@ class Facts:
 def read_facts(source: Source, columns: Columns, known: Vocabulary | None = None) -> Facts:
     """known: the training entities, if these are held-out facts."""
     folder = folder_of(source)
-    layout = TRIPLES.choosing(columns, known)
+    layout = _LABELLED.choosing(columns, known)
+    # A label chosen by name is that of the interactions which come with this graph.
+    layout = dataclasses.replace(layout, chosen={r: c for r, c in layout.chosen.items() if r != "label"})
     table = read_table(_graph_file(folder) if folder else source, layout, strict=known is None)
     if ("head_type" in table) != ("tail_type" in table):
         raise InputError(f"{table.origin} has types for only one end. Give both head_type and tail_type.")
     if not table.rows:
         raise InputError(f"{table.origin} has no rows. Check the export that wrote it.")
+    if "label" in table:
+        _check_true(table.pop("label"))
     relations, (kinds,) = numbered(table.pop("relation").names())
     names, ends = numbered(table.pop("head").names(), table.pop("tail").names())
     pa.default_memory_pool().release_unused()  # or training would start with the text still resident
@@ -81,6 +86,17 @@ def _graph_file(folder: Path) -> Path:
             f"{folder} has {listed(files)}. Give the file of triples, or a folder with a train file."
         )
     return fitting[0]
+
+
+def _check_true(labels: Column) -> None:
+    """Some data sets list false triples among the true ones, and tell them apart by a label."""
+    numbers = labels.numbers_or_nan()
+    if np.isin(numbers, (-1, 0, 1)).all():
+        labels.refuse(
+            numbers < 1,
+            "{value} may mean that this triple is false, but every row counts as a fact. "
+            "Remove such rows, or give --columns label=none to keep them.",
+        )
 
 
 def _check_order(facts: Facts, table: Table) -> None:

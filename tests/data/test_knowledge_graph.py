@@ -78,3 +78,16 @@ def test_a_homogeneous_graph_takes_a_relation_for_each_edge(facts):
     assert facts(KnowledgeGraph.from_dgl(graph, torch.tensor([10, 2]))) == {("0", "10", "1"), ("1", "2", "2")}
     with pytest.raises(InputError, match="each edge"):
         KnowledgeGraph.from_dgl(graph, np.array([1]))
+
+
+@pytest.mark.parametrize("false", ["0", "-1", "False"])
+def test_triples_labelled_false_are_not_read_as_facts(file, false):
+    path = file(f"head,relation,tail,label\na,r,b,1\nb,r,c,{false}\n")
+    with pytest.raises(InputError, match=r"line 3.*is false.*label=none"):
+        KnowledgeGraph.read(path)
+    assert len(KnowledgeGraph.read(path, columns="label=none").triples) == 2
+
+
+def test_other_labels_of_triples_are_passed_over(file):
+    path = file("head,relation,tail,label\na,r,b,0\nb,r,c,curated\n")
+    assert len(KnowledgeGraph.read(path, columns="label=clicked").triples) == 2
