@@ -68,23 +68,17 @@ class HistoryRecommender(Recommender):
         return Inputs(self.with_features(ids, rows * scales.unsqueeze(1)), likes, (squares * ~items).sum())
 
     def paired(self, users: Tensor, fields: Fields, inputs: Inputs) -> Tensor:
-        own, likes = (part.unflatten(0, (len(users), -1)) for part in _roots(fields, inputs))
-        queries = users / self.tuned[0].exp()
+        (own, likes), queries = _roots(fields, inputs), users / self.tuned[0].exp()
         graph, pulled = own, queries + self.taste
         if self.layers:
-            # The last matrix multiplies one query for each user, not one vector for each pair.
             (*inner, last), scores, levels = self.layers, self.relations(users), inputs.vectors
             for layer in inner:
                 levels = layer(fields, levels, scores)
-            graph, pulled = (
-                last.joined(fields, levels, scores).unflatten(0, likes.shape),
-                pulled @ last.linear.weight,
-            )
-        direct, through = (
-            (queries.unsqueeze(1) @ own.mT).squeeze(1),
-            (pulled.unsqueeze(1) @ graph.mT).squeeze(1),
-        )
-        return torch.addcmul(direct + self._bias(likes), self._graph_share(likes), through)
+            # The last matrix multiplies one query for each user, not one vector for each pair.
+            graph, pulled = last.joined(fields, own, levels, scores), pulled @ last.linear.weight
+        likes = likes.view(len(users), -1)
+        direct = _products(queries, own) + self._bias(likes)
+        return torch.addcmul(direct, self._graph_share(likes), _products(pulled, graph))
 
     def shared(self, users: Tensor, fields: Fields, inputs: Inputs) -> Tensor:
         (own, likes), queries = _roots(fields, inputs), users / self.tuned[0].exp()
@@ -130,6 +124,11 @@ def user_vectors(table: Tensor, likes: UserItems) -> Tensor:
 
 def _squared_lengths(vectors: Tensor) -> Tensor:
     return torch.linalg.vector_norm(vectors, dim=1).square()  # makes no temporary as large as `vectors`
+
+
+def _products(users: Tensor, vectors: Tensor) -> Tensor:
+    """Each user's vector with their own run of `vectors`. torch.bmm is slower at this shape."""
+    return (users.unsqueeze(1) * vectors.unflatten(0, (len(users), -1))).sum(2)
 
 
 def _roots(fields: Fields, inputs: Inputs) -> tuple[Tensor, Tensor]:

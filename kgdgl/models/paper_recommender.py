@@ -30,7 +30,7 @@ class PaperRecommender(Recommender):
 
     def paired(self, users: Tensor, fields: Fields, inputs: Inputs) -> Tensor:
         items = self.encoded(users, fields, inputs.vectors).unflatten(0, (len(users), -1))
-        return (items @ users.unsqueeze(2)).squeeze(2)
+        return (items * users.unsqueeze(1)).sum(2)
 
     def shared(self, users: Tensor, fields: Fields, inputs: Inputs) -> Tensor:
         trees, widest = len(fields.nodes[0]), fields.nodes[max(len(self.layers) - 1, 0)].numel()

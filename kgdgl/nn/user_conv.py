@@ -61,9 +61,10 @@ class UserConv(nn.Module, ABC):
         joined = self._on_graph(index, features, *edge_scores(graph, index, scores, edge_weight))
         return split_features(graph, self._update(joined), nodes)
 
-    def joined(self, fields: Fields, nodes: Tensor | Levels, scores: Tensor) -> Tensor:
-        """What `linear` would take at the roots, [B, in_dim] or [B, 2 in_dim]."""
-        return self._on_level(fields, 0, *_steps(fields, nodes)[0], scores)
+    def joined(self, fields: Fields, roots: Tensor, nodes: Tensor | Levels, scores: Tensor) -> Tensor:
+        """What `linear` would take at the roots. If `nodes` is a table, `roots` are their rows of it."""
+        step = (roots, nodes, fields.rows[1]) if isinstance(nodes, Tensor) else _steps(fields, nodes)[0]
+        return self._on_level(fields, 0, *step, scores)
 
     def pulled_back(self, queries: Tensor) -> Tensor:
         """For a linear layer: queries on its input that do the work of these on its output.

@@ -4,7 +4,7 @@ from typing import TypeVar
 
 from kgdgl.options.recommenders import KGNNLSOptions, RecommenderOptions
 from kgdgl.tasks.recommender_facts import RecommenderFacts
-from kgdgl.training.history_objective import example_sizes
+from kgdgl.training.history_examples import Splitter
 from kgdgl.training.memory import Need
 from kgdgl.training.ranks import process_count
 
@@ -15,10 +15,10 @@ def filled(options: OptionsT, facts: RecommenderFacts) -> OptionsT:
     """`options` with every size and rate decided."""
     if options.architecture == "paper":
         return options.filled(dim=16, negatives=1, batch_size=128, lr=5e-4, l2=1e-4, epochs=50, patience=5)
-    examples = int(example_sizes(facts.likes.lengths)[2].sum())
+    examples = len(Splitter(facts.likes).owners)
     spread = options.neighbors ** max(options.hops - 1, 0)
     options = options.filled(
-        batch_size=max(16, min(2048 // spread, max(examples // 128, min(256, examples // 8))))
+        batch_size=max(16, min(4096 // spread, max(examples // 128, min(256, examples // 8))))
     )
     assert options.batch_size
     epochs = min(60, max(4, round(300 * options.batch_size / examples)))
@@ -30,7 +30,7 @@ def memory_needs(options: RecommenderOptions, facts: RecommenderFacts) -> list[N
     paper, row = options.architecture == "paper", 4 * options.dim
     rows = (len(facts.nodes) + paper * len(facts.users)) / (process_count() if options.shard else 1)
     leaves, inner = options.neighbors**options.hops, options.neighbors ** max(options.hops - 1, 0)
-    trees = options.batch_size * (1 + options.negatives if paper else example_sizes(facts.likes.lengths)[0])
+    trees = options.batch_size * (1 + options.negatives if paper else Splitter(facts.likes).targets)
     step = trees * (48 * leaves + 10 * row * inner) + 6 * row * min(trees * leaves, len(facts.nodes))
     if not paper:
         negatives = min(options.negatives, len(facts.items))

@@ -1,7 +1,6 @@
 """Training the default recommender: from part of a user's likes, pick out the rest among shared negatives."""
 
 import math
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -16,13 +15,11 @@ from kgdgl.sampling.fields import Fields, distinct
 from kgdgl.sampling.negatives import NegativeSampler
 from kgdgl.training.adam import Adam
 from kgdgl.training.batches import derived_seed, seed_torch
+from kgdgl.training.history_examples import Examples, Splitter
 from kgdgl.training.optimizer import Optimizer
 from kgdgl.training.recommender_objective import RecommendationProblem, RecommenderObjective
 from kgdgl.training.row_adagrad import RowAdagrad
 
-_TARGET_SHARE = 0.25  # of a user's likes, in one example
-_MAX_TARGETS, _MAX_WINDOW = 32, 160
-_ACTIVITY_POWER = 0.5  # a user with n likes counts as much as n to this power
 _SMOOTHED_USERS = 128  # of a batch; the relations' scores need few examples
 _DENSE_LR, _LAYER_LR = 0.2, 0.01  # times the table's
 _TUNING_USERS, _TUNING_ROUNDS = 512, 3
@@ -30,28 +27,6 @@ _TUNING_STEPS = (0.2, 0.5)  # the first, in log τ and log c
 
 
 _RANKING_MARGIN = 0.1  # in log τ: the best ranking needs a higher temperature than the best likelihood
-
-
-class Examples(NamedTuple):
-    """Some users' likes, padded with -1 and a weight of 0. history: [n, window]; targets: [n, targets]."""
-
-    users: Tensor
-    history: Tensor
-    history_weights: Tensor
-    targets: Tensor
-    target_weights: Tensor
-
-
-def example_sizes(lengths: Tensor) -> tuple[int, int, Tensor]:
-    """The most targets and likes in an example, and how many examples make each like a target once."""
-    active = lengths[lengths > 0].double()
-    targets = min(_MAX_TARGETS, math.ceil(1.25 * _TARGET_SHARE * float(active.mean())))
-    window = min(_MAX_WINDOW, int(active.max()), 16 * targets)
-    return targets, window, (lengths / _target_counts(lengths, targets).clamp(min=1)).round().long()
-
-
-def _target_counts(lengths: Tensor, most: int) -> Tensor:
-    return (_TARGET_SHARE * lengths).ceil().clamp(max=most)
 
 
 class HistoryObjective(RecommenderObjective[HistoryRecommender]):
@@ -62,18 +37,12 @@ class HistoryObjective(RecommenderObjective[HistoryRecommender]):
     ) -> None:
         super().__init__(module, problem, options)
         assert options.negatives
-        lengths, exam = self.likes.lengths, problem.exam
-        self._targets, self._window, repeats = example_sizes(lengths)
-        self._owners = torch.repeat_interleave(repeats)
-        self.examples = len(self._owners)
-        # What one target of each user weighs, so that an example's weights sum to 1 on average.
-        standing = lengths.float() ** _ACTIVITY_POWER
-        targets = (repeats * _target_counts(lengths, self._targets)).clamp(min=1)
-        self._weights = standing * (self.examples / standing.sum()) / targets
+        self._splitter, exam = Splitter(self.likes), problem.exam
+        self.examples = len(self._splitter.owners)
         # An unused item is no negative: that would be all it ever learned.
         self._used = module.likes.nonzero()[:, 0]
         self._negatives = NegativeSampler(module.likes[self._used], options.negatives)
-        work = self.examples * (self._negatives.count + 40 * self._targets)
+        work = self.examples * (self._negatives.count + 40 * self._splitter.targets)
         scoring = len(exam.users) * len(module.likes) / (8 * work)
         self.validation_cost = scoring + _TUNING_USERS / self.examples
         self._valid, self._valid_users = exam.likes.to(self.device), exam.users.to(self.device)
@@ -91,7 +60,7 @@ class HistoryObjective(RecommenderObjective[HistoryRecommender]):
         return [RowAdagrad(table, lr), Adam(rest, lr * _DENSE_LR), Adam(matrices, lr * _LAYER_LR)]
 
     def loss(self, rows: Tensor, seed: int) -> Tensor:
-        examples = self._split(self._owners[rows])
+        examples = self._splitter.split(rows)
         vectors = self._user_vectors(examples)
         few = examples.users[:_SMOOTHED_USERS]
         items = torch.cat([examples.targets[: len(few), :1], self._unliked(few, 1)], dim=1)
@@ -104,9 +73,9 @@ class HistoryObjective(RecommenderObjective[HistoryRecommender]):
             return
         seed_torch(seed := derived_seed(self.options.seed, "tuning", str(progress)), self.device)
         rows = torch.randperm(len(self._valid_users), device=self.device)[:_TUNING_USERS]
-        users, (targets, weights) = self._valid_users[rows], self._valid.window(rows, self._targets)
-        weights = weights * (self.module.likes[targets] > 0) * self._weights[users, None]
-        examples = Examples(users, *self.likes.window(users, self._window), targets, weights)
+        targets, weights = self._valid.window(rows, self._splitter.targets)
+        weights = weights * (self.module.likes[targets] > 0)
+        examples = self._splitter.asking(self._valid_users[rows], targets, weights)
         with torch.no_grad():
             vectors = self._user_vectors(examples)
         tuned = self.module.eval().tuned
@@ -116,16 +85,6 @@ class HistoryObjective(RecommenderObjective[HistoryRecommender]):
             (slope,) = torch.autograd.grad(self._ranking_loss(examples, vectors, seed), tuned)
             tuned.requires_grad_(False).sub_(slope.sign() * self._tuning_steps * (1 - progress) / 2**halvings)
         tuned[0] += margin
-
-    def _split(self, users: Tensor) -> Examples:
-        items, weights = self.likes.window(users, self._window)
-        lots = torch.rand(items.shape, device=self.device).masked_fill_(items < 0, -1)
-        slots = lots.topk(min(self._targets, self._window), dim=1).indices
-        counts = _target_counts(self.likes.lengths[users, None], self._targets)
-        chosen = torch.arange(slots.shape[1], device=self.device) < counts
-        targets, target_weights = items.gather(1, slots), weights.gather(1, slots) * chosen
-        history = items.scatter(1, slots, targets.masked_fill(chosen, -1))
-        return Examples(users, history, weights, targets, target_weights * self._weights[users, None])
 
     def _user_vectors(self, examples: Examples) -> Tensor:
         history = examples.history.unsqueeze(1)

@@ -1,0 +1,55 @@
+"""The default recommender's examples: a user, with their likes split at random into history and targets."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from kgdgl.graph.user_items import UserItems
+
+_MAX_TARGETS, _MAX_WINDOW = 32, 160
+_MANY_LIKES = 1_000_000
+_ACTIVITY_POWER = 0.5  # a user with n likes counts as much as n to this power
+
+
+class Examples(NamedTuple):
+    """history: [n, window], padded with -1; targets: [n, targets], padded with a weight of 0."""
+
+    users: Tensor
+    history: Tensor
+    history_weights: Tensor
+    targets: Tensor
+    target_weights: Tensor
+
+
+class Splitter:
+    """`owners` is each example's user. A user has as many as make each of their likes a target once."""
+
+    def __init__(self, likes: UserItems) -> None:
+        self._likes, lengths = likes, likes.lengths
+        # A smaller share of targets ranks a little better, and makes for more examples in an epoch.
+        share = 0.25 if len(likes) < _MANY_LIKES else 0.4
+        self.targets = min(_MAX_TARGETS, math.ceil(1.25 * share * len(likes) / int(lengths.count_nonzero())))
+        self.window = min(_MAX_WINDOW, int(lengths.max()), 16 * self.targets)
+        self._counts = (share * lengths).ceil().clamp(1, self.targets)
+        repeats = (lengths / self._counts).round()
+        self.owners = torch.repeat_interleave(repeats.long())
+        # What one target of each user weighs, so that an example's weights sum to 1 on average.
+        standing = lengths.float() ** _ACTIVITY_POWER
+        self._weights = standing * (len(self.owners) / standing.sum()) / (repeats * self._counts).clamp(min=1)
+
+    def split(self, rows: Tensor) -> Examples:
+        """The examples `rows`, freshly drawn. No target is in its own history."""
+        users = self.owners[rows]
+        items, weights = self._likes.window(users, self.window)
+        slots = torch.rand_like(weights).masked_fill_(items < 0, -1).topk(self.targets, dim=1).indices
+        chosen = torch.arange(self.targets, device=users.device) < self._counts[users, None]
+        targets, target_weights = items.gather(1, slots), weights.gather(1, slots) * chosen
+        history = items.scatter(1, slots, targets.masked_fill(chosen, -1))
+        return Examples(users, history, weights, targets, target_weights * self._weights[users, None])
+
+    def asking(self, users: Tensor, targets: Tensor, weights: Tensor) -> Examples:
+        """Examples whose targets come from elsewhere, so that all training likes are history."""
+        history = self._likes.window(users, self.window)
+        return Examples(users, *history, targets, weights * self._weights[users, None])
