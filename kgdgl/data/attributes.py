@@ -34,7 +34,7 @@ class Keyed:
 
     def ids(self, vocabulary: Vocabulary) -> np.ndarray:
         types = self.table["type"].texts() if "type" in self.table else None
-        return vocabulary.ids(self.table["key"].names(), types)
+        return vocabulary.ids(self.table["key"].names(), types, self.table["key"].where)
 
     def matched(self, vocabulary: Vocabulary) -> np.ndarray:
         """`ids`, of which at least one must be known."""

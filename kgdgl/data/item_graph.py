@@ -50,7 +50,8 @@ class ItemGraph:
         names = table["item"].names()
         items = _union(used, names.combine_chunks())
         ids, targets = items.ids(names), table["entity"].texts()
-        found = kg.entities.ids(targets, table["type"].texts() if "type" in table else None)
+        types = table["type"].texts() if "type" in table else None
+        found = kg.entities.ids(targets, types, table["entity"].where)
         entities = np.full(len(items), -1, np.int32)
         entities[ids[found >= 0][::-1]] = found[found >= 0][::-1]
         table["item"].refuse(

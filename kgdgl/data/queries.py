@@ -77,14 +77,23 @@ def read_pairs(source: Source, users: Vocabulary, items: Vocabulary, options: Re
     return Lookup(ids, ("user", "item"), (table["user"], table["item"]), (users, items))
 
 
-def read_names(source: Any, vocabulary: Vocabulary, what: str, options: ReadingOptions) -> Lookup:
-    """One column of a table, or a list of names. what: "entity", "user" or "item". ids: [rows, 1]."""
+def read_names(
+    source: Any, vocabulary: Vocabulary, what: str, options: ReadingOptions, type: str | None = None
+) -> Lookup:
+    """One column of a table, or a list of names. what: "entity", "user" or "item". ids: [rows, 1].
+
+    type: settles a name that several types share.
+    """
     if isinstance(source, _LISTS):
         source = pa.table({what: pa.array(map(qualified, source), pa.string())})
     layout = Layout((what,), ("type",), unnamed=("type",) if vocabulary.types else ("other",))
     table = read_table(source, layout.choosing(options.columns, vocabulary))
-    types = table["type"].names() if "type" in table and vocabulary.types else None
-    return Lookup(vocabulary.ids(table[what].names(), types)[:, None], (what,), (table[what],), (vocabulary,))
+    column, typed = table[what], "type" in table and bool(vocabulary.types)
+    ids = vocabulary.ids(column.names(), table["type"].names() if typed else type, column.where)
+    if type is not None and not typed:
+        missed = np.flatnonzero(ids < 0)
+        ids[missed] = vocabulary.ids(column.texts().take(missed), None, lambda row: column.where(missed[row]))
+    return Lookup(ids[:, None], (what,), (column,), (vocabulary,))
 
 
 def read_exclusions(

@@ -9,11 +9,16 @@ import pyarrow.compute as pc
 
 logger = logging.getLogger("kgdgl")
 
+_EXACT = 10**15  # a float at or past this may be a rounded id
 _TYPED_BY_HAND = 200_000  # more names than this come from a program
 
 
 def spelling(name: Any) -> str:
-    """The text of one name."""
+    """The text of one name. A whole number is the same name in a tensor, or where pandas made it a float."""
+    if isinstance(name, float) and name.is_integer() and abs(name) < _EXACT:
+        name = int(name)
+    elif getattr(name, "shape", None) == () and isinstance(name.item(), int):
+        name = name.item()
     text = str(name).encode(errors="surrogateescape").decode(errors="replace")  # as a shell may pass it
     return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ").strip()
 

@@ -4,7 +4,7 @@ import bisect
 import dataclasses
 import functools
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
@@ -51,16 +51,19 @@ class Vocabulary:
 
     def id(self, name: Any, what: str = "entity", type: str | None = None) -> int:
         """The id of a name, a (type, name) pair or a "type::name". `type` settles a name that types share."""
-        if isinstance(name, tuple):
+        if isinstance(name, tuple) and len(name) == 2:
             found = [i for i in self._search(spelling(name[1])) if self._type(i) == name[0]]
         else:
             found = self._search(spelling(name)) or self._qualified(spelling(name))
         if not found:
-            raise InputError(self.unknown(name[1] if isinstance(name, tuple) else name, what))
+            raise InputError(self.unknown(name, what))
         return self._only([i for i in found if self._type(i) == type] or found)
 
-    def ids(self, names: Any, types: Any = None) -> np.ndarray:
-        """The id of each name, -1 where it is unknown. `types` is one type, or one (or None) per name."""
+    def ids(self, names: Any, types: Any = None, where: Callable[[int], str] | None = None) -> np.ndarray:
+        """The id of each name, -1 where it is unknown. `types` is one type, or one (or None) per name.
+
+        where: a row's file and line, for the message about a name that types share.
+        """
         names = _texts(names)
         if not self.types:
             return self._ids_between(names, 0, len(self))
@@ -71,7 +74,8 @@ class Vocabulary:
             ids = self._ids_between(names.take(rows), int(start), int(end))
             rows, ids = rows[ids >= 0], ids[ids >= 0]
             if (shared := found[rows] >= 0).any():
-                self._only([found[rows[shared][0]], ids[shared][0]])
+                row = int(rows[shared][0])
+                self._only(self._search(names[row].as_py()), f"{where(row)}: " if where else "")
             found[rows] = ids
         missed = np.flatnonzero(found < 0)
         for row in missed[np.asarray(pc.match_substring(names.take(missed), "::"), bool)]:
@@ -95,7 +99,11 @@ class Vocabulary:
 
     def unknown(self, name: Any, what: str) -> str:
         """The message for an unknown name, with the nearest known ones."""
-        name = spelling(name)
+        name = qualified(name)
+        bare = name.rpartition("::")[2]
+        if self.types and (namesakes := self._search(bare)):
+            known = (repr(qualified((self._type(i), bare))) for i in namesakes)
+            return f"Unknown {what} {name!r}. Did you mean {' or '.join(known)}?"
         if self.titles is not None and (titled := pc.index(self.titles, name).as_py()) >= 0:
             return f"Unknown {what} {name!r}. It is the title of {self.names[titled].as_py()!r}: give that."
         start = max(0, min(self._position(name) - _COMPARED // 2, len(self) - _COMPARED))
@@ -192,11 +200,11 @@ class Vocabulary:
     def _type(self, id: int) -> str | None:
         return None if self.type_ids is None else self.types[self.type_ids[id]]
 
-    def _only(self, found: list[int]) -> int:
+    def _only(self, found: list[int], place: str = "") -> int:
         if len(found) > 1:
             name, types = self.names[found[0]].as_py(), [str(self._type(i)) for i in found]
             raise InputError(
-                f"{name!r} is the name of a {' and of a '.join(types)}. "
+                f"{place}{name!r} is the name of a {' and of a '.join(types)}. "
                 f"Write {f'{types[0]}::{name}'!r}, or add a type column."
             )
         return found[0]

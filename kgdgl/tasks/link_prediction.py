@@ -142,8 +142,10 @@ class CompGCN(Task[LinkOptions, "LinkData", LinkPredictor]):
                 queries, k, candidates=candidates, type=type, include_known=include_known, unknown=unknown
             )
             return pd.concat(batches, ignore_index=True)
-        predictions = self._predictions(k, candidates, type, include_known)
+        self._ready()
         kind, end = self.relations.id(relation, "relation"), int(head is None)
+        usual = self._record.end_type(kind, 1 - end)
+        predictions = self._predictions(k, candidates, type, include_known, usual)
         subject = self._record.end_id((head, tail)[end], kind, end)
         return predictions.frame(np.array([[subject, kind + end * len(self.relations)]]))
 
@@ -289,10 +291,9 @@ class CompGCN(Task[LinkOptions, "LinkData", LinkPredictor]):
         self._ready()
         return LinkAnswers(self.module, self._encoded, self._record)
 
-    def _candidates(self, candidates: Any, type: str | None) -> Tensor:
-        return torch.from_numpy(candidate_ids(self.entities, candidates, type, "entity", self.options)).to(
-            self.device
-        )
+    def _candidates(self, candidates: Any, type: str | None, usual: str | None = None) -> Tensor:
+        ids = candidate_ids(self.entities, candidates, type, "entity", self.options, usual)
+        return torch.from_numpy(ids).to(self.device)
 
     def _held_out_metrics(self, candidates: Tensor) -> tuple[dict[str, Any], Ranked]:
         if not self._record.held_out:
@@ -310,9 +311,14 @@ class CompGCN(Task[LinkOptions, "LinkData", LinkPredictor]):
         return {"split": split, **ranks.metrics(), "triples": len(part), "unknown": len(part.unknown)}
 
     def _predictions(
-        self, k: int, candidates: Any = None, type: str | None = None, include_known: bool = False
+        self,
+        k: int,
+        candidates: Any = None,
+        type: str | None = None,
+        include_known: bool = False,
+        usual: str | None = None,
     ) -> Predictions:
         answers, chosen = self._answers(), candidates is not None or type is not None
         return Predictions(
-            answers, self._candidates(candidates, type), checked_k(k), include_known, any_type=chosen
+            answers, self._candidates(candidates, type, usual), checked_k(k), include_known, any_type=chosen
         )

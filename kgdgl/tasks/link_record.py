@@ -65,8 +65,12 @@ class LinkRecord:
 
     def end_id(self, name: Any, relation: int, end: int) -> int:
         """A head (0) or tail (1). A name that several types share means the type that the relation takes."""
+        return self.entities.id(name, type=self.end_type(relation, end))
+
+    def end_type(self, relation: int, end: int) -> str | None:
+        """The type of a relation's heads (0) or tails (1), if they have only one."""
         usual = -1 if self.relations.signatures is None else self.relations.signatures[relation, end]
-        return self.entities.id(name, type=self.entities.types[usual] if usual >= 0 else None)
+        return self.entities.types[usual] if usual >= 0 else None
 
 
 def _standardised(features: Tensor) -> Tensor:

@@ -34,14 +34,22 @@ def sample_queries(queries: int) -> np.ndarray:
 
 
 def candidate_ids(
-    vocabulary: Vocabulary, candidates: Any, type: str | None, what: str, options: ReadingOptions
+    vocabulary: Vocabulary,
+    candidates: Any,
+    type: str | None,
+    what: str,
+    options: ReadingOptions,
+    usual: str | None = None,
 ) -> np.ndarray:
-    """The sorted int32 ids that may answer: those listed in `candidates` and of `type`, or all."""
+    """The sorted int32 ids that may answer: those listed in `candidates` and of `type`, or all.
+
+    A listed name that several types share means `type`, or else the `usual` one.
+    """
     ids = np.arange(len(vocabulary), dtype=np.int32) if type is None else vocabulary.of_type(type)
     if candidates is not None:
         from kgdgl.data.queries import read_names
 
-        ids = np.intersect1d(ids, read_names(candidates, vocabulary, what, options).required())
+        ids = np.intersect1d(ids, read_names(candidates, vocabulary, what, options, type or usual).required())
     if not len(ids):
         raise InputError(f"No {what} is left to choose from. Check the candidates and the type.")
     return ids.astype(np.int32, copy=False)

@@ -169,6 +169,20 @@ def test_answers_have_the_type_that_their_relation_takes():
     assert set(trained.predict("100", "in", type="member")["tail_type"]) == {"member"}
 
 
+def test_the_type_or_the_relation_settles_candidates_that_types_share(tmp_path):
+    rows = [(drug, "drug", "treats", (drug + step) % 4, "disease") for drug in range(4) for step in range(2)]
+    typed = pd.DataFrame(rows, columns=["head", "head_type", "relation", "tail", "tail_type"])
+    trained = kgdgl.CompGCN(**{**QUICK, "epochs": 1, "holdout": 0}).fit(typed)
+    (listed := tmp_path / "ids.txt").write_text("1\n2\n")
+    for type in None, "drug":
+        found = trained.predict(tail=0, relation="treats", candidates=listed, type=type)
+        assert sorted(zip(found["head_type"], found["head"], strict=True)) == [("drug", "1"), ("drug", "2")]
+    with pytest.raises(
+        kgdgl.InputError, match=r"ids.txt, line 1: '1' is the name of a disease and of a drug"
+    ):
+        trained.similar("drug::0", candidates=listed)
+
+
 def test_supplied_negatives_are_ranked_by_id(model):
     likes = TEST[TEST["relation"] == "likes"]
     arrays = {name: likes[name].to_numpy(str) for name in COLUMNS}
