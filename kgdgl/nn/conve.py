@@ -35,6 +35,17 @@ class ConvE(Decoder):
     def query(self, heads: Tensor, relations: Tensor) -> Tensor:
         interleaved = torch.stack([heads, relations], dim=2).flatten(1)
         image = functional.pad(interleaved, (0, self.side**2 - interleaved.shape[1]))
-        maps = self.convolution(image.view(-1, self.side, self.side, 1).permute(0, 3, 1, 2))
-        hidden = self.linear(self.dropout(maps.permute(0, 2, 3, 1).flatten(1)))
+        hidden = self.linear(self.dropout(self._maps(image.view(-1, 1, self.side, self.side))))
         return self.batch_norm(self.dropout(hidden).to(heads.dtype)).relu()
+
+    def _maps(self, image: Tensor) -> Tensor:
+        """`convolution(image)`, flat with the filters last.
+
+        With one input channel, a product over the patches is quicker than torch's convolution, and it
+        leaves the maps in the layout that the linear layer reads.
+        """
+        image_norm, filters, maps_norm, activation = self.convolution
+        weight = filters.get_parameter("weight")
+        patches = image_norm(image)[:, 0].unfold(1, weight.shape[2], 1).unfold(2, weight.shape[3], 1)
+        maps = functional.linear(patches.flatten(3), weight.flatten(1)).permute(0, 3, 1, 2)
+        return activation(maps_norm(maps)).permute(0, 2, 3, 1).flatten(1)

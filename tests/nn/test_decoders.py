@@ -24,3 +24,11 @@ def test_fused_terms_are_the_general_ones():
     arguments = torch.randn(4, 9), torch.randn(6, 9), torch.tensor([[0, 2, 1], [3, 0, 3]])
     fused, general = DistMult().terms(*arguments), Decoder.terms(DistMult(), *arguments)
     torch.testing.assert_close(fused._replace(pairs=None), general)
+
+
+def test_conve_computes_the_plain_convolution():
+    decoder = ConvE(8, filters=3, kernel_size=2).double()
+    image = torch.randn(5, 1, 4, 4, dtype=torch.float64)
+    torch.testing.assert_close(
+        decoder._maps(image), decoder.convolution(image).permute(0, 2, 3, 1).flatten(1)
+    )
