@@ -38,6 +38,8 @@ def known_answers(facts: Tensor, queries: Queries, num_entities: int, num_relati
         return (places[subject] * (2 * num_relations) + relation) * num_entities
 
     table = facts.cpu().numpy()
+    if len(subjects) == 1:  # comparing every cell is far quicker than looking up two columns
+        table = table[np.unique(np.flatnonzero(table.ravel() == int(subjects[0])) // 3)]
     forward, backward = table[asked.take(table[:, 0])], table[asked.take(table[:, 2])]
     keys = np.concatenate(
         [
