@@ -1,5 +1,7 @@
 """The `kgdgl` command: parse, run, and turn the outcome into an exit status."""
 
+import atexit
+import gc
 import importlib
 import os
 import sys
@@ -31,6 +33,9 @@ _BAD_PATHS = (FileExistsError, FileNotFoundError, IsADirectoryError, NotADirecto
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command. Returns 0, 2 for bad input, 130 after Ctrl-C, or 1."""
+    atexit.register(
+        gc.freeze
+    )  # the last collections would walk all of torch, which takes longer than a query
     with shown_messages():
         try:
             _run(sys.argv[1:] if argv is None else argv)
