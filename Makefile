@@ -5,7 +5,7 @@ PIP := $(BIN)/python -m pip --quiet
 TORCH := torch>=2.6
 TORCH_CPU := torch==2.13.0+cpu
 
-.PHONY: install demo test lint sanitize spills gpu-build test-gpu bench-gpu
+.PHONY: install demo test lint bench sanitize spills gpu-build test-gpu bench-gpu
 
 install: $(VENV)/.built
 
@@ -20,6 +20,10 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Needs KGDGL_DATA, a quiet machine, and the network once, to install the peers. See docs/benchmarks.md.
+bench: install
+	$(BIN)/python -m bench
 
 # The kernels' tests under ASan and UBSan: the CUDA kernels on the emulator, and the CPU kernels.
 sanitize: install

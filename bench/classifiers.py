@@ -3,13 +3,13 @@
 KGDGL_DATA=... python -m bench.classifiers
 """
 
-import os
 import statistics
 import time
 from pathlib import Path
 from typing import Any
 
 import kgdgl
+from bench.command import public_data
 from bench.results import report
 
 SEEDS, FOLDS = 5, 10
@@ -51,11 +51,10 @@ def graph_row(name: str, folder: Path) -> dict[str, Any]:
 
 
 def main() -> None:
-    data = Path(os.environ["KGDGL_DATA"])
     rows = [
-        node_row(data / "mutag-rdf") | {"Published": 0.853},
-        graph_row("MUTAG", data / "tu-mutag") | {"Published": 0.89},
-        graph_row("PTC-MR", data / "tu-ptc-mr") | {"Published": 0.716},
+        node_row(public_data("mutag-rdf")) | {"Published": 0.853},
+        graph_row("MUTAG", public_data("tu-mutag")) | {"Published": 0.89},
+        graph_row("PTC-MR", public_data("tu-ptc-mr")) | {"Published": 0.716},
     ]
     report("classifiers", rows, METHOD)
 

@@ -5,19 +5,17 @@ python -m bench.gpu [--device cuda:N]; `--device cpu --size 0.001` tries the scr
 
 import argparse
 from collections.abc import Callable, Iterator, Mapping
-from unittest import mock
 
 import torch
 
 from bench.gpu_kernels import Contest, contests
 from bench.gpu_models import fits
 from bench.results import Row, report
+from bench.steps import timed_step
 from kgdgl.benchmarks.timing import Timing, side_by_side
 from kgdgl.doctor.checks import relative_error
 from kgdgl.doctor.installation import device_name
 from kgdgl.ops import backend
-from kgdgl.tasks import fitting
-from kgdgl.training import loop
 from kgdgl.training.machine import resolve_device
 
 
@@ -58,27 +56,15 @@ def kernel_row(contest: Contest, device: torch.device, limit: float) -> Row:
     }
 
 
-class _Timed(Exception):
-    """Ends a fit once its step has been timed."""
-
-
 def step_rows(device: torch.device, size: float) -> Iterator[Row]:
-    """Times the loop's own step: the batch, the loss, the backward pass and the optimisers."""
-
-    def time_step(objective: loop.Objective, plan: loop.Plan, run: loop.Run) -> None:
-        objective.module.train()
-        raise _Timed(
-            timed({"": loop._Loop(objective, plan, run)._step}, device)[""],
-            min(plan.batch_size, objective.examples),
-        )
-
     for name, fit in fits(str(device), size):
-        try:
-            with mock.patch.object(fitting, "train", time_step):
-                fit()
-        except _Timed as result:
-            step, batch = result.args
-            yield {"Model": name, "Batch": batch, "Step": step, "Examples/s": batch / step.median}
+        step = timed_step(fit, lambda function: timed({"": function}, device)[""])
+        yield {
+            "Model": name,
+            "Batch": step.batch,
+            "Step": step.time,
+            "Examples/s": step.batch / step.time.median,
+        }
 
 
 def main(argv: list[str] | None = None) -> None:

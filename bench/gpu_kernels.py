@@ -46,7 +46,7 @@ class Contest:
 def contests(size: float) -> Iterator[Contest]:
     """Tensors are made on torch's default device."""
     rows = int(1_000_000 * size)
-    for family in (_graph_contests, _correlations, _attention, _scores, _tables):
+    for family in (_graph_contests, _correlations, attention_contests, score_contests, table_contests):
         yield from family(rows)
 
 
@@ -116,7 +116,7 @@ def _correlations(rows: int) -> Iterator[Contest]:
         yield from _both_passes(f"circular correlation, d={dim}", ours, stock, pair, 12 * pair[0].numel())
 
 
-def _attention(rows: int) -> Iterator[Contest]:
+def attention_contests(rows: int) -> Iterator[Contest]:
     users = 1 + rows // 32
     features, scores = _leaf(rows, DIM), _leaf(users, RELATIONS)
     nodes, relations = (torch.randint(limit, (users, K, K), dtype=torch.int32) for limit in (rows, RELATIONS))
@@ -138,7 +138,7 @@ def _attention(rows: int) -> Iterator[Contest]:
     yield Contest("weighted degrees", degrees, _by_reference(degrees), 4 * users * K * (DIM + 2 * K))
 
 
-def _scores(rows: int) -> Iterator[Contest]:
+def score_contests(rows: int) -> Iterator[Contest]:
     queries, columns = 8 + rows // 128, 100 + rows // 64
     scores, positives, answers = (
         torch.randn(queries, columns),
@@ -169,7 +169,7 @@ def _scores(rows: int) -> Iterator[Contest]:
     )
 
 
-def _tables(rows: int) -> Iterator[Contest]:
+def table_contests(rows: int) -> Iterator[Contest]:
     batch = 1 + rows // 8
     table, relations, grads = torch.randn(rows, DIM), torch.randn(2 * RELATIONS, DIM), torch.randn(batch, DIM)
     triples = torch.stack([torch.randint(limit, (batch,)) for limit in (rows, RELATIONS, rows)], dim=1)

@@ -5,16 +5,15 @@ KGDGL_DATA=... python -m bench.layers
 
 import functools
 import json
-import os
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
 import kgdgl
+from bench.command import public_data
 from bench.peers import MissingPeer
 from bench.pykeen_peer import PYKEEN
 from bench.results import report
@@ -43,7 +42,7 @@ PHI: dict[str, Layer] = {"sub": torch.sub, "mult": torch.mul, "corr": fft_correl
 
 @functools.cache
 def fb15k237() -> GraphIndex:
-    kg = kgdgl.KnowledgeGraph.read(Path(os.environ["KGDGL_DATA"], "fb15k-237", "train.txt"))
+    kg = kgdgl.KnowledgeGraph.read(public_data("fb15k-237") / "train.txt")
     return GraphIndex.from_triples(torch.as_tensor(kg.triples), len(kg.entities), len(kg.relations))
 
 

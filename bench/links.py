@@ -13,27 +13,23 @@ GRAPHS = ("umls", "codex-s", "wn18rr", "fb15k-237")
 _SMALL = "--dim 128 --epochs 10 --regularization 0.01"
 _SHORT = "--dim 256 --epochs 8 --regularization 0.05"
 
-#: Each table's runs: a graph, the options, and the number of processes.
-TABLES: dict[str, list[tuple[str, str, int]]] = {
-    "defaults": [(graph, "", 1) for graph in GRAPHS],
-    "no-layers": [(graph, "--layers 0", 1) for graph in GRAPHS],
-    "budget": [("fb15k-237", "--max-minutes 5", 1)],
+#: Each table's runs: a graph and the options.
+TABLES: dict[str, list[tuple[str, str]]] = {
+    "defaults": [(graph, "") for graph in GRAPHS],
+    "no-layers": [(graph, "--layers 0") for graph in GRAPHS],
+    "budget": [("fb15k-237", "--max-minutes 5")],
     "pairs": [
-        ("codex-s", f"{_SMALL} --decoder {decoder} --composition {composition}", 1)
+        ("codex-s", f"{_SMALL} --decoder {decoder} --composition {composition}")
         for decoder, composition in itertools.product(
             ("transe", "distmult", "conve", "complex"), ("sub", "mult", "corr")
         )
     ],
-    "bases": [("codex-s", f"{_SMALL} --bases {bases}", 1) for bases in (5, 10, 25, 50)],
-    "sampled": [("fb15k-237", f"{_SHORT} --neighbors {neighbors}", 1) for neighbors in (-1, 8)],
-    "processes": [
-        ("codex-s", f"{_SMALL} --neighbors 8{shard}", processes)
-        for processes, shard in ((1, ""), (2, ""), (2, " --shard"))
-    ],
+    "bases": [("codex-s", f"{_SMALL} --bases {bases}") for bases in (5, 10, 25, 50)],
+    "sampled": [("fb15k-237", f"{_SHORT} --neighbors {neighbors}") for neighbors in (-1, 8)],
 }
 
 
-def trained(graph: str, options: str, processes: int) -> Row:
+def trained(graph: str, options: str) -> Row:
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "model")
         run = run_kgdgl(
@@ -44,14 +40,13 @@ def trained(graph: str, options: str, processes: int) -> Row:
             "--out",
             out,
             *options.split(),
-            processes=processes,
         )
         chosen = json.loads((out / "model.json").read_text())["options"]
         parameters = _parameters(out)
     metrics = run.result
     return {
         "graph": graph,
-        "options": options + f", {processes} processes" * (processes > 1),
+        "options": options,
         **{name: f"{metrics[name]:.3f}" for name in ("mrr", "hits@1", "hits@10")},
         "baseline mrr": f"{metrics['baseline']['mrr']:.3f}",
         "seconds": round(run.seconds),

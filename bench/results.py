@@ -20,9 +20,9 @@ WORK = Path(__file__).parent / ".work"
 Row = Mapping[str, Any]
 
 
-def report(name: str, rows: Sequence[Row], method: str = "") -> None:
+def report(name: str, rows: Sequence[Row], method: str = "", facts: Row | None = None) -> None:
     """Print the rows with the method and the machine, and save them as <name>.md and <name>.json."""
-    facts = machine()
+    facts = facts or machine()
     text = "\n\n".join(
         filter(None, [markdown(rows), method, ", ".join(f"{k} {v}" for k, v in facts.items())])
     )

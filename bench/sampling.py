@@ -3,15 +3,14 @@
 import argparse
 import functools
 import math
-import os
 import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from bench import limits
+from bench.command import public_data
 from bench.peers import MissingPeer, Peer
 from bench.results import WORK, report
 from kgdgl.benchmarks.plot import Results, plot_sampling
@@ -49,11 +48,7 @@ torch 2.2.1, with the quicker of int32 and int64 ids. Medians, ± half the inter
 def graphs() -> Iterator[tuple[str, Tensor]]:
     yield "uniform", generated_triples(skewed=False)
     yield "skewed", generated_triples(skewed=True)
-    if "KGDGL_DATA" in os.environ:
-        yield (
-            "FB15k-237",
-            torch.tensor(KnowledgeGraph.read(Path(os.environ["KGDGL_DATA"], "fb15k-237")).triples),
-        )
+    yield "FB15k-237", torch.tensor(KnowledgeGraph.read(public_data("fb15k-237")).triples)
 
 
 def plain_row(benchmark: SamplingBenchmark, case: Case, times: dict[str, Timing]) -> dict:

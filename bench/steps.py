@@ -1,0 +1,55 @@
+"""Timing the training loop's own step: the batch, the loss, the backward pass and the optimisers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from unittest import mock
+
+from kgdgl.benchmarks.timing import Timing, side_by_side
+from kgdgl.tasks import fitting
+from kgdgl.training import loop
+from kgdgl.training.machine import recycling_memory
+
+Timer = Callable[[Callable[[], object]], Timing]
+
+
+@dataclass(frozen=True)
+class Step:
+    """`batch` and `examples` are those of a step and of an epoch."""
+
+    time: Timing
+    batch: int
+    examples: int
+    parameters: int
+
+    @property
+    def epoch(self) -> Timing:
+        return Timing([seconds * self.examples / self.batch for seconds in self.time.samples])
+
+
+class _Timed(Exception):
+    """Ends a fit once its step has been timed."""
+
+
+def briefly(function: Callable[[], object], seconds: float = 0.2) -> Timing:
+    """At least three calls, after one that is not counted."""
+    return side_by_side({"": function}, seconds, rounds=3)[""]
+
+
+def timed_step(fit: Callable[[], object], timer: Timer = briefly) -> Step:
+    """Run `fit` up to its training loop, and time steps in place of that."""
+
+    def time_step(objective: loop.Objective, plan: loop.Plan, run: loop.Run) -> None:
+        objective.module.train()
+        running = loop._Loop(objective, plan, run)
+        with recycling_memory():
+            time = timer(running._step)
+        batch = round(objective.examples / running.batches.per_epoch)
+        parameters = sum(weight.numel() for weight in objective.module.parameters())
+        raise _Timed(Step(time, batch, objective.examples, parameters))
+
+    try:
+        with mock.patch.object(fitting, "train", time_step):
+            fit()
+    except _Timed as result:
+        return result.args[0]
+    raise RuntimeError("The fit did not train.")
