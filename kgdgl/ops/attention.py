@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from kgdgl.ops.backends import cuda_serves, kernel_for
+from kgdgl.ops.checks import require
 from kgdgl.ops.registration import differentiable, operator
 
 
@@ -35,10 +36,8 @@ def attention_aggregate(
 def _empty(
     features: Tensor, nodes: Tensor, relations: Tensor, scores: Tensor, factors: Tensor | None, softmax: bool
 ) -> tuple[Tensor, Tensor]:
-    torch._check(
-        features.dim() == scores.dim() == 2 and nodes.dim() == 3 and nodes.shape[0] == scores.shape[0]
-    )
-    torch._check(nodes.shape == relations.shape == (nodes if factors is None else factors).shape)
+    require(features.dim() == scores.dim() == 2 and nodes.dim() == 3 and nodes.shape[0] == scores.shape[0])
+    require(nodes.shape == relations.shape == (nodes if factors is None else factors).shape)
     return scores.new_empty(*nodes.shape[:2], features.shape[1]), scores.new_empty(nodes.shape)
 
 

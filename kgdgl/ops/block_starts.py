@@ -4,12 +4,13 @@ import torch
 from torch import Tensor
 
 from kgdgl.ops.backends import kernel_for
+from kgdgl.ops.checks import require
 from kgdgl.ops.draws import spans
 from kgdgl.ops.registration import operator
 
 
 def _empty(offsets: Tensor, nodes: Tensor, first: int, last: int, k: int) -> Tensor:
-    torch._check(nodes.dim() == 1 and 0 <= first < last <= 2)
+    require(nodes.dim() == 1 and 0 <= first < last <= 2)
     return nodes.new_empty(nodes.shape[0] + 1)
 
 

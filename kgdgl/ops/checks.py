@@ -1,4 +1,4 @@
-"""Checks that public entry points make once, so that kernels need not."""
+"""Checks that entry points and operators make, so that kernels need not."""
 
 import torch
 from torch import Tensor
@@ -14,3 +14,9 @@ def check_ids(ids: Tensor, limit: int, what: str) -> None:
         for extreme in map(int, torch.aminmax(ids)):
             if not 0 <= extreme < limit:
                 raise InputError(f"{what} id {extreme} is out of range: ids run from 0 to {limit - 1}.")
+
+
+def require(condition: bool) -> None:
+    """Like `torch._check`, whose first call imports sympy, which takes longer than a whole query."""
+    if not condition:
+        raise RuntimeError("The shapes or sizes of an operator's arguments do not fit.")

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from kgdgl.ops.backends import kernel_for
+from kgdgl.ops.checks import require
 from kgdgl.ops.registration import operator
 
 
@@ -17,7 +18,7 @@ def compacted(targets: Tensor, sources: Tensor, num_nodes: int) -> tuple[Tensor,
 
 
 def _empty(targets: Tensor, sources: Tensor, num_nodes: int) -> tuple[Tensor, Tensor, Tensor]:
-    torch._check(targets.dim() == sources.dim() == 1)
+    require(targets.dim() == sources.dim() == 1)
     size = sources.shape[0]
     return targets.new_empty(targets.shape[0] + size), sources.new_empty(size), targets.new_empty(())
 

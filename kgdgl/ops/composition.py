@@ -8,6 +8,7 @@ from torch import Tensor
 
 from kgdgl.errors import InputError
 from kgdgl.ops.backends import cuda_serves, kernel_for
+from kgdgl.ops.checks import require
 from kgdgl.ops.grouping import Rows
 from kgdgl.ops.registration import differentiable, operator
 
@@ -107,7 +108,7 @@ def _compose_aggregate(
 
 
 def _empty_dots(first: Tensor, second: Tensor, grad: Tensor, rows: list[Tensor], op: int) -> Tensor:
-    torch._check(grad.shape == (rows[0].shape[0] - 1, first.shape[1]))
+    require(grad.shape == (rows[0].shape[0] - 1, first.shape[1]))
     return first.new_empty(rows[2].shape, dtype=torch.promote_types(first.dtype, torch.float32))
 
 

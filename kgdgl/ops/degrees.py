@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from kgdgl.ops.backends import kernel_for
+from kgdgl.ops.checks import require
 from kgdgl.ops.registration import differentiable, operator
 
 
@@ -20,7 +21,7 @@ def weighted_degrees(weights: Tensor, nodes: Tensor, offsets: Tensor, pairs: Ten
 
 
 def _empty(weights: Tensor, nodes: Tensor, offsets: Tensor, pairs: Tensor) -> Tensor:
-    torch._check(weights.dim() == 3 and nodes.dim() == 2 and weights.shape[0] == nodes.shape[0])
+    require(weights.dim() == 3 and nodes.dim() == 2 and weights.shape[0] == nodes.shape[0])
     return weights.new_empty(*nodes.shape, weights.shape[2])
 
 

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from kgdgl.ops.backends import kernel_for
+from kgdgl.ops.checks import require
 from kgdgl.ops.registration import operator
 
 
@@ -27,7 +28,7 @@ def grouped(keys: Tensor, first: Tensor, second: Tensor, rows: int) -> Rows:
 
 def _empty(keys: Tensor, first: Tensor, second: Tensor, rows: int) -> tuple[Tensor, Tensor, Tensor]:
     size = keys.shape[0]
-    torch._check(keys.shape == first.shape == second.shape == (size,))
+    require(keys.shape == first.shape == second.shape == (size,))
     return keys.new_empty(rows + 1, dtype=torch.int64), keys.new_empty(size, 2), keys.new_empty(size)
 
 

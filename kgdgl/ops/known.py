@@ -5,6 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from kgdgl.ops.checks import require
+
 
 class Known(NamedTuple):
     """Query q knows the ids `values[starts[q]:ends[q]]`, which are sorted and distinct.
@@ -32,11 +34,9 @@ def check_columns(
     scores: Tensor, ids: Tensor | None, starts: Tensor | None, ends: Tensor | None, values: Tensor | None
 ) -> None:
     """Raise unless `ids` fit the columns of `scores`, and the known lists its rows."""
-    torch._check(scores.dim() == 2 and (ids is None or ids.shape == scores.shape[1:]))
+    require(scores.dim() == 2 and (ids is None or ids.shape == scores.shape[1:]))
     if starts is not None:
-        torch._check(
-            ends is not None and values is not None and starts.shape == ends.shape == scores.shape[:1]
-        )
+        require(ends is not None and values is not None and starts.shape == ends.shape == scores.shape[:1])
 
 
 def column_ids(scores: Tensor, ids: Tensor | None) -> Tensor:

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from kgdgl.errors import InputError
 from kgdgl.ops.backends import kernel_for
+from kgdgl.ops.checks import require
 from kgdgl.ops.registration import differentiable, operator
 
 _REFERENCE_VALUES = 2**24  # differences that the reference holds at once
@@ -34,8 +35,8 @@ def l1_scores(queries: Tensor, candidates: Tensor) -> Tensor:
 
 
 def _empty_gradients(queries: Tensor, candidates: Tensor, grad: Tensor) -> tuple[Tensor, Tensor]:
-    torch._check(queries.dim() == 2 and queries.shape[1:] == candidates.shape[1:])
-    torch._check(grad.shape == (queries.shape[0], candidates.shape[0]))
+    require(queries.dim() == 2 and queries.shape[1:] == candidates.shape[1:])
+    require(grad.shape == (queries.shape[0], candidates.shape[0]))
     dtype = _precision(queries)
     return queries.new_empty(queries.shape, dtype=dtype), queries.new_empty(candidates.shape, dtype=dtype)
 

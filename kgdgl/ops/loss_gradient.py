@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from kgdgl.ops.backends import kernel_for
+from kgdgl.ops.checks import require
 from kgdgl.ops.known import check_columns, column_ids, known_mask
 from kgdgl.ops.registration import operator
 
@@ -30,9 +31,9 @@ def loss_gradient(
 ) -> tuple[Tensor, Tensor]:
     """Each row's weighted loss and its gradient by `positives`. See `candidate_loss` for the losses."""
     check_columns(logits, ids, starts, ends, values)
-    torch._check(answers.shape == positives.shape == logits.shape[:1])
-    torch._check(weights is None or weights.shape == answers.shape)
-    torch._check(bias is None or bias.shape == logits.shape[1:])
+    require(answers.shape == positives.shape == logits.shape[:1])
+    require(weights is None or weights.shape == answers.shape)
+    require(bias is None or bias.shape == logits.shape[1:])
     kernel = kernel_for("loss_gradient", logits)
     out = _empty(logits)
     if kernel is not None:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from kgdgl.ops.backends import kernel_for
-from kgdgl.ops.checks import check_ids
+from kgdgl.ops.checks import check_ids, require
 from kgdgl.ops.known import Known, check_columns, known_mask, spread
 from kgdgl.ops.registration import operator
 
@@ -38,7 +38,7 @@ def _count_rivals(
     values: Tensor | None,
 ) -> tuple[Tensor, Tensor]:
     check_columns(scores, ids, starts, ends, values)
-    torch._check(answers.shape == scores.shape[:1])
+    require(answers.shape == scores.shape[:1])
     kernel = kernel_for("count_rivals", scores)
     if kernel is None:
         return _reference(scores, answers.long()[:, None], known_mask(scores, ids, starts, ends, values))

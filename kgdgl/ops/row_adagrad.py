@@ -1,9 +1,9 @@
 """One Adagrad step on some rows of a table."""
 
-import torch
 from torch import Tensor
 
 from kgdgl.ops.backends import kernel_for
+from kgdgl.ops.checks import require
 from kgdgl.ops.registration import operator
 
 _EPSILON = 1e-10
@@ -17,8 +17,8 @@ def row_adagrad(table: Tensor, squares: Tensor, grads: Tensor, ids: Tensor | Non
     or [rows, 1] to keep one mean for each row.
     """
     rows, dim = table.shape
-    torch._check(squares.shape in ((rows, dim), (rows, 1)))
-    torch._check(grads.shape == (rows if ids is None else len(ids), dim))
+    require(squares.shape in ((rows, dim), (rows, 1)))
+    require(grads.shape == (rows if ids is None else len(ids), dim))
     shared = squares.shape[1] != dim
     kernel = kernel_for("row_adagrad", table)
     if kernel is None:

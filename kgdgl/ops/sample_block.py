@@ -7,6 +7,7 @@ from torch import Tensor
 
 from kgdgl.ops.backends import kernel_for
 from kgdgl.ops.block_starts import block_starts
+from kgdgl.ops.checks import require
 from kgdgl.ops.draws import picks, spans
 from kgdgl.ops.grouping import Rows
 from kgdgl.ops.registration import operator
@@ -50,9 +51,7 @@ def _empty(
     starts: Tensor,
     size: int,
 ) -> Columns:
-    torch._check(
-        nodes.dim() == 1 and starts.shape[0] == nodes.shape[0] + 1 and 0 <= first < last <= 2 and k != 0
-    )
+    require(nodes.dim() == 1 and starts.shape[0] == nodes.shape[0] + 1 and 0 <= first < last <= 2 and k != 0)
     source, relation, target, place = (pairs.new_empty(size) for _ in range(4))
     return source, relation, target, place, pairs.new_empty(size, dtype=torch.float32)
 

@@ -4,12 +4,13 @@ import torch
 from torch import Tensor
 
 from kgdgl.ops.backends import kernel_for
+from kgdgl.ops.checks import require
 from kgdgl.ops.draws import picks, spans
 from kgdgl.ops.registration import operator
 
 
 def _empty(offsets: Tensor, pairs: Tensor, nodes: Tensor, first: int, last: int, k: int, seed: int) -> Tensor:
-    torch._check(nodes.dim() == 1 and 0 <= first < last <= 2 and k > 0)
+    require(nodes.dim() == 1 and 0 <= first < last <= 2 and k > 0)
     # One array, since glibc keeps it for the next call where it would hand two back to the system.
     return nodes.new_empty((2, nodes.shape[0], k))
 

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from kgdgl.ops.backends import kernel_for
+from kgdgl.ops.checks import require
 from kgdgl.ops.registration import differentiable, operator
 
 
@@ -23,8 +24,8 @@ def shared_attention(
 
 
 def _empty(values: Tensor, nodes: Tensor, relations: Tensor, weights: Tensor, softmax: bool) -> Tensor:
-    torch._check(values.dim() == weights.dim() == nodes.dim() == 2)
-    torch._check(nodes.shape == relations.shape and values.shape[1] == weights.shape[1])
+    require(values.dim() == weights.dim() == nodes.dim() == 2)
+    require(nodes.shape == relations.shape and values.shape[1] == weights.shape[1])
     return values.new_empty(nodes.shape[0], values.shape[1])
 
 

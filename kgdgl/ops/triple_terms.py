@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from kgdgl.ops.backends import kernel_for
+from kgdgl.ops.checks import require
 from kgdgl.ops.registration import differentiable, operator
 
 
@@ -60,7 +61,7 @@ def _empty(
     entities: Tensor, relations: Tensor, triples: Tensor, half: int
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     size, dim, new = triples.shape[0], entities.shape[1], entities.new_empty
-    torch._check(relations.shape[1] == dim and triples.shape[1] == 3 and 0 <= 2 * half <= dim)
+    require(relations.shape[1] == dim and triples.shape[1] == 3 and 0 <= 2 * half <= dim)
     return new(2 * size, dim), new(2 * size), new(size, dim), new(size)
 
 

@@ -43,7 +43,7 @@ def test_a_new_process_gives_the_same_answers_without_the_files_or_heavy_imports
     command = [sys.executable, "-m", "tests.tasks.every_model", "answer", saved]
     output = json.loads(subprocess.check_output(command, cwd=pytestconfig.rootpath))
     assert output["answers"] == expected(saved)
-    assert not {"dgl", "sklearn", "scipy", "matplotlib", "torch._dynamo"} & set(output["modules"])
+    assert not {"dgl", "sklearn", "scipy", "matplotlib", "sympy", "torch._dynamo"} & set(output["modules"])
 
 
 @every_model
