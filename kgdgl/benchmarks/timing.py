@@ -30,7 +30,8 @@ class Timing:
 
     def __str__(self) -> str:
         unit, scale = ("s", 1) if self.median >= 1 else ("ms", 1e3)
-        return f"{self.median * scale:.3g} {unit} ±{self.spread:.0%}"
+        figure = f"{self.median:,.0f}" if self.median >= 100 else f"{self.median * scale:.3g}"
+        return f"{figure} {unit} ±{self.spread:.0%}"
 
 
 def side_by_side(
