@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from kgdgl.training.trials import Trials
 
 log = logging.getLogger("kgdgl")
+_SAMPLED_VALUES = 61
 OptionsT = TypeVar("OptionsT", bound=TrainingOptions)
 DataT = TypeVar("DataT")
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
@@ -206,4 +207,12 @@ class Task(ABC, Generic[OptionsT, DataT, ModuleT]):
 
 
 def _version_of(module: nn.Module) -> int:
-    return hash(tuple((weight._version, weight.data_ptr()) for weight in module.parameters()))
+    return hash(
+        tuple((weight._version, weight.data_ptr(), _sample(weight)) for weight in module.parameters())
+    )
+
+
+def _sample(weight: torch.Tensor) -> bytes:
+    """Some values, since fused optimisers and writes through `.data` leave a tensor's version as it was."""
+    values = weight.detach().flatten()
+    return values[:: 1 + len(values) // _SAMPLED_VALUES].float().cpu().numpy().tobytes()

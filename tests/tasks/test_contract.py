@@ -74,6 +74,17 @@ def test_answers_follow_weights_that_the_user_changes(name, saved, data, tmp_pat
 
 
 @every_model
+def test_answers_follow_a_fused_optimiser(name, saved):
+    fused, plain = (kgdgl.load(saved / name, device="cpu") for _ in range(2))
+    for model in fused, plain:
+        answers(model)
+        weights = list(model.module.parameters())
+        sum(weight.square().sum() for weight in weights).backward()
+        torch.optim.SGD(weights, lr=0.125, fused=model is fused).step()
+    pd.testing.assert_frame_equal(answers(fused), answers(plain))
+
+
+@every_model
 def test_an_interrupted_run_resumes_to_the_same_weights(name, data, tmp_path, monkeypatch):
     whole = fitted(name, data)
     stop = whole.history[-1]["step"] // 2 - 1
