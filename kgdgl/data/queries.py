@@ -1,7 +1,7 @@
 """Files of triples, pairs and names, looked up in a trained model's vocabularies."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from kgdgl.data.column import Column, Source
 from kgdgl.data.facts import TRIPLES, Facts
 from kgdgl.data.interactions import INTERACTIONS, Interactions
-from kgdgl.data.roles import Layout
+from kgdgl.data.roles import Columns, Layout
 from kgdgl.data.spelling import qualified
 from kgdgl.data.tables import Table, read_table
 from kgdgl.data.vocabulary import Vocabulary
@@ -57,7 +57,8 @@ class Lookup:
 def read_triples(
     source: Source, entities: Vocabulary, relations: Vocabulary, options: ReadingOptions
 ) -> Lookup:
-    return triples_in(read_table(source, _QUERIES.choosing(options.columns, entities)), entities, relations)
+    layout = _QUERIES.choosing(_columns(source, options), entities)
+    return triples_in(read_table(source, layout), entities, relations)
 
 
 def read_queries(
@@ -72,7 +73,7 @@ def read_queries(
 
 
 def read_pairs(source: Source, users: Vocabulary, items: Vocabulary, options: ReadingOptions) -> Lookup:
-    table = read_table(source, INTERACTIONS.choosing(options.columns, users))
+    table = read_table(source, INTERACTIONS.choosing(_columns(source, options), users))
     ids = np.stack([users.ids(table["user"].names()), items.ids(table["item"].names())], 1)
     return Lookup(ids, ("user", "item"), (table["user"], table["item"]), (users, items))
 
@@ -110,9 +111,17 @@ def read_exclusions(
     return read_names(source, items, "item", options).ids[:, 0], np.empty((0, 2), np.int32)
 
 
+def _columns(source: Any, options: ReadingOptions) -> Columns:
+    """Rows written in Python have the usual order, whatever the order of the training files."""
+    written = isinstance(source, list | tuple) and all(isinstance(row, list | tuple) for row in source[:1])
+    return () if written else options.columns
+
+
 def _holds_pairs(table: Table, items: Vocabulary) -> bool:
+    if "user" in table:
+        return True
     if table.named:
-        return "user" in table or (table.width > 1 and not _EXCLUSIONS.is_header([table["item"].name]))
+        return table.width > 1 and not _EXCLUSIONS.is_header([table["item"].name])
     # Without a header, the second column is an item if it holds items, and else a title.
     return "second" in table and bool(
         (items.ids(table["second"].texts()) >= 0).any() or (items.ids(table["item"].texts()) < 0).all()
@@ -123,7 +132,7 @@ def read_history(
     source: Any, items: Vocabulary, options: InteractionOptions
 ) -> tuple[Vocabulary, np.ndarray, np.ndarray]:
     """New users, their distinct likes of known items, and every known item that they met: [n, 2] each."""
-    log = Interactions.of(source, options.columns)
+    log = Interactions.of(source, _columns(source, options))
     pairs = log.pairs_in(log.users, items)
     known = pairs[:, 1] >= 0
     liked = known & (log.strengths(options, required=False) > 0)
@@ -133,7 +142,9 @@ def read_history(
 def triples_in(table: Table, entities: Vocabulary, relations: Vocabulary) -> Lookup:
     kinds = relations.ids(table["relation"].names())
     heads, tails = (
-        _entity_ids(table[end].names(), _end_types(table, end), entities, relations, kinds, position)
+        _entity_ids(
+            table[end].names(), _end_types(table, end), entities, relations, kinds, position, table[end].where
+        )
         for position, end in enumerate(("head", "tail"))
     )
     columns = [table[role] for role in TRIPLES.required]
@@ -161,13 +172,19 @@ def ids_in_facts(facts: Facts, entities: Vocabulary, relations: Vocabulary) -> n
 
 
 def _entity_ids(
-    names: Any, types: Any, entities: Vocabulary, relations: Vocabulary, kinds: np.ndarray, end: int
+    names: Any,
+    types: Any,
+    entities: Vocabulary,
+    relations: Vocabulary,
+    kinds: np.ndarray,
+    end: int,
+    where: Callable[[int], str] | None = None,
 ) -> np.ndarray:
     """Where no type is given, a name that several types share means the type that its relation takes."""
     if types is not None or relations.signatures is None:
-        return entities.ids(names, types)
+        return entities.ids(names, types, where)
     usual = np.where(kinds >= 0, relations.signatures[kinds, end], -1)
-    ids = entities.ids(names, pa.array(entities.types).take(pa.array(usual, mask=usual < 0)))
+    ids = entities.ids(names, pa.array(entities.types).take(pa.array(usual, mask=usual < 0)), where)
     missed = np.flatnonzero((ids < 0) & (usual >= 0))
     ids[missed] = entities.ids(names.take(missed))
     return ids

@@ -103,7 +103,8 @@ def _numbers_rows(column: Column, fewest: int) -> bool:
 
 
 def _by_position(grid: Grid, layout: Layout, used: list[int]) -> dict[str, int]:
-    if positions := layout.positions:
+    # Positions describe the training files. A list of names has only one column to choose.
+    if (positions := layout.positions) and not len(used) == len(layout.required) == 1:
         if not all(0 <= position < len(grid.cells) for position in positions.values()):
             raise InputError(f"{grid.origin} has columns 1 to {len(grid.cells)}. Correct --columns.")
         return positions

@@ -129,3 +129,19 @@ def test_exclusions_are_items_or_pairs(file, source, everyone, pairs):
     source = file(source) if isinstance(source, str) else source
     found = read_exclusions(source, Vocabulary.of(["ann", "7"]), NAMES, OPTIONS)
     assert [ids.tolist() for ids in found] == [everyone, pairs]
+
+
+def test_positions_of_training_columns_apply_to_files_of_that_shape_only(file):
+    options = InteractionOptions(columns="item=1,user=2")
+    users, items = Vocabulary.of(["1", "2"]), Vocabulary.of(["2", "1", "3"])
+    assert read_names(file("2\n1\n"), users, "user", options).ids.tolist() == [[1], [0]]
+    assert read_pairs(file("3,2\n"), users, items, options).ids.tolist() == [[1, 2]]
+    assert read_pairs([(2, 3)], users, items, options).ids.tolist() == [[1, 2]]
+    banned, pairs = read_exclusions(file("3,2\n"), users, items, options)
+    assert (banned.tolist(), pairs.tolist()) == ([], [[1, 2]])
+    assert read_exclusions(file("3\n"), users, items, options)[0].tolist() == [2]
+
+
+def test_a_shared_id_that_nothing_settles_is_refused_with_its_line(file, typed):
+    with pytest.raises(InputError, match=r"line 2: '0' is the name of a disease and of a drug"):
+        read_triples(file("0,5,1\n0,other,1\n"), *typed, OPTIONS)
