@@ -1,7 +1,8 @@
 """Skewed graphs of any size with planted structure, so that learning can be checked where no data is at hand.
 
-Entities fall into groups. Each relation has a popularity, and sends each group to one other group. Heads,
-and tails within their group, follow power laws. Relation frequency cannot see the head's group; a model can.
+Entities fall into a ring of groups. Every other relation stays within the head's group, and the rest lead
+some way round the ring. Relations, heads, and tails within their group follow power laws. Relation frequency
+cannot see the head's group; a model can.
 """
 
 from pathlib import Path
@@ -18,7 +19,7 @@ _CHUNK = 1 << 21
 def write_planted(path: Path, entities: int, relations: int, triples: int, seed: int = 0) -> None:
     """Write about `triples` distinct tab-separated facts, in which every entity occurs."""
     random = np.random.default_rng(seed)
-    targets = np.stack([random.permutation(_GROUPS) for _ in range(relations)])
+    shifts = random.integers(_GROUPS, size=relations) * (np.arange(relations) % 2)
     names = random.permutation(entities)  # so that a name says nothing of its entity's group or degree
     schema = pa.schema(dict.fromkeys(("head", "relation", "tail"), pa.string()))
     options = pyarrow.csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none")
@@ -27,7 +28,7 @@ def write_planted(path: Path, entities: int, relations: int, triples: int, seed:
             rows = np.arange(first, min(first + _CHUNK, triples))
             heads = np.where(rows < entities, rows, _skewed(random, entities, len(rows), 1.5))
             kinds = _skewed(random, relations, len(rows), 4)
-            tails = targets[kinds, heads % _GROUPS] + _GROUPS * _skewed(
+            tails = (heads + shifts[kinds]) % _GROUPS + _GROUPS * _skewed(
                 random, entities // _GROUPS, len(rows), 6
             )
             writer.write_table(
