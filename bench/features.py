@@ -55,11 +55,15 @@ def reading(files: Inputs) -> Iterator[Feature]:
     yield Feature("read triples into a DGL heterograph", lambda: read().graph)
 
 
-def saved(name: str, out: Path, *training: object) -> Iterator[Feature]:
-    """The command that trains a model into `out`, and what every model can do then."""
+def saved(name: str, out: Path, *training: object, test: Path | None = None) -> Iterator[Feature]:
+    """The command that trains a model into `out`, and what every model can do then.
+
+    A classifier needs a `test`: without one it only repeats its saved figures.
+    """
     yield Feature(f"{name}: train", None, ("train", name, *training, "--epochs", 1, "--out", out))
     yield Feature(f"{name}: load", lambda: kgdgl.load(out))
-    yield Feature(f"{name}: evaluate", kgdgl.load(out).evaluate, ("evaluate", out))
+    evaluate, flags = functools.partial(kgdgl.load(out).evaluate, test), ("--test", test) if test else ()
+    yield Feature(f"{name}: evaluate", evaluate, ("evaluate", out, *flags))
 
 
 def links(files: Inputs) -> Iterator[Feature]:
@@ -101,13 +105,15 @@ def recommendations(files: Inputs) -> Iterator[Feature]:
 
 def classes(files: Inputs) -> Iterator[Feature]:
     nodes, graphs = files.folder / "node-classes", files.folder / "graph-classes"
-    yield from saved("node-classifier", nodes, "--triples", files.triples, "--labels", files.labels)
+    yield from saved(
+        "node-classifier", nodes, "--triples", files.triples, "--labels", files.labels, test=files.labels
+    )
     model = kgdgl.load(nodes)
     entity = model.sample_answers()["entity"].iloc[0]
     yield Feature(
         "node-classifier: one entity", lambda: model.predict([entity]), ("predict", nodes, "--entity", entity)
     )
-    yield from saved("graph-classifier", graphs, "--graphs", files.graphs)
+    yield from saved("graph-classifier", graphs, "--graphs", files.graphs, test=files.graphs)
     every = functools.partial(kgdgl.load(graphs).predict, files.graphs)
     yield Feature("graph-classifier: all graphs", every, ("predict", graphs, "--graphs", files.graphs))
 
