@@ -252,7 +252,11 @@ class RecommendationTask(Task[RecommenderOptions, "RecommendationData", Recommen
         if isinstance(self.module, HistoryRecommender):
             temperature, prior = (float(f"{value:.4g}") for value in self.module.tuned.exp())
             if None in (self.options.temperature, self.options.graph_prior) and self._facts.valid:
-                log.info("Tuned on validation data: --temperature %s --graph-prior %s", temperature, prior)
+                log.info(
+                    "The weights that validated best have --temperature %s --graph-prior %s.",
+                    temperature,
+                    prior,
+                )
             self.options = self.options.filled(temperature=temperature, graph_prior=prior)
         self._calibration, self._breakdown = measures.calibrated(self._scorer, self._facts, self.options), []
         if not self._held_out[1]:
