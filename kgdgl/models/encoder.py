@@ -72,6 +72,22 @@ class Encoder(nn.Module):
             norm=options.norm,
         )
 
+    @torch.no_grad()
+    def start_as_mean(self) -> None:
+        """Make each residual layer add, roughly, the mean of a node's neighbours, whatever the relation."""
+        for layer in self._layers():
+            form, identity = COMPOSITIONS[layer.composition], torch.eye(layer.in_dim)
+            neutral = form.neutral(layer.in_dim)
+            for weight in layer.weight_out, layer.weight_in:
+                weight.copy_(form.loop(identity, neutral, identity).T)
+            layer.weight_self.zero_()
+            layer.weight_rel.zero_()
+        if self.basis is None:
+            self._first_relations().mul_(0.1).add_(neutral)
+        else:
+            self.basis.coefficients.mul_(0.1)[:, 0] = 1
+            self.basis.vectors[0] = neutral
+
     def forward(
         self,
         graphs: GraphIndex | Sequence[GraphIndex],

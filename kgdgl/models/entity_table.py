@@ -11,8 +11,10 @@ _HIDDEN_SHARE = 0.3
 class EntityTable(Table):
     """With features, training hides rows at times; otherwise they would leave the features nothing to do."""
 
-    def __init__(self, rows: int, dim: int, std: float, splittable: bool, feature_columns: int = 0) -> None:
-        super().__init__(rows, dim, std, splittable)
+    def __init__(
+        self, rows: int, dim: int, std: float, splittable: bool, feature_columns: int = 0, mean: float = 0.0
+    ) -> None:
+        super().__init__(rows, dim, std, splittable, mean)
         self.projection = nn.Linear(feature_columns, dim, bias=False) if feature_columns else None
 
     def vectors(self, ids: Tensor | None, features: Tensor | None = None) -> Tensor:

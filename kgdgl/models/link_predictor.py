@@ -1,7 +1,7 @@
 """CompGCN for link prediction: entity tables, the encoder and a decoder."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -19,6 +19,7 @@ from kgdgl.options.encoder import WHOLE_GRAPH
 from kgdgl.options.links import LinkOptions
 
 _SMALL = 1e-3  # Adagrad's first step on a row is far larger, so the data sets its direction
+_COMMON = 0.03  # a part that all entities share gives the relations a gradient from the first step
 _LOOP_PENALTY = 100.0  # far beyond the spread of scores
 
 
@@ -54,10 +55,11 @@ class LinkPredictor(nn.Module):
         width = (options.input_dim or dim) if options.layers else dim
         splittable = options.neighbors != WHOLE_GRAPH
         paper_std = (2 / (num_entities + width)) ** 0.5
-        std = 0.1 if beside else _SMALL if options.residual else paper_std
+        averaging = beside and options.start == "mean"
+        std = 0.05 if averaging else 0.1 if beside else _SMALL if options.residual else paper_std
         self.register_buffer("features", features, persistent=False)
         columns = 0 if features is None else features.shape[1]
-        self.inputs = EntityTable(num_entities, width, std, splittable, columns)
+        self.inputs = EntityTable(num_entities, width, std, splittable, columns, _COMMON * averaging)
         self.encoder = Encoder(
             num_relations,
             [width] + [width if beside else dim] * options.layers,
@@ -69,6 +71,9 @@ class LinkPredictor(nn.Module):
         )
         self.own = EntityTable(num_entities, dim, _SMALL, splittable, columns) if beside else None
         self.lift = nn.Parameter(torch.empty(width, dim).normal_(std=0.1 / dim**0.5)) if beside else None
+        if averaging:
+            self.encoder.start_as_mean()
+            nn.init.eye_(cast(Tensor, self.lift))
         self.relations = Table(2 * num_relations, dim, _SMALL) if options.residual else None
         self.bias = EntityTable(num_entities, 1, 0.0, splittable) if options.decoder == "conve" else None
         self.decoder = _decoder(options)

@@ -25,6 +25,10 @@ class Form(ABC):
         """φ(nodes, relation) W for one relation, as a single matrix product."""
 
     @abstractmethod
+    def neutral(self, dim: int) -> Tensor:
+        """A relation vector under which a message holds its node's values, in some order."""
+
+    @abstractmethod
     def spread(self, dim: int) -> float:
         """A standard deviation for new relation vectors that leaves a message about as large as its node."""
 
@@ -35,6 +39,9 @@ class Subtraction(Form):
     def loop(self, nodes: Tensor, relation: Tensor, weight: Tensor) -> Tensor:
         return torch.addmm(-relation @ weight, nodes, weight)
 
+    def neutral(self, dim: int) -> Tensor:
+        return torch.zeros(dim)
+
     def spread(self, dim: int) -> float:
         return dim**-0.5
 
@@ -44,6 +51,9 @@ class Multiplication(Form):
 
     def loop(self, nodes: Tensor, relation: Tensor, weight: Tensor) -> Tensor:
         return nodes @ (relation[:, None] * weight)
+
+    def neutral(self, dim: int) -> Tensor:
+        return torch.ones(dim)
 
     def spread(self, dim: int) -> float:
         return 1.0
@@ -68,6 +78,9 @@ class Correlation(Form):
     def loop(self, nodes: Tensor, relation: Tensor, weight: Tensor) -> Tensor:
         shifts = torch.cat([relation, relation[:-1]]).unfold(0, len(relation), 1)
         return nodes @ (shifts @ weight)
+
+    def neutral(self, dim: int) -> Tensor:
+        return torch.eye(1, dim)[0]
 
     def spread(self, dim: int) -> float:
         return dim**-0.5

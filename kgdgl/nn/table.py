@@ -22,14 +22,16 @@ def splitting(rank: int, size: int) -> Iterator[None]:
 
 
 class Table(nn.Module):
-    """`rows` vectors of size `dim`, drawn from N(0, std²).
+    """`rows` vectors of size `dim`, drawn from N(mean, std²).
 
     `table(ids)` has a sparse gradient, so that a step costs nothing for the rows it leaves alone;
     `table.weight` has a dense one. A table is `splittable` over processes if training reads it only
     through `table(ids)`, equally often in each process.
     """
 
-    def __init__(self, rows: int, dim: int, std: float = 1e-3, splittable: bool = False) -> None:
+    def __init__(
+        self, rows: int, dim: int, std: float = 1e-3, splittable: bool = False, mean: float = 0.0
+    ) -> None:
         super().__init__()
         self.rows = rows
         self.rank, self.parts = _share.get() if splittable else (0, 1)
@@ -37,20 +39,20 @@ class Table(nn.Module):
         self.fetch: Callable[[Tensor], Tensor] | None = None
         self.weight = nn.Parameter(torch.empty(len(range(self.rank, rows, self.parts)), dim))
         if self.parts == 1:
-            nn.init.normal_(self.weight, std=std)
+            nn.init.normal_(self.weight, mean, std)
         else:
-            self._draw_part(std)
+            self._draw_part(mean, std)
 
     def forward(self, ids: Tensor) -> Tensor:
         """ids: any shape, in range. Returns [*ids.shape, dim]."""
         return self.fetch(ids) if self.fetch else functional.embedding(ids, self.weight, sparse=True)
 
-    def _draw_part(self, std: float) -> None:
+    def _draw_part(self, mean: float, std: float) -> None:
         # Every process draws all rows, so that their random streams stay in step for the other weights.
         step = 4096
         for start in range(0, self.rows, step * self.parts):
             drawn = torch.empty(min(step * self.parts, self.rows - start), self.weight.shape[1]).normal_(
-                std=std
+                mean, std
             )
             self.weight.data[start // self.parts :][:step] = drawn[self.rank :: self.parts]
 

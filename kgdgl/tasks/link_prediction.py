@@ -56,6 +56,7 @@ class CompGCN(Task[LinkOptions, "LinkData", LinkPredictor]):
         "filters",
         "kernel_size",
         "regularization",
+        "start",
     )
 
     @property

@@ -1,6 +1,7 @@
-"""Choosing the weight of the N3 penalty, whose best value differs tenfold and more between graphs."""
+"""Choosing what no one value serves on all graphs: the layers' start, and the weight of the N3 penalty."""
 
 import dataclasses
+import functools
 import logging
 import math
 from collections.abc import Callable
@@ -14,36 +15,52 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("kgdgl")
 
-_START, _FACTOR, _MOST_TRIALS = 0.03, 3.0, 6
+_FIRST, _FACTOR, _MOST_TRIALS = 0.03, 3.0, 6
 _UNTUNED = 0.01
+_CLEAR_GAIN = 1.03  # the mean's head start fades in a full run, so it must win a trial by this factor
 _TRIAL_DIM, _TRIAL_NEGATIVES, _TRIAL_SHARE = 256, 1024, 0.05
 _FEWEST_EPOCHS = 8  # a shorter run hardly overfits, and trials would take longer than it does
 
 
 def tuned(data: "LinkData", options: LinkOptions, trials: "Trials") -> LinkOptions:
-    """`options` with the regularisation that does best on validation data in short, narrow runs."""
+    """`options` with the start and the weight that do best on validation data in short, narrow runs."""
     assert options.dim and options.epochs and options.negatives
     if options.regularization is not None:
-        return options
+        return _started(options)
     if not len(data.valid.rows) or options.epochs < _FEWEST_EPOCHS or options.loss == "binary":
         log.info(
             "Regularization %g, untuned: trials need validation data and %d epochs.", _UNTUNED, _FEWEST_EPOCHS
         )
-        return options.filled(regularization=_UNTUNED)
+        return _started(options.filled(regularization=_UNTUNED))
     narrow = dataclasses.replace(
         options, dim=min(options.dim, _TRIAL_DIM), negatives=min(options.negatives, _TRIAL_NEGATIVES)
     )
     epochs = min(options.epochs / 4, 8)
 
-    def score(step: int) -> float:
-        weight = _START * _FACTOR**step
-        mrr = trials.score(data, narrow.filled(regularization=weight), epochs=epochs, share=_TRIAL_SHARE)
-        log.info("Regularization %.2g: validation MRR %.4f.", weight, mrr)
+    @functools.cache
+    def score(start: str, step: int) -> float:
+        trial = _started(narrow.filled(start=start, regularization=_FIRST * _FACTOR**step))
+        mrr = trials.score(data, trial, epochs=epochs, share=_TRIAL_SHARE)
+        log.info("Start %s, regularization %.2g: validation MRR %.4f.", start, trial.regularization, mrr)
         return mrr
 
-    weight = float(f"{_START * _FACTOR ** peak_of(score, _MOST_TRIALS):.2g}")
-    log.info("Chose --regularization %g.", weight)
-    return options.filled(regularization=weight)
+    start = options.start or "random"
+    if options.start is None and _has_start(options) and score("random", 0) * _CLEAR_GAIN < score("mean", 0):
+        start = "mean"
+    weight = float(f"{_FIRST * _FACTOR ** peak_of(functools.partial(score, start), _MOST_TRIALS):.2g}")
+    log.info("Chose --start %s --regularization %g.", start, weight)
+    return _started(options.filled(start=start, regularization=weight))
+
+
+def _has_start(options: LinkOptions) -> bool:
+    return options.residual and options.layers > 0
+
+
+def _started(options: LinkOptions) -> LinkOptions:
+    """Untried, the mean is the safe start: it can cost a little, while a random one may learn nothing."""
+    options = options.filled(start="mean" if _has_start(options) else "random")
+    # A mean of the neighbours would show the decoder the answer.
+    return options.filled(hide_targets=options.start == "mean" and options.loss == "softmax")
 
 
 def peak_of(score: Callable[[int], float], most_calls: int) -> float:

@@ -7,8 +7,10 @@ import pytest
 import torch
 
 import kgdgl
+from bench.planted import write_planted
 from kgdgl.graph.answers import Queries
 from kgdgl.graph.index import GraphIndex
+from kgdgl.models.link_predictor import LinkPredictor
 from kgdgl.tasks.link_defaults import GraphSize, filled, memory_needs
 from kgdgl.tasks.link_tuning import peak_of
 
@@ -234,6 +236,25 @@ def test_features_place_entities_that_have_few_edges():
     )
     informed, blind = (fit.evaluate(test)["hits@10"] for fit in fits)
     assert informed > blind + 0.15
+
+
+@pytest.mark.parametrize("options", [{"composition": "sub"}, {"composition": "corr"}, {"bases": 3}], ids=str)
+def test_a_layer_can_start_as_the_mean_of_the_neighbours(options):
+    settings = filled(kgdgl.CompGCN(dim=9, start="mean", **options).options, GraphSize(3, 2, 2))
+    encoder = LinkPredictor(3, 2, None, settings).encoder
+    nodes, index = torch.randn(3, 9), GraphIndex.from_triples(torch.tensor([[1, 0, 0], [0, 1, 2]]), 3, 2)
+    added, mean = encoder.infer(index, nodes)[0][0] - nodes[0], nodes[1:].mean(0)
+    assert (added - mean).norm() < 0.25 * mean.norm()
+
+
+def test_one_epoch_finds_the_groups_of_a_sparse_graph(tmp_path):
+    write_planted(tmp_path / "graph.tsv", 8000, 20, 56000)
+    metrics = (
+        kgdgl.CompGCN(epochs=1, dim=64, negatives=256, batch_size=256, holdout=0.01)
+        .fit(tmp_path / "graph.tsv")
+        .metrics
+    )
+    assert metrics["mrr"] > 3 * metrics["baseline"]["mrr"]
 
 
 def test_the_regularisation_is_tuned_and_saved(tmp_path):
