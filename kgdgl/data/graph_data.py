@@ -11,7 +11,7 @@ import pyarrow as pa
 from kgdgl.data.column import Column
 from kgdgl.data.folders import path_of
 from kgdgl.data.node_data import class_ids
-from kgdgl.data.numbering import fingerprint, numbered
+from kgdgl.data.numbering import fingerprint, mixed, name_hashes, numbered
 from kgdgl.data.roles import Layout
 from kgdgl.data.small_graphs import SmallGraphs, from_dgl, read_tu
 from kgdgl.data.summary import announced
@@ -40,7 +40,7 @@ class GraphData:
     """Graphs end to end. Graph g has the nodes node_offsets[g]:node_offsets[g + 1], and likewise the triples.
 
     features: float32 [N, F], the one-hot node labels and then the attributes. labels: [graphs], -1 for a
-    class that the schema lacks.
+    class that the schema lacks. taught: the graphs that must not be held out.
     """
 
     names: Vocabulary
@@ -51,6 +51,7 @@ class GraphData:
     labels: np.ndarray | None
     schema: GraphSchema
     summary: dict[str, Any]
+    taught: np.ndarray | None = None
 
     @classmethod
     def read(cls, graphs: Any, labels: Any = None, *, like: GraphSchema | None = None) -> Self:
@@ -81,6 +82,19 @@ class GraphData:
     @functools.cached_property
     def fingerprint(self) -> str:
         return fingerprint(self.schema.classes, self.node_offsets, self.triples, self.features, self.labels)
+
+    @functools.cached_property
+    def digests(self) -> np.ndarray:
+        """An int64 for each graph, from its edges, labels and attributes: the same in any data set."""
+        count, sizes = len(self.schema.node_labels), np.diff(self.node_offsets)
+        nodes = (np.arange(len(self.features)) - self.node_offsets[:-1].repeat(sizes)).astype(np.uint64) + 1
+        if count:
+            nodes += name_hashes(self.schema.node_labels)[self.features[:, :count].argmax(1)]
+        nodes = mixed(mixed(nodes) + self.features[:, count:].view(np.uint32).sum(1, dtype=np.uint64))
+        heads, kinds, tails = self.triples.T
+        if len(kinds):
+            np.add.at(nodes, heads, mixed(nodes[tails] + name_hashes(self.schema.relations)[kinds]))
+        return np.add.reduceat(mixed(nodes), self.node_offsets[:-1]).view(np.int64)
 
 
 def _node_labels(raw: SmallGraphs) -> np.ndarray:

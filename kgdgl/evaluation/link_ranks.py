@@ -1,10 +1,11 @@
 """Filtered ranks of link queries, and the figures made from them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
+from kgdgl.evaluation.tiles import tiles
 from kgdgl.graph.answers import Queries
 from kgdgl.ops.known import Known
 from kgdgl.ops.ranking import filtered_ranks
@@ -14,15 +15,6 @@ from kgdgl.ops.top_k import top_k
 Scorer = Callable[[Queries], Tensor]
 
 HITS = (1, 3, 10)
-_TILE_CELLS = 1 << 23
-_MIN_TILE_ROWS = 32  # fewer, and reading the candidates' vectors takes longer than multiplying them
-_MAX_TILE_ROWS = 1024
-
-
-def tiles(queries: int, candidates: int) -> Iterator[slice]:
-    """Runs of queries whose scores take bounded memory; one, empty, if there are no queries."""
-    rows = min(_MAX_TILE_ROWS, max(_MIN_TILE_ROWS, _TILE_CELLS // max(candidates, 1)))
-    return (slice(first, first + rows) for first in range(0, max(queries, 1), rows))
 
 
 def link_ranks(score: Scorer, queries: Queries, answers: Tensor, known: Known, candidates: Tensor) -> Tensor:

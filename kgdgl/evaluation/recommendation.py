@@ -10,7 +10,7 @@ from torch import Tensor
 
 from kgdgl.data.splits import HeldOut
 from kgdgl.evaluation.calibration import Calibration
-from kgdgl.evaluation.link_ranks import tiles
+from kgdgl.evaluation.tiles import tiles
 from kgdgl.graph.user_items import UserItems
 from kgdgl.ops.top_k import top_k
 

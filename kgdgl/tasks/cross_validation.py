@@ -22,14 +22,23 @@ _MAX_HELD_OUT = 5000
 
 
 def split_of(
-    graphs: GraphSet, labels: np.ndarray, options: GraphClassifierOptions, test: np.ndarray | None = None
+    graphs: GraphSet,
+    labels: np.ndarray,
+    options: GraphClassifierOptions,
+    test: np.ndarray | None = None,
+    taught: np.ndarray | None = None,
 ) -> GraphSplit:
-    """Parts with the classes in proportion. Given the mask `test`, only validation is carved out."""
+    """Parts with the classes in proportion. Given the mask `test`, only validation is carved out.
+
+    The graphs `taught` train, whatever their lot.
+    """
     parts = np.full(len(labels), TEST, np.int8)
     rest = np.ones(len(labels), bool) if test is None else ~test
     parts[rest] = Holdout.beside(None, test, options.holdout, options.seed, _MAX_HELD_OUT).by_class(
         labels[rest]
     )
+    if taught is not None:
+        parts[taught] = TRAIN
     arrays = labels, *(np.flatnonzero(parts == part) for part in (TRAIN, VALID, TEST))
     everything, train, valid, held = (
         torch.tensor(ids, device=graphs.features.device).long() for ids in arrays

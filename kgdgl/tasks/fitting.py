@@ -17,7 +17,7 @@ from kgdgl.store.manifest import CHECKPOINT
 from kgdgl.store.model import Saved, write_model
 from kgdgl.tasks.loading import load
 from kgdgl.tasks.task import Task
-from kgdgl.tasks.warm_start import copy_weights, unseen
+from kgdgl.tasks.warm_start import copy_weights
 from kgdgl.training.batches import derived_seed, seed_torch
 from kgdgl.training.loop import Plan, train
 from kgdgl.training.memory import check_memory
@@ -35,6 +35,7 @@ _SAVING_SECONDS = 2.0
 def fitted(blank: TaskT, read: Callable[[Any], Any], destination: Destination, init_from: Any) -> TaskT:
     """A new task with the options that `blank` was given, trained."""
     task = type(blank)(**dataclasses.asdict(blank._given))
+    task._keywords = blank._keywords
     with started(task.options, destination) as run:
         task.device = run.device
         earlier = _earlier_model(task, init_from)
@@ -42,8 +43,8 @@ def fitted(blank: TaskT, read: Callable[[Any], Any], destination: Destination, i
         task.summary, task._request = dict(data.summary), _request(task, data, earlier)
         if not run.begin(task._request):
             return _finished(task, run)
-        if earlier and (taught := earlier._taught(data)):
-            data = unseen(data, *taught)
+        if earlier:
+            data = earlier._unseen(data)
         task.options = _chosen_options(task, data, earlier, run)
         objective = _new_objective(task, data, task.options, earlier, run)
         _explain_sharding(task, objective, run)
@@ -87,8 +88,10 @@ def _chosen_options(task: Task, data: Any, earlier: Task | None, run: Run) -> An
     options = given = task.options
     if earlier:
         defaults = type(given)()
+        named = {name for name in task._keywords if getattr(given, name) is not None}
         unset = [name for name in task.inherited if getattr(given, name) == getattr(defaults, name)]
-        options = dataclasses.replace(given, **{name: getattr(earlier.options, name) for name in unset})
+        inherited = {name: getattr(earlier.options, name) for name in unset if name not in named}
+        options = dataclasses.replace(given, **inherited)
     task.options = options = task._adopt(data, options)
     if earlier and given.epochs is None:
         options = dataclasses.replace(options, epochs=math.ceil(options.epochs / 5))

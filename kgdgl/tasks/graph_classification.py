@@ -1,5 +1,6 @@
 """Classifying whole graphs."""
 
+import dataclasses
 import math
 from typing import TYPE_CHECKING, Any, Self
 
@@ -99,7 +100,7 @@ class GraphClassifier(Classifier[GraphClassifierOptions, GraphData, GraphModel])
         from kgdgl.tasks.cross_validation import split_of
 
         no_test = np.zeros(len(data.names), bool) if options.folds else None
-        return split_of(self._graphs(data), _labels_of(data), options, no_test)
+        return split_of(self._graphs(data), _labels_of(data), options, no_test, data.taught)
 
     def _adopt(self, data: GraphData, options: GraphClassifierOptions) -> GraphClassifierOptions:
         self.schema, self.classes, self.relations = data.schema, data.schema.classes, data.schema.relations
@@ -107,6 +108,8 @@ class GraphClassifier(Classifier[GraphClassifierOptions, GraphData, GraphModel])
         if len(self.classes) < 2:
             raise InputError("All the graphs have one class. Give two or more.")
         self._majority = majority_of(_labels_of(data)[train])
+        # A graph with a twin among the held-out ones may be held out again.
+        self._taught = np.setdiff1d(data.digests[train], np.delete(data.digests, train))
         nodes, graphs = len(data.features), len(data.names)
         options = options.filled(**(_FEW_GRAPHS if nodes <= _FEW_NODES else _MANY_GRAPHS))
         options = options.filled(batch_size=min(graphs, max(32, _NODES_PER_STEP * graphs // nodes)))
@@ -141,6 +144,9 @@ class GraphClassifier(Classifier[GraphClassifierOptions, GraphData, GraphModel])
         members = (self._named_rows(f"members.{number}.") for number in range(self.options.members or 1))
         return {name: names for member in members for name, names in member.items()}
 
+    def _unseen(self, data: GraphData) -> GraphData:
+        return dataclasses.replace(data, taught=np.isin(data.digests, self._taught))
+
     def _objective(
         self, data: "GraphData | GraphSplit", module: GraphModel, options: GraphClassifierOptions
     ) -> "Objective":
@@ -168,13 +174,15 @@ class GraphClassifier(Classifier[GraphClassifierOptions, GraphData, GraphModel])
         }
         samples = self._samples.to_dict("list")
         facts = {"majority": self._majority, "attributes": self.schema.attributes, "samples": samples}
-        return Contents(names, {"tally": torch.tensor(self._held_out.counts)}, facts)
+        tensors = {"tally": torch.tensor(self._held_out.counts), "taught": torch.tensor(self._taught)}
+        return Contents(names, tensors, facts)
 
     def _restore(self, saved: Saved) -> None:
         self._restore_names(saved)
         node_labels = Vocabulary.from_table(saved.table("node_labels"))
         self.schema = GraphSchema(node_labels, self.relations, self.classes, int(saved.facts["attributes"]))
         self._held_out = Tally(saved.tensor("tally", 4, len(self.classes), dtype=torch.int64).numpy())
+        self._taught = saved.tensor("taught", None, dtype=torch.int64).numpy()
         self._samples = pd.DataFrame(saved.facts["samples"])
 
 

@@ -27,6 +27,7 @@ from kgdgl.tasks.link_tuning import tuned
 from kgdgl.tasks.naming import candidate_ids, checked_k, checked_rule, sample_queries
 from kgdgl.tasks.similarity import most_similar
 from kgdgl.tasks.task import Task
+from kgdgl.tasks.warm_start import unseen
 from kgdgl.training.memory import Need
 from kgdgl.training.run import Destination
 
@@ -238,9 +239,11 @@ class CompGCN(Task[LinkOptions, "LinkData", LinkPredictor]):
             ("relations.weight", "encoder.relations", "encoder.basis.coefficients"), self.relations
         )
 
-    def _taught(self, data: "LinkData") -> tuple[np.ndarray, list[tuple[Any, Any]]]:
+    def _unseen(self, data: "LinkData") -> "LinkData":
         entities = self.entities, data.entities
-        return self._record.train.numpy(), [entities, (self.relations, data.relations), entities]
+        return unseen(
+            data, self._record.train.numpy(), [entities, (self.relations, data.relations), entities]
+        )
 
     def _objective(self, data: "LinkData", module: LinkPredictor, options: LinkOptions) -> "Objective":
         from kgdgl.training.link_objective import BinaryObjective, LinkProblem, SoftmaxObjective

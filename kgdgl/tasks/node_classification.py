@@ -21,6 +21,7 @@ from kgdgl.sampling.limits import check_field
 from kgdgl.store.model import Contents, Saved
 from kgdgl.tasks.classification import SAMPLE_ANSWERS, Classifier, majority_of
 from kgdgl.tasks.naming import checked_rule
+from kgdgl.tasks.warm_start import unseen
 from kgdgl.training.memory import Need
 from kgdgl.training.run import Destination
 
@@ -160,8 +161,8 @@ class NodeClassifier(Classifier[NodeClassifierOptions, "NodeData", NodeModel]):
     def _row_names(self) -> dict[str, Any]:
         return {"entities.weight": self.entities, **self._named_rows()}
 
-    def _taught(self, data: "NodeData") -> tuple[np.ndarray, list[tuple[Any, Any]]]:
-        return self._train, [(self.entities, data.kg.entities), (self.classes, data.classes)]
+    def _unseen(self, data: "NodeData") -> "NodeData":
+        return unseen(data, self._train, [(self.entities, data.kg.entities), (self.classes, data.classes)])
 
     def _objective(self, data: "NodeData", module: NodeModel, options: NodeClassifierOptions) -> "Objective":
         from kgdgl.training.node_objective import NodeObjective

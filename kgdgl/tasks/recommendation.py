@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from kgdgl.data.splits import HeldOut
+from kgdgl.data.splits import HeldOut, reported
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
 from kgdgl.evaluation.calibration import Calibration
@@ -24,12 +24,13 @@ from kgdgl.options.recommenders import KGCNOptions, KGNNLSOptions, RecommenderOp
 from kgdgl.store.model import Contents, Saved
 from kgdgl.tasks import recommender_measures as measures
 from kgdgl.tasks import recommender_requests as requests
-from kgdgl.tasks.naming import candidate_ids, checked_k, checked_rule, details
+from kgdgl.tasks.naming import candidate_ids, checked_k, checked_rule, details, sample_queries
 from kgdgl.tasks.recommender_answers import recommendations
 from kgdgl.tasks.recommender_facts import RecommenderFacts
 from kgdgl.tasks.recommender_vectors import entity_vectors
 from kgdgl.tasks.similarity import most_similar
 from kgdgl.tasks.task import Task
+from kgdgl.tasks.warm_start import unseen
 from kgdgl.training.memory import Need
 from kgdgl.training.run import Destination
 
@@ -203,9 +204,7 @@ class RecommendationTask(Task[RecommenderOptions, "RecommendationData", Recommen
         return pd.DataFrame(self._breakdown)
 
     def sample_answers(self) -> pd.DataFrame:
-        return self.recommend(
-            self.users.names_of(np.unique(np.linspace(0, len(self.users) - 1, 6).astype(int))), 5
-        )
+        return self.recommend(self.users.names_of(sample_queries(len(self.users))), 5)
 
     def _adopt(self, data: "RecommendationData", options: RecommenderOptions) -> RecommenderOptions:
         from kgdgl.tasks.recommender_defaults import filled
@@ -227,8 +226,8 @@ class RecommendationTask(Task[RecommenderOptions, "RecommendationData", Recommen
         relations = dict.fromkeys(("relations.weight", "relations.offset"), facts.relations)
         return {"nodes.weight": facts.nodes, "user_table.weight": facts.users, **relations}
 
-    def _taught(self, data: "RecommendationData") -> tuple[np.ndarray, list[tuple[Any, Any]]]:
-        return self._facts.likes.pairs(), [(self.users, data.users), (self.items, data.items)]
+    def _unseen(self, data: "RecommendationData") -> "RecommendationData":
+        return unseen(data, self._facts.likes.pairs(), [(self.users, data.users), (self.items, data.items)])
 
     def _objective(
         self, data: "RecommendationData", module: Recommender, options: RecommenderOptions
@@ -297,7 +296,7 @@ class RecommendationTask(Task[RecommenderOptions, "RecommendationData", Recommen
 
     @property
     def _held_out(self) -> tuple[str, HeldOut]:
-        return ("test", self._facts.test) if self._facts.test else ("validation", self._facts.valid)
+        return reported(self._facts.valid, self._facts.test)
 
     @functools.cached_property
     def _index(self) -> GraphIndex:

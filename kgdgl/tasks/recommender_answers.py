@@ -8,16 +8,14 @@ from torch import Tensor
 
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.evaluation.calibration import Calibration
-from kgdgl.evaluation.link_ranks import tiles
+from kgdgl.evaluation.tiles import tiles
 from kgdgl.graph.user_items import UserItems
 from kgdgl.models.history_recommender import HistoryRecommender, user_vectors
 from kgdgl.models.item_scorer import ItemScorer
 from kgdgl.ops.top_k import top_k
 from kgdgl.sampling.fields import distinct
-from kgdgl.tasks.naming import details
+from kgdgl.tasks.naming import details, query_batches
 from kgdgl.tasks.recommender_requests import Audience
-
-_ROWS_PER_BATCH = 100_000
 
 
 def recommendations(
@@ -25,15 +23,14 @@ def recommendations(
 ) -> Iterator[pd.DataFrame]:
     """At least one frame. An unknown user gets the most liked items, scored by their share of all likes."""
     k = min(k, len(scorer.items))
-    step = 1 + _ROWS_PER_BATCH // k
-    for first in range(0, max(len(audience.rows), 1), step):
-        rows = torch.from_numpy(audience.rows[first : first + step])
+    for batch in query_batches(len(audience.rows), k):
+        rows = torch.from_numpy(audience.rows[batch])
         parts = [_best(scorer, audience, rows[tile], k) for tile in tiles(len(rows), len(scorer.items))]
         scores, columns = (torch.cat(part).cpu() for part in zip(*parts, strict=True))
         asked, ranks = (columns >= 0).nonzero().unbind(1)
         found, scores = scorer.items.cpu()[columns[asked, ranks]].numpy(), scores[asked, ranks]
         frame = {
-            "user": audience.names[first + asked.numpy()],
+            "user": audience.names[batch.start + asked.numpy()],
             "item": items.names_of(found),
             "score": scores.numpy(),
             "rank": ranks.numpy() + 1,

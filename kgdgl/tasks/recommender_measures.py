@@ -9,8 +9,8 @@ from torch import Tensor
 
 from kgdgl.data.splits import HeldOut
 from kgdgl.evaluation.calibration import Calibration
-from kgdgl.evaluation.link_ranks import tiles
 from kgdgl.evaluation.recommendation import Exam, Outcome, popularity
+from kgdgl.evaluation.tiles import tiles
 from kgdgl.graph.user_items import UserItems
 from kgdgl.models.history_recommender import HistoryRecommender
 from kgdgl.models.item_scorer import ItemScorer

@@ -52,10 +52,7 @@ def trained_users(users: Any, rule: str, facts: RecommenderFacts, options: Recom
         from kgdgl.data.queries import read_names
 
         lookup = read_names(users, facts.users, "user", options)
-        names, rows = (
-            lookup.frame()["user"].to_numpy(),
-            (lookup.required() if rule == "error" else lookup.ids)[:, 0],
-        )
+        names, rows = lookup.frame()["user"].to_numpy(), lookup.under(rule)[:, 0]
     else:
         given = [users] if np.isscalar(users) else list(users)
         rows = facts.users.require(given, "user") if rule == "error" else facts.users.ids(given)

@@ -51,6 +51,7 @@ class Task(ABC, Generic[OptionsT, DataT, ModuleT]):
 
     def __init__(self, **options: Any) -> None:
         self._given: Any = self.options_type.build(options)
+        self._keywords = frozenset(options)
         #: As given; after `fit`, with all that was worked out from the data.
         self.options: OptionsT = self._given
         self.device = torch.device("cpu")
@@ -174,9 +175,9 @@ class Task(ABC, Generic[OptionsT, DataT, ModuleT]):
         """For `init_from`: the vocabulary of each weight that has a row for each name."""
         return {}
 
-    def _taught(self, data: DataT) -> "tuple[np.ndarray, list[tuple[Any, Any]]] | None":
-        """For `init_from`: this model's training rows and, for each column, its vocabulary and `data`'s."""
-        return None
+    def _unseen(self, data: DataT) -> DataT:
+        """For `init_from`: `data`, with nothing held out that this model was trained on."""
+        return data
 
     @abstractmethod
     def _objective(self, data: DataT, module: ModuleT, options: OptionsT) -> "Objective":

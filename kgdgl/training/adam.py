@@ -1,7 +1,5 @@
 """Adam, on torch's fused kernel."""
 
-from collections.abc import Iterable
-
 import torch
 from torch import Tensor
 from torch.optim.adam import adam
@@ -10,11 +8,7 @@ from kgdgl.training.optimizer import Optimizer
 
 
 class Adam(Optimizer):
-    """Adam with L2 weight decay. A row-sparse gradient updates its own rows alone, moments included."""
-
-    def __init__(self, parameters: Iterable[Tensor], lr: float, weight_decay: float = 0.0) -> None:
-        super().__init__(parameters, lr)
-        self.weight_decay = weight_decay
+    """A row-sparse gradient updates its own rows alone, moments included."""
 
     def initial_state(self, parameter: Tensor) -> dict[str, Tensor]:
         steps = torch.zeros((), device=parameter.device)
@@ -40,7 +34,7 @@ class Adam(Optimizer):
             beta1=0.9,
             beta2=0.999,
             lr=lr,
-            weight_decay=self.weight_decay,
+            weight_decay=0.0,
             eps=1e-8,
             maximize=False,
         )

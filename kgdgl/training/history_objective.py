@@ -67,7 +67,7 @@ class HistoryObjective(RecommenderObjective[HistoryRecommender]):
         roughness = self._roughness(few, vectors[: len(few)], items, seed)
         return self._ranking_loss(examples, vectors, seed) + roughness
 
-    def adapt(self, score: float | None, progress: float) -> None:
+    def adapt(self, progress: float) -> None:
         """Search near τ and c, by halving steps, for the values that best fit the validation likes."""
         if not len(self._valid) or not self._tuning_steps.any():
             return

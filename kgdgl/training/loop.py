@@ -26,6 +26,8 @@ from kgdgl.training.state import State
 
 log = logging.getLogger("kgdgl")
 
+_CLOSING_COST = 3.0  # of the final embeddings and metrics, in validations
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -135,7 +137,7 @@ class _Loop:
         total, cost = at.schedule.limit, self.objective.validation_cost * per_epoch
         if pace.deadline is not None:
             measured = pace.validation_steps(unmeasured=cost)
-            closing = 0 if self.plan.is_trial else self.objective.closing_cost
+            closing = 0 if self.plan.is_trial else _CLOSING_COST
             fitting = at.step + pace.steps_left(reserved=(1 + closing) * measured)
             if fitting < total:  # a budget that does not bind changes nothing
                 total, cost = fitting, measured
@@ -163,7 +165,7 @@ class _Loop:
         at.loss_sum = 0.0
         self.loss_sum.zero_()
         if not at.finished:
-            self.objective.adapt(score, at.step / at.schedule.total)
+            self.objective.adapt(at.step / at.schedule.total)
             if at.stale >= (self.plan.patience or math.inf) and not at.schedule.closing:
                 at.schedule.close(at.step)
         self.pace.validation_seconds = time.monotonic() - began

@@ -19,8 +19,6 @@ class Objective(ABC):
     examples: int
     #: What one validation costs, in epochs, estimated from sizes. It sets how often the loop validates.
     validation_cost: float = 0.1
-    #: What the work after training costs (final embeddings and metrics), in validations.
-    closing_cost: float = 3.0
     #: Whether the learning rate decays, or stays at its peak as in the papers.
     decays: bool = True
 
@@ -42,7 +40,7 @@ class Objective(ABC):
         It runs in evaluation mode, without gradients, on the first process only.
         """
 
-    def adapt(self, score: float | None, progress: float) -> None:  # noqa: B027
+    def adapt(self, progress: float) -> None:  # noqa: B027
         """Change hyper-parameters held in the module's buffers. Runs on every process after a validation.
 
         `progress` is the share of the planned steps that is done.

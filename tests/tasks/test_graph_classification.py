@@ -50,6 +50,21 @@ def test_labels_that_can_only_be_memorised_do_not_cross_validate():
     assert model.metrics["accuracy"] <= 0.7
 
 
+def test_a_later_run_holds_out_no_graph_that_the_earlier_one_trained_on():
+    graphs, quick = [ring(size, size % 2) for size in range(3, 43)], {**QUICK, "epochs": 1, "holdout": 0.2}
+    labels = np.arange(40) % 2
+    earlier = kgdgl.GraphClassifier(**quick | {"holdout": 0}).fit(graphs[:30], labels[:30])
+    later = kgdgl.GraphClassifier(**quick).fit(graphs[::-1], labels[::-1], init_from=earlier)
+    tested = later.sample_answers()["graph"].astype(int)
+    assert 0 < later.metrics["examples"] == len(tested)
+    assert tested.max() < 10
+
+
+def test_a_later_run_keeps_the_options_given_and_inherits_the_rest(model, rings):
+    later = kgdgl.GraphClassifier(layers=3, epochs=1).fit(*rings, init_from=model)
+    assert (later.options.layers, later.options.dim, later.options.members) == (3, 8, 2)
+
+
 def test_folds_keep_the_classes_in_proportion():
     labels = np.repeat([0, 1, 2], [20, 10, 1])
     counts = pd.crosstab(folds_of(labels, 5, seed=3), labels)

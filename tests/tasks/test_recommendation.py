@@ -234,7 +234,7 @@ def test_tuning_brings_a_bad_temperature_back_and_leaves_a_given_prior(model, st
     module.tuned[0] = math.log(start)
     objective = model._objective(None, module, options)
     for _ in range(8):
-        objective.adapt(None, 0.0)
+        objective.adapt(0.0)
     temperature, prior = module.tuned.exp().tolist()
     assert 0.1 < temperature < 0.4
     assert prior == pytest.approx(3.0)

@@ -7,10 +7,7 @@ from kgdgl.training.adam import Adam
 
 def test_dense_steps_equal_those_of_torch():
     ours, theirs = (torch.ones(5, 3, requires_grad=True) for _ in range(2))
-    optimizer, reference = (
-        Adam([ours], 0.1, weight_decay=0.01),
-        torch.optim.Adam([theirs], 0.05, weight_decay=0.01),
-    )
+    optimizer, reference = Adam([ours], 0.1), torch.optim.Adam([theirs], 0.05)
     for grad in torch.randn(4, 5, 3):
         ours.grad, theirs.grad = grad.clone(), grad.clone()
         optimizer.step(rate=0.5)

@@ -57,7 +57,7 @@ class ToyObjective(Objective):
     def validate(self):
         return self.task.on_validation(self.module, fit_of(self.module, self.data))
 
-    def adapt(self, score, progress):
+    def adapt(self, progress):
         self.module.penalty *= 0.9
 
 
