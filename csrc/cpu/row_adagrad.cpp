@@ -1,8 +1,7 @@
 // One Adagrad step on some rows of a table.
 //
-// table: [rows, dim]; squares: [rows, dim], or [rows, 1] with `shared`, where a row keeps the mean of
-// its squares; grads: [size, dim]. Gradient order[i] belongs to row ids[i]; ids are sorted and may
-// repeat. Without ids, gradient i belongs to row i.
+// table, squares: [rows, dim]; grads: [size, dim]. Gradient order[i] belongs to row ids[i]; ids are sorted
+// and may repeat. Without ids, gradient i belongs to row i.
 // The thread that meets the first of a row's gradients sums them all and updates the row.
 #include "cpu/parallel.h"
 #include "cpu/simd.h"
@@ -10,7 +9,7 @@
 namespace kgdgl {
 
 void row_adagrad(const Context& context, float* table, float* squares, const float* grads, const int64_t* ids,
-                 const int64_t* order, int64_t size, int64_t dim, bool shared, double lr, double epsilon) {
+                 const int64_t* order, int64_t size, int64_t dim, double lr, double epsilon) {
   const float rate = float(lr), floor = float(epsilon);
   parallel_for(context, size, rows_per_run(dim), [&](int64_t begin, int64_t end) {
     std::vector<float> sum(dim);
@@ -26,12 +25,6 @@ void row_adagrad(const Context& context, float* table, float* squares, const flo
         grad = sum.data();
       }
       float* row = table + id * dim;
-      if (shared) {
-        squares[id] += dot(grad, grad, dim) / dim;
-        const float step = rate / (__builtin_sqrtf(squares[id]) + floor);
-        for_each_vector(dim, [&](int64_t at, int n) { store(row + at, load(row + at, n) - step * load(grad + at, n), n); });
-        continue;
-      }
       for_each_vector(dim, [&](int64_t at, int n) {
         const Vec value = load(grad + at, n), total = load(squares + id * dim + at, n) + value * value;
         store(squares + id * dim + at, total, n);

@@ -2,8 +2,8 @@
 //
 // The layout is that of cpu/row_adagrad.cpp. A warp takes a gradient, a quad of columns a lane. The warp
 // that has the first of a row's gradients sums them all, in order, and updates the row.
+#include "cuda/launch.h"
 #include "cuda/quad.h"
-#include "cuda/team.h"
 
 namespace kgdgl {
 namespace {
@@ -26,42 +26,31 @@ struct Gradients {
   }
 };
 
-__global__ void update_rows(Gradients grads, float* table, float* squares, bool shared, float lr, float epsilon) {
+__global__ void update_rows(Gradients grads, float* table, float* squares, float lr, float epsilon) {
   const int64_t begin = warp_number(), dim = grads.dim;
   if (begin >= grads.size || (grads.ids && begin > 0 && grads.ids[begin - 1] == grads.ids[begin])) return;
   const int64_t end = grads.end_of(begin), id = grads.ids ? grads.ids[begin] : begin;
-  float row_squares = 0;
-  if (shared) {
-    const float before = squares[id];
-    for (int64_t column = lane_number() * kQuad; column < dim; column += kWarp * kQuad) {
-      const Quad grad = grads.sum(begin, end, column);
-      row_squares += grad.dot(grad);
-    }
-    row_squares = before + Team{}.reduce(row_squares) / dim;
-    __syncwarp();  // every lane has read the old value
-    if (lane_number() == 0) squares[id] = row_squares;
-  }
   for (int64_t column = lane_number() * kQuad; column < dim; column += kWarp * kQuad) {
     const int64_t at = id * dim + column, left = dim - column;
     Quad row = load_quad(table + at, left).unpacked();
-    Quad totals = shared ? Quad{} : load_quad(squares + at, left).unpacked();
+    Quad totals = load_quad(squares + at, left).unpacked();
     const Quad grad = grads.sum(begin, end, column);
 #pragma unroll
     for (int i = 0; i < kQuad; ++i) {
-      totals.values[i] += shared ? row_squares : grad.values[i] * grad.values[i];
+      totals.values[i] += grad.values[i] * grad.values[i];
       row.values[i] -= lr * grad.values[i] / (sqrtf(totals.values[i]) + epsilon);
     }
     store_quad(table + at, left, row);
-    if (!shared) store_quad(squares + at, left, totals);
+    store_quad(squares + at, left, totals);
   }
 }
 
 }  // namespace
 
 void row_adagrad(const Context& context, float* table, float* squares, const float* grads, const int64_t* ids,
-                 const int64_t* order, int64_t size, int64_t dim, bool shared, double lr, double epsilon) {
-  launch(context, warp_each(size), update_rows, Gradients{grads, ids, order, size, dim}, table, squares, shared,
-         float(lr), float(epsilon));
+                 const int64_t* order, int64_t size, int64_t dim, double lr, double epsilon) {
+  launch(context, warp_each(size), update_rows, Gradients{grads, ids, order, size, dim}, table, squares, float(lr),
+         float(epsilon));
 }
 KG_EXPORT(row_adagrad);
 

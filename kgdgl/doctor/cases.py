@@ -108,8 +108,8 @@ def triples(draw: Inputs) -> Iterator[Tensor]:
 
 
 def row_updates(draw: Inputs) -> Iterator[Tensor]:
-    for dim, per_row, sparse in product([7, 136], [True, False], [True, False]):
-        table, squares = draw.floats(21, dim), draw.floats(21, 1 if per_row else dim).abs()
+    for dim, sparse in product([7, 136], [True, False]):
+        table, squares = draw.floats(21, dim), draw.floats(21, dim).abs()
         row_adagrad(table, squares, draw.floats(21, dim), draw.ids(9, 21) if sparse else None, 0.5)
         yield from (table, squares)
 

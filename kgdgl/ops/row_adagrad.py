@@ -13,18 +13,16 @@ _EPSILON = 1e-10
 def row_adagrad(table: Tensor, squares: Tensor, grads: Tensor, ids: Tensor | None, lr: float) -> None:
     """Update the rows `ids` of `table`, or all of them. Gradients of a repeated row add up.
 
-    table: [rows, d]; grads: [len(ids), d]; squares: [rows, d], the running sums of squared gradients,
-    or [rows, 1] to keep one mean for each row.
+    table: [rows, d]; grads: [len(ids), d]; squares: [rows, d], the running sums of squared gradients.
     """
     rows, dim = table.shape
-    require(squares.shape in ((rows, dim), (rows, 1)))
+    require(squares.shape == table.shape)
     require(grads.shape == (rows if ids is None else len(ids), dim))
-    shared = squares.shape[1] != dim
     kernel = kernel_for("row_adagrad", table)
     if kernel is None:
         return _reference(table, squares, grads, ids, lr)
     ids, order = (None, None) if ids is None else ids.long().sort(stable=True)
-    return kernel(table, squares, grads.contiguous(), ids, order, len(grads), dim, shared, lr, _EPSILON)
+    return kernel(table, squares, grads.contiguous(), ids, order, len(grads), dim, lr, _EPSILON)
 
 
 def _reference(table: Tensor, squares: Tensor, grads: Tensor, ids: Tensor | None, lr: float) -> None:
@@ -32,5 +30,5 @@ def _reference(table: Tensor, squares: Tensor, grads: Tensor, ids: Tensor | None
     if ids is not None:
         rows, places = ids.unique(return_inverse=True)
         grads = grads.new_zeros(len(table[rows]), table.shape[1]).index_add_(0, places, grads)
-    squares[rows] += grads.square() if squares.shape == table.shape else grads.square().mean(1, keepdim=True)
+    squares[rows] += grads.square()
     table[rows] -= lr * grads / (squares[rows].sqrt() + _EPSILON)

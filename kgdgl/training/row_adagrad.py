@@ -1,7 +1,5 @@
 """Adagrad for embedding tables."""
 
-from collections.abc import Iterable
-
 import torch
 from torch import Tensor
 
@@ -10,17 +8,10 @@ from kgdgl.training.optimizer import Optimizer
 
 
 class RowAdagrad(Optimizer):
-    """Fused Adagrad for matrices with dense or row-sparse gradients.
-
-    With `per_row`, a row keeps one running sum in place of one for each entry, which halves the memory.
-    """
-
-    def __init__(self, parameters: Iterable[Tensor], lr: float, per_row: bool = False) -> None:
-        self.per_row = per_row
-        super().__init__(parameters, lr)
+    """Fused Adagrad for matrices with dense or row-sparse gradients."""
 
     def initial_state(self, parameter: Tensor) -> dict[str, Tensor]:
-        return {"squares": torch.zeros_like(parameter[:, :1] if self.per_row else parameter)}
+        return {"squares": torch.zeros_like(parameter)}
 
     def update(self, parameter: Tensor, grad: Tensor, state: dict[str, Tensor], lr: float) -> None:
         values, ids = (grad._values(), grad._indices()[0]) if grad.is_sparse else (grad, None)
