@@ -16,7 +16,7 @@ class Calibration(NamedTuple):
 
     @classmethod
     def fitted(cls, positives: Tensor, negatives: Tensor) -> "Calibration":
-        """Platt's method, whose softened labels keep it finite where the two kinds of score do not overlap."""
+        """Platt's method, whose soft labels keep it finite where the two kinds of score do not overlap."""
         if not len(positives) or not len(negatives):
             return cls()
         scores = torch.cat([positives, negatives]).double().cpu()

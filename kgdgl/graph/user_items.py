@@ -69,7 +69,7 @@ class UserItems:
         return (self._keys[found] == wanted) & (items >= 0)
 
     def absent(self, users: Tensor, num_items: int, uniform: Tensor) -> Tensor:
-        """Turn numbers in [0, 1) into items drawn evenly from those that each user lacks; -1 if there is none.
+        """Turn numbers in [0, 1) into items drawn evenly from those each user lacks; -1 if there is none.
 
         users and `uniform` broadcast. No draw is rejected, so it does not wait for a GPU.
         """

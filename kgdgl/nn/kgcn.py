@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from kgdgl.errors import InputError
 from kgdgl.graph import GraphIndex

@@ -14,7 +14,7 @@ from kgdgl.sampling.fields import Fields
 
 
 class KGNNLSConv(UserConv):
-    """σ(D^-½ A D^-½ H W), where A[i, j] is exp of the user's score for the edge's relation, plus the identity.
+    """σ(D^-½ A D^-½ H W), where A[i, j] is exp of the user's score for the edge's relation, plus I.
 
     On sampled trees D is still exact, and each sampled edge stands for deg / K.
 

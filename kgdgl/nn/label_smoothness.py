@@ -70,8 +70,8 @@ class LabelSmoothness(nn.Module):
         """The labels after propagation.
 
         On a graph: scores [R]; labels, the mask `clamped` and the result are [N], or dicts by type.
-        On `Fields`: scores [users, R]; labels and `clamped` are lists shaped like `fields.nodes`. Each root is
-        free wherever it recurs in its tree, and the result is the roots' labels, [B].
+        On `Fields`: scores [users, R]; labels and `clamped` are lists shaped like `fields.nodes`. Each root
+        is free wherever it recurs in its tree, and the result is the roots' labels, [B].
         """
         if isinstance(graph, Fields):
             return _on_trees(graph, scores, labels, clamped)

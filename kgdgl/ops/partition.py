@@ -18,7 +18,7 @@ def log_partition(logits: Tensor, known: Known, ids: Tensor | None = None) -> Te
 
 
 class _LogPartition(torch.autograd.Function):
-    """The softmax loss of an answer that scores `_FLOOR` is the result less `_FLOOR`, with the same gradient."""
+    """The softmax loss of an answer that scores `_FLOOR` is the result less that, with the same gradient."""
 
     @staticmethod
     def forward(ctx: Any, logits: Tensor, known: Known, ids: Tensor | None) -> Tensor:

@@ -73,7 +73,7 @@ class Fields:
         return self.nodes[1].shape[1]
 
     def edge_shares(self, hop: int) -> Tensor:
-        """For each node of a level, how many edges a sampled one stands for: its degree over K. [B · K^h, 1]."""
+        """For each node of a level, how many edges a sampled one stands for: degree / K. [B · K^h, 1]."""
         drawn = (self.nodes[hop + 1].reshape(-1, self.k) >= 0).sum(1, keepdim=True).clamp(min=1)
         return self.counts.degrees.index_select(0, self.nodes[hop].flatten().clamp(min=0))[:, None] / drawn
 

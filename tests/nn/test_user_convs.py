@@ -3,7 +3,6 @@ import pytest
 import torch
 
 import kgdgl
-import kgdgl
 from kgdgl.graph import index_of
 from kgdgl.nn import KGCNConv, KGNNLSConv, LabelSmoothness
 from kgdgl.sampling import Fields, FixedNeighborSampler
