@@ -100,9 +100,10 @@ class HistoryRecommender(Recommender):
         if not self.layers:
             return values.index_select(0, fields.rows[0].flatten())
         weights = self.relations(users).exp().T.contiguous()
+        levels: Tensor | list[Tensor] = values
         for layer in self.layers:
-            values = layer.shared(fields, values, weights)
-        return values[0]
+            levels = layer.shared(fields, levels, weights)
+        return levels[0]
 
     def _graph_share(self, likes: Tensor) -> Tensor:
         return 1 / (1 + likes / self.tuned[1].exp())

@@ -40,8 +40,8 @@ def triple_terms(entities: Tensor, relations: Tensor, triples: Tensor, half: int
     """entities: [N, d]; relations: [2R, d]; triples: [B, 3], trusted to be in range."""
     if kernel_for("triple_terms", entities) is None:
         return _reference(entities, relations, triples, half)
-    inputs = entities.float(), relations.float(), triples.int()
-    return TripleTerms(*_triple_terms(*(part.contiguous() for part in inputs), half))
+    inputs = entities.float().contiguous(), relations.float().contiguous(), triples.int().contiguous()
+    return TripleTerms(*_triple_terms(*inputs, half))
 
 
 def _parts(vectors: Tensor, half: int) -> list[Tensor]:

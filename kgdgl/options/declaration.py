@@ -1,7 +1,6 @@
 """How an option is declared and checked. The keyword, the flag and the config key all come from it."""
 
 import dataclasses
-import functools
 import math
 import numbers
 import typing
@@ -76,7 +75,6 @@ class Declared:
         return InputError(f"The option {self.name} must be {wanted}, not {value!r}.")
 
 
-@functools.cache
 def declared(options: type) -> tuple[Declared, ...]:
     """The options of a dataclass, in order."""
     found = []

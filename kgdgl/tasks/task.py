@@ -6,7 +6,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar, cast
 
 import torch
 from torch import nn
@@ -53,7 +53,7 @@ class Task(ABC, Generic[OptionsT, DataT, ModuleT]):
         self._given: Any = self.options_type.build(options)
         self._keywords = frozenset(options)
         #: As given; after `fit`, with all that was worked out from the data.
-        self.options: OptionsT = self._given
+        self.options = cast(OptionsT, self._given)
         self.device = torch.device("cpu")
         self.metrics: dict[str, Any] = {}
         #: The loss and the validation figure at each validation.

@@ -75,15 +75,15 @@ class LinkObjective(Objective):
         """The entities `ids`, or all, with the messages of `hidden_edges` left out."""
         assert self.options.neighbors
         with self._autocast():
-            if self.options.layers and (self.options.neighbors == WHOLE_GRAPH or ids is None):
+            if not self.options.layers:
+                return self.module([], ids, ids)
+            if self.options.neighbors == WHOLE_GRAPH or ids is None:
                 everyone = (
                     torch.arange(len(self.index.source), device=self.index.device)
                     if hidden_edges is not None
                     else None
                 )
                 return self.module(self.index, None, ids, self._weights(self.index, everyone, hidden_edges))
-            if not self.options.layers:
-                return self.module([], ids, ids)
             sources, blocks = sample_blocks(
                 self.index, ids, [self.options.neighbors] * self.options.layers, seed
             )
