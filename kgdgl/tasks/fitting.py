@@ -44,7 +44,7 @@ def fitted(blank: TaskT, read: Callable[[Any], Any], destination: Destination, i
         if not run.begin(task._request):
             return _finished(task, run)
         if earlier:
-            data = earlier._unseen(data)
+            data, task._learnt = earlier._unseen(data)
         task.options = _chosen_options(task, data, earlier, run)
         objective = _new_objective(task, data, task.options, earlier, run)
         _explain_sharding(task, objective, run)
@@ -165,5 +165,5 @@ def _concluded(task: Task, data: Any, run: Run) -> dict[str, Any]:
         task.metrics = task._measure(data)
         if run.is_kept:
             task._write_report(report := run.folder.drafts / REPORT)
-            write_model(run.folder, task._header(), task.module, task._contents(), report)
+            write_model(run.folder, task._header(), task.module, task._all_contents(), report)
     return task.metrics

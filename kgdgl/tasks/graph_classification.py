@@ -144,8 +144,8 @@ class GraphClassifier(Classifier[GraphClassifierOptions, GraphData, GraphModel])
         members = (self._named_rows(f"members.{number}.") for number in range(self.options.members or 1))
         return {name: names for member in members for name, names in member.items()}
 
-    def _unseen(self, data: GraphData) -> GraphData:
-        return dataclasses.replace(data, taught=np.isin(data.digests, self._taught))
+    def _unseen(self, data: GraphData) -> tuple[GraphData, None]:
+        return dataclasses.replace(data, taught=np.isin(data.digests, self._taught)), None
 
     def _objective(
         self, data: "GraphData | GraphSplit", module: GraphModel, options: GraphClassifierOptions

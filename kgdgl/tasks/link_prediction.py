@@ -239,10 +239,13 @@ class CompGCN(Task[LinkOptions, "LinkData", LinkPredictor]):
             ("relations.weight", "encoder.relations", "encoder.basis.coefficients"), self.relations
         )
 
-    def _unseen(self, data: "LinkData") -> "LinkData":
+    def _unseen(self, data: "LinkData") -> tuple["LinkData", torch.Tensor]:
         entities = self.entities, data.entities
         return unseen(
-            data, self._record.train.numpy(), [entities, (self.relations, data.relations), entities]
+            data,
+            self._record.train.numpy(),
+            self._learnt,
+            [entities, (self.relations, data.relations), entities],
         )
 
     def _objective(self, data: "LinkData", module: LinkPredictor, options: LinkOptions) -> "Objective":

@@ -161,8 +161,10 @@ class NodeClassifier(Classifier[NodeClassifierOptions, "NodeData", NodeModel]):
     def _row_names(self) -> dict[str, Any]:
         return {"entities.weight": self.entities, **self._named_rows()}
 
-    def _unseen(self, data: "NodeData") -> "NodeData":
-        return unseen(data, self._train, [(self.entities, data.kg.entities), (self.classes, data.classes)])
+    def _unseen(self, data: "NodeData") -> tuple["NodeData", torch.Tensor]:
+        return unseen(
+            data, self._train, self._learnt, [(self.entities, data.kg.entities), (self.classes, data.classes)]
+        )
 
     def _objective(self, data: "NodeData", module: NodeModel, options: NodeClassifierOptions) -> "Objective":
         from kgdgl.training.node_objective import NodeObjective

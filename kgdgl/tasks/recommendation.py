@@ -226,8 +226,13 @@ class RecommendationTask(Task[RecommenderOptions, "RecommendationData", Recommen
         relations = dict.fromkeys(("relations.weight", "relations.offset"), facts.relations)
         return {"nodes.weight": facts.nodes, "user_table.weight": facts.users, **relations}
 
-    def _unseen(self, data: "RecommendationData") -> "RecommendationData":
-        return unseen(data, self._facts.likes.pairs(), [(self.users, data.users), (self.items, data.items)])
+    def _unseen(self, data: "RecommendationData") -> tuple["RecommendationData", torch.Tensor]:
+        return unseen(
+            data,
+            self._facts.likes.pairs(),
+            self._learnt,
+            [(self.users, data.users), (self.items, data.items)],
+        )
 
     def _objective(
         self, data: "RecommendationData", module: Recommender, options: RecommenderOptions

@@ -62,6 +62,8 @@ class Task(ABC, Generic[OptionsT, DataT, ModuleT]):
         self._request: dict[str, Any] = {}
         self._module: ModuleT | None = None
         self._version = 0
+        # Rows that only the models before this one trained on. Its weights started from theirs.
+        self._learnt: torch.Tensor | None = None
 
     @property
     def module(self) -> ModuleT:
@@ -74,7 +76,7 @@ class Task(ABC, Generic[OptionsT, DataT, ModuleT]):
         """Write a folder that `kgdgl.load` opens. It needs none of the training files."""
         self._ready()
         with claim(path, reuse=overwrite) as folder:
-            write_model(folder, self._header(), self.module, self._contents())
+            write_model(folder, self._header(), self.module, self._all_contents())
 
     def embeddings(self) -> "tuple[pd.DataFrame, np.ndarray]":
         """The names, and a float32 vector for each."""
@@ -98,6 +100,8 @@ class Task(ABC, Generic[OptionsT, DataT, ModuleT]):
             task.metrics, task.history = dict(header["metrics"]), list(header["history"])
             task.summary, task._request = dict(header["summary"]), dict(header["request"])
             task._restore(saved)
+            if "learnt" in saved:
+                task._learnt = saved.tensor("learnt", None, None, dtype=torch.int32)
             with Uninitialised(), torch.random.fork_rng([]):
                 module = task._build(task.options)
         except (LookupError, TypeError, ValueError, AttributeError, RuntimeError) as error:
@@ -140,6 +144,10 @@ class Task(ABC, Generic[OptionsT, DataT, ModuleT]):
             "history": self.history,
         }
 
+    def _all_contents(self) -> Contents:
+        contents, learnt = self._contents(), {} if self._learnt is None else {"learnt": self._learnt}
+        return dataclasses.replace(contents, tensors={**contents.tensors, **learnt})
+
     def _write_report(self, path: Path) -> None:
         from kgdgl.report.page import Run, write_report
 
@@ -175,9 +183,9 @@ class Task(ABC, Generic[OptionsT, DataT, ModuleT]):
         """For `init_from`: the vocabulary of each weight that has a row for each name."""
         return {}
 
-    def _unseen(self, data: DataT) -> DataT:
-        """For `init_from`: `data`, with nothing held out that this model was trained on."""
-        return data
+    def _unseen(self, data: DataT) -> tuple[DataT, torch.Tensor | None]:
+        """For `init_from`: `data` with nothing held out that this model learnt, and the next `_learnt`."""
+        return data, None
 
     @abstractmethod
     def _objective(self, data: DataT, module: ModuleT, options: OptionsT) -> "Objective":

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from kgdgl.data.numbering import among
 from kgdgl.errors import InputError
 from kgdgl.nn.table import split_tables
 from kgdgl.store.tensors import weights_of
@@ -17,8 +18,18 @@ log = logging.getLogger("kgdgl")
 _CHUNK_ROWS = 1 << 16
 
 
-def unseen(data: Any, rows: np.ndarray, vocabularies: list[tuple[Any, Any]]) -> Any:
-    """`data` without the held-out rows among `rows`, which an earlier model trained on, in its own ids."""
+def unseen(
+    data: Any, rows: np.ndarray, older: Tensor | None, vocabularies: list[tuple[Any, Any]]
+) -> tuple[Any, Tensor]:
+    """`data` without the held-out rows that earlier models trained on, and what they learnt beyond its own.
+
+    rows: the last model's training rows; older: the second result of its own start. Both are in its ids.
+    """
+    if older is not None:
+        sizes = torch.tensor([len(old) for old, _ in vocabularies])
+        if older.shape[1] != len(sizes) or ((older < 0) | (older >= sizes)).any():
+            raise InputError("The model to start from is damaged. Restore it, or leave out --init-from.")
+        rows = np.concatenate([rows, older.numpy()])
     columns = [
         new.positions_of(old).astype(np.int32)[ids]
         for ids, (old, new) in zip(rows.T, vocabularies, strict=True)
@@ -29,7 +40,7 @@ def unseen(data: Any, rows: np.ndarray, vocabularies: list[tuple[Any, Any]]) -> 
         name: getattr(data, name).beyond(taught, f"{name} rows", "the earlier model's training data")
         for name in ("valid", "test")
     }
-    return dataclasses.replace(data, **parts)
+    return dataclasses.replace(data, **parts), torch.from_numpy(taught[~among(taught, data.train)])
 
 
 @torch.no_grad()

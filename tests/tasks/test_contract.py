@@ -135,6 +135,15 @@ def test_what_the_earlier_model_trained_on_is_not_tested_on(name, data, caplog):
     assert "the earlier model's training data" in caplog.text
 
 
+@pytest.mark.parametrize("name", CLASSES[:-1])
+def test_what_a_chain_of_models_trained_on_is_not_tested_on(name, data, tmp_path):
+    options = {"seed": 1, "epochs": 1, "holdout": 0.3}
+    second = fitted(name, data, options, init_from=fitted(name, data, {**options, "seed": 0}))
+    second.save(tmp_path)
+    third = fitted(name, data, options, init_from=tmp_path)
+    assert third.breakdown()["count"].sum() == second.breakdown()["count"].sum()
+
+
 @every_model
 def test_an_untrained_model_says_so(name, tmp_path):
     model = getattr(kgdgl, name)()
