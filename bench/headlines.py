@@ -39,8 +39,15 @@ HEADLINES = (
     Headline("Circular correlation", "torch.fft", 2, "layer_kernels", where=("Kernel", "Correlation")),
     Headline("CompGCN layer", "edge-wise DGL", 20, "layers", where=("Beside", "DGL, edge-wise")),
     Headline("CompGCN layer", "PyKEEN", 20, "layers", where=("Beside", "PyKEEN")),
-    Headline("CompGCN epoch, same work", "PyKEEN", 50, "pykeen-epoch", where=("Work", "same work")),
-    Headline("CompGCN epoch, default recipe", "PyKEEN", 50, "pykeen-epoch", where=("Work", "default")),
+    *(
+        Headline(f"CompGCN epoch ({work})", "PyKEEN", 50, "pykeen-epoch", where=("Work", work))
+        for work in (
+            "same work, batch 128",
+            "same work, batch 4096",
+            "default recipe, PyKEEN at 128",
+            "default recipe, PyKEEN at 4096",
+        )
+    ),
     Headline("Time to the same MRR", "PyKEEN", 20, "pykeen-race"),
     Headline("Filtered evaluation", "PyKEEN", 10, "pykeen-evaluation"),
     Headline("KGCN and KGNN-LS epoch", "RecBole", 10, "recommender-speed", "ratio", ("work", "an epoch")),
@@ -71,20 +78,20 @@ def summary(headline: Headline, tables: dict[str, Any]) -> Row:
 
 
 def plot(rows: list[Row], machine: dict[str, Any], path: Path) -> None:
-    figure = Figure(figsize=(9, 1.4 + 0.36 * len(rows)), layout="constrained")
+    figure = Figure(figsize=(10, 1.6 + 0.36 * len(rows)), layout="constrained")
     panel, places = figure.subplots(), range(len(rows))
     medians, lows, highs = ([row[key] for row in rows] for key in ("Median", "Lowest", "Highest"))
     panel.barh(places, [median - 1 for median in medians], 0.62, left=1, color="#7db4ea", label="median case")
     panel.hlines(places, lows, highs, color="#16324f", label="lowest to highest case")
     for place, median, high in zip(places, medians, highs, strict=True):
         panel.text(1.12 * high, place, f"{median:,.{int(median < 10)}f}×", va="center", weight="bold")
-    panel.set(xscale="log", xlim=(min(1, *lows), 2.5 * max(highs)), ylim=(len(rows) - 0.4, -0.6))
+    panel.set(xscale="log", xlim=(min(1, *lows), 4 * max(highs)), ylim=(len(rows) - 0.4, -0.6))
     panel.set_yticks(places, [f"{row['Work']}, beside {row['Beside']}" for row in rows])
     panel.xaxis.set_major_formatter("{x:,g}×")
-    panel.set_xlabel(f"{machine['processor']}, {machine['threads']} threads; logarithmic scale")
+    panel.set_xlabel(f"{machine['processor']}, threads: {machine['threads']}; logarithmic scale")
     panel.set_title("How many times faster kgdgl is", loc="left", weight="bold")
     panel.spines[["top", "right"]].set_visible(False)
-    panel.legend(loc="upper right", frameon=False)
+    figure.legend(loc="outside lower right", ncols=2, frameon=False)
     figure.savefig(path, dpi=110)
 
 

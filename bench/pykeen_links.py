@@ -92,12 +92,17 @@ def epoch_rows() -> Iterator[Row]:
             ours.parameters, theirs.parameters, rel_tol=0.001
         ):
             raise SystemExit(f"The two models differ: ours is {ours}, and PyKEEN's {theirs}.")
-        case = {"Composition": composition, "PyKEEN's batch": batch}
-        yield {"Work": "same work", **case, "Our batch": batch, **compared(ours.epoch, theirs.epoch)}
+        case = {"Composition": composition}
+        yield {
+            "Work": f"same work, batch {batch}",
+            **case,
+            "Our batch": batch,
+            **compared(ours.epoch, theirs.epoch),
+        }
         if composition == LinkOptions.composition:
             queries = 2 * default.batch
             yield {
-                "Work": "default recipe",
+                "Work": f"default recipe, PyKEEN at {batch}",
                 **case,
                 "Our batch": queries,
                 **compared(default.epoch, theirs.epoch),
