@@ -9,7 +9,7 @@ from bench.command import run_kgdgl
 from bench.planted import write_planted
 from bench.results import WORK, Row, report
 from kgdgl.options.links import LinkOptions
-from kgdgl.tasks.link_defaults import GraphSize, memory_needs
+from kgdgl.tasks.links.defaults import GraphSize, memory_needs
 
 ENTITIES, RELATIONS, TRIPLES = 2_500_000, 535, 17_000_000
 

@@ -20,11 +20,11 @@ _PACKAGES = ("nn", "ops", "sampling")
 _HOMES = {
     "KnowledgeGraph": "data.knowledge_graph",
     "Interactions": "data.interactions",
-    "CompGCN": "tasks.link_prediction",
-    "KGCN": "tasks.recommendation",
-    "KGNNLS": "tasks.recommendation",
-    "NodeClassifier": "tasks.node_classification",
-    "GraphClassifier": "tasks.graph_classification",
+    "CompGCN": "tasks.links.prediction",
+    "KGCN": "tasks.recommenders.recommendation",
+    "KGNNLS": "tasks.recommenders.recommendation",
+    "NodeClassifier": "tasks.classifiers.nodes",
+    "GraphClassifier": "tasks.classifiers.graphs",
     "load": "tasks.loading",
 }
 

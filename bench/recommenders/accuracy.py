@@ -14,7 +14,7 @@ from bench.results import report
 from kgdgl.data.recommendation_data import RecommendationData
 from kgdgl.evaluation.recommendation import Exam, Scorer, popularity
 from kgdgl.options.recommenders import KGCNOptions
-from kgdgl.tasks.recommender_facts import RecommenderFacts
+from kgdgl.tasks.recommenders.facts import RecommenderFacts
 
 IMPLICIT = Peer("implicit", ("implicit==0.7.3",))
 EASE_PENALTIES = (3, 10, 20, 30, 50, 100, 200, 300, 450, 600, 1000)

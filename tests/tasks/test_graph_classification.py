@@ -6,7 +6,7 @@ import torch
 
 import kgdgl
 from kgdgl.errors import InputError
-from kgdgl.tasks.cross_validation import folds_of
+from kgdgl.tasks.classifiers.cross_validation import folds_of
 
 QUICK = {"epochs": 20, "members": 2, "layers": 1, "dim": 8}
 

@@ -11,8 +11,8 @@ from bench.planted import write_planted
 from kgdgl.graph.answers import Queries
 from kgdgl.graph.index import GraphIndex
 from kgdgl.models.link_predictor import LinkPredictor
-from kgdgl.tasks.link_defaults import GraphSize, filled, memory_needs
-from kgdgl.tasks.link_tuning import peak_of
+from kgdgl.tasks.links.defaults import GraphSize, filled, memory_needs
+from kgdgl.tasks.links.tuning import peak_of
 
 COLUMNS = ["head", "relation", "tail"]
 QUICK = {"dim": 16, "epochs": 12, "regularization": 0.01, "device": "cpu"}
@@ -194,8 +194,8 @@ def test_supplied_negatives_are_ranked_by_id(model):
 
 
 def test_a_large_test_part_is_sampled_and_says_so(model, monkeypatch):
-    monkeypatch.setattr("kgdgl.tasks.link_measures._MIN_SAMPLE", 20)
-    monkeypatch.setattr("kgdgl.tasks.link_prediction._TEST_PRODUCTS", 1)
+    monkeypatch.setattr("kgdgl.tasks.links.measures._MIN_SAMPLE", 20)
+    monkeypatch.setattr("kgdgl.tasks.links.prediction._TEST_PRODUCTS", 1)
     metrics = model.evaluate()
     assert (metrics["triples"], metrics["sampled_from"]) == (20, 50)
     assert model.evaluate(TEST)["triples"] == 50

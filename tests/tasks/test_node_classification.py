@@ -45,7 +45,7 @@ def test_other_forms_learn_too(triples, labels, options):
 
 
 def test_a_large_graph_is_sampled_unasked(triples, labels, monkeypatch):
-    monkeypatch.setattr("kgdgl.tasks.node_classification._WHOLE_GRAPH_VALUES", 100)
+    monkeypatch.setattr("kgdgl.tasks.classifiers.nodes._WHOLE_GRAPH_VALUES", 100)
     assert kgdgl.NodeClassifier(epochs=1).fit(triples, labels).options.neighbors == 16
 
 

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from kgdgl.graph.user_items import UserItems
-from kgdgl.training.history_examples import Splitter
+from kgdgl.training.objectives.history_examples import Splitter
 
 LENGTHS = [0, 1, 2, 8, 40, 700]
 

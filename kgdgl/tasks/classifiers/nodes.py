@@ -19,7 +19,7 @@ from kgdgl.options.classifiers import NodeClassifierOptions
 from kgdgl.options.encoder import WHOLE_GRAPH
 from kgdgl.sampling.limits import check_field
 from kgdgl.store.model import Contents, Saved
-from kgdgl.tasks.classification import SAMPLE_ANSWERS, Classifier, majority_of
+from kgdgl.tasks.classifiers.classifier import SAMPLE_ANSWERS, Classifier, majority_of
 from kgdgl.tasks.naming import checked_rule
 from kgdgl.tasks.warm_start import unseen
 from kgdgl.training.memory import Need
@@ -167,7 +167,7 @@ class NodeClassifier(Classifier[NodeClassifierOptions, "NodeData", NodeModel]):
         )
 
     def _objective(self, data: "NodeData", module: NodeModel, options: NodeClassifierOptions) -> "Objective":
-        from kgdgl.training.node_objective import NodeObjective
+        from kgdgl.training.objectives.nodes import NodeObjective
 
         parts = (torch.tensor(rows, device=self.device).long() for rows in (data.train, data.valid.rows))
         return NodeObjective(module, *self._graph(), next(parts), next(parts), options)

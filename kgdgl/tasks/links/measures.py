@@ -14,7 +14,7 @@ from kgdgl.errors import InputError
 from kgdgl.evaluation.link_ranks import link_ranks, rank_metrics, ranks_among
 from kgdgl.evaluation.relation_frequency import RelationFrequency
 from kgdgl.graph.answers import both_directions
-from kgdgl.tasks.link_answers import LinkAnswers
+from kgdgl.tasks.links.answers import LinkAnswers
 
 _MIN_SAMPLE = 1000
 

@@ -18,12 +18,12 @@ from kgdgl.graph.index import GraphIndex
 from kgdgl.models.link_predictor import LinkPredictor
 from kgdgl.options.links import LinkOptions
 from kgdgl.store.model import Contents, Saved
-from kgdgl.tasks.link_answers import LinkAnswers
-from kgdgl.tasks.link_defaults import GraphSize, filled, memory_needs
-from kgdgl.tasks.link_frames import Predictions, triple_frame
-from kgdgl.tasks.link_measures import Ranked, bounded, ranked, ranked_against
-from kgdgl.tasks.link_record import LinkRecord
-from kgdgl.tasks.link_tuning import tuned
+from kgdgl.tasks.links.answers import LinkAnswers
+from kgdgl.tasks.links.defaults import GraphSize, filled, memory_needs
+from kgdgl.tasks.links.frames import Predictions, triple_frame
+from kgdgl.tasks.links.measures import Ranked, bounded, ranked, ranked_against
+from kgdgl.tasks.links.record import LinkRecord
+from kgdgl.tasks.links.tuning import tuned
 from kgdgl.tasks.naming import candidate_ids, checked_k, checked_rule, sample_queries
 from kgdgl.tasks.similarity import most_similar
 from kgdgl.tasks.task import Task
@@ -181,7 +181,7 @@ class CompGCN(Task[LinkOptions, "LinkData", LinkPredictor]):
 
     def explain(self, head: Any, relation: Any, tail: Any, k: int = 10) -> pd.DataFrame:
         """The `k` training edges whose messages add most to a link's score."""
-        from kgdgl.tasks.link_reasons import edge_contributions
+        from kgdgl.tasks.links.reasons import edge_contributions
 
         self._ready()
         if not self.options.layers:
@@ -249,7 +249,7 @@ class CompGCN(Task[LinkOptions, "LinkData", LinkPredictor]):
         )
 
     def _objective(self, data: "LinkData", module: LinkPredictor, options: LinkOptions) -> "Objective":
-        from kgdgl.training.link_objective import BinaryObjective, LinkProblem, SoftmaxObjective
+        from kgdgl.training.objectives.links import BinaryObjective, LinkProblem, SoftmaxObjective
 
         sample = bounded(
             HeldOut.of(data.valid.rows), self._products_per_query, _VALIDATION_PRODUCTS, options.seed

@@ -13,8 +13,8 @@ from kgdgl.errors import InputError
 from kgdgl.evaluation.classes import Tally
 from kgdgl.options.classifiers import GraphClassifierOptions
 from kgdgl.sampling.graph_batches import GraphSet
-from kgdgl.tasks.classification import majority_of
-from kgdgl.training.graph_objective import GraphSplit
+from kgdgl.tasks.classifiers.classifier import majority_of
+from kgdgl.training.objectives.graphs import GraphSplit
 from kgdgl.training.trials import Trials
 
 log = logging.getLogger("kgdgl")

@@ -12,7 +12,7 @@ from torch.nn import functional
 from kgdgl.models.history_recommender import HistoryRecommender
 from kgdgl.models.item_scorer import ItemScorer
 from kgdgl.sampling.fields import Fields
-from kgdgl.tasks.recommender_facts import RecommenderFacts
+from kgdgl.tasks.recommenders.facts import RecommenderFacts
 
 _COLUMNS = ["kind", "rank", "contribution", "attention", "relation", "entity", "liked_relation", "liked"]
 _TREES_AT_ONCE = 64

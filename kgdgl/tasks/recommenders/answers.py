@@ -15,7 +15,7 @@ from kgdgl.models.item_scorer import ItemScorer
 from kgdgl.ops.top_k import top_k
 from kgdgl.sampling.fields import distinct
 from kgdgl.tasks.naming import details, query_batches
-from kgdgl.tasks.recommender_requests import Audience
+from kgdgl.tasks.recommenders.requests import Audience
 
 
 def recommendations(

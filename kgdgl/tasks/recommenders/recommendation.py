@@ -22,12 +22,11 @@ from kgdgl.models.paper_recommender import PaperRecommender
 from kgdgl.models.recommender import Recommender
 from kgdgl.options.recommenders import KGCNOptions, KGNNLSOptions, RecommenderOptions
 from kgdgl.store.model import Contents, Saved
-from kgdgl.tasks import recommender_measures as measures
-from kgdgl.tasks import recommender_requests as requests
 from kgdgl.tasks.naming import candidate_ids, checked_k, checked_rule, details, sample_queries
-from kgdgl.tasks.recommender_answers import recommendations
-from kgdgl.tasks.recommender_facts import RecommenderFacts
-from kgdgl.tasks.recommender_vectors import entity_vectors
+from kgdgl.tasks.recommenders import measures, requests
+from kgdgl.tasks.recommenders.answers import recommendations
+from kgdgl.tasks.recommenders.facts import RecommenderFacts
+from kgdgl.tasks.recommenders.vectors import entity_vectors
 from kgdgl.tasks.similarity import most_similar
 from kgdgl.tasks.task import Task
 from kgdgl.tasks.warm_start import unseen
@@ -173,7 +172,7 @@ class RecommendationTask(Task[RecommenderOptions, "RecommendationData", Recommen
     @torch.no_grad()
     def explain(self, user: Any, item: Any, k: int = 10) -> pd.DataFrame:
         """The relations, edges and likes that add most to a pair's score, up to `k` of each."""
-        from kgdgl.tasks.recommender_reasons import reasons
+        from kgdgl.tasks.recommenders.reasons import reasons
 
         ids = self.users.id(user, "user"), self.items.id(item, "item")
         return reasons(self._scorer, self._facts, *ids, checked_k(k))
@@ -207,13 +206,13 @@ class RecommendationTask(Task[RecommenderOptions, "RecommendationData", Recommen
         return self.recommend(self.users.names_of(sample_queries(len(self.users))), 5)
 
     def _adopt(self, data: "RecommendationData", options: RecommenderOptions) -> RecommenderOptions:
-        from kgdgl.tasks.recommender_defaults import filled
+        from kgdgl.tasks.recommenders.defaults import filled
 
         self._facts = RecommenderFacts.of(data)
         return filled(options, self._facts)
 
     def _memory(self, data: "RecommendationData", options: RecommenderOptions) -> list[Need]:
-        from kgdgl.tasks.recommender_defaults import memory_needs
+        from kgdgl.tasks.recommenders.defaults import memory_needs
 
         return memory_needs(options, self._facts)
 
@@ -237,9 +236,9 @@ class RecommendationTask(Task[RecommenderOptions, "RecommendationData", Recommen
     def _objective(
         self, data: "RecommendationData", module: Recommender, options: RecommenderOptions
     ) -> "Objective":
-        from kgdgl.training.history_objective import HistoryObjective
-        from kgdgl.training.paper_objective import PaperObjective
-        from kgdgl.training.recommender_objective import RecommendationProblem
+        from kgdgl.training.objectives.history import HistoryObjective
+        from kgdgl.training.objectives.paper import PaperObjective
+        from kgdgl.training.objectives.recommenders import RecommendationProblem
 
         exam = measures.validation_exam(self._facts, options)
         problem = RecommendationProblem(self._facts.likes.to(self.device), self._index, self._fields, exam)

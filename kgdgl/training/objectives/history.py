@@ -15,9 +15,9 @@ from kgdgl.sampling.fields import Fields, distinct
 from kgdgl.sampling.negatives import NegativeSampler
 from kgdgl.training.adam import Adam
 from kgdgl.training.batches import derived_seed, seed_torch
-from kgdgl.training.history_examples import Examples, Splitter
+from kgdgl.training.objectives.history_examples import Examples, Splitter
+from kgdgl.training.objectives.recommenders import RecommendationProblem, RecommenderObjective
 from kgdgl.training.optimizer import Optimizer
-from kgdgl.training.recommender_objective import RecommendationProblem, RecommenderObjective
 from kgdgl.training.row_adagrad import RowAdagrad
 
 _SMOOTHED_USERS = 128  # of a batch; the relations' scores need few examples

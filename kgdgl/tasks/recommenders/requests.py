@@ -14,7 +14,7 @@ from kgdgl.errors import InputError
 from kgdgl.graph.user_items import UserItems
 from kgdgl.options.recommenders import RecommenderOptions
 from kgdgl.tasks.naming import candidate_ids
-from kgdgl.tasks.recommender_facts import RecommenderFacts
+from kgdgl.tasks.recommenders.facts import RecommenderFacts
 
 log = logging.getLogger("kgdgl")
 

@@ -3,9 +3,9 @@
 from typing import TypeVar
 
 from kgdgl.options.recommenders import KGNNLSOptions, RecommenderOptions
-from kgdgl.tasks.recommender_facts import RecommenderFacts
-from kgdgl.training.history_examples import Splitter
+from kgdgl.tasks.recommenders.facts import RecommenderFacts
 from kgdgl.training.memory import Need
+from kgdgl.training.objectives.history_examples import Splitter
 from kgdgl.training.ranks import process_count
 
 OptionsT = TypeVar("OptionsT", bound=RecommenderOptions)

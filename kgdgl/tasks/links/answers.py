@@ -11,7 +11,7 @@ from kgdgl.evaluation.relation_frequency import RelationFrequency
 from kgdgl.graph.answers import Queries, known_answers
 from kgdgl.models.link_predictor import Encoded, LinkPredictor
 from kgdgl.ops.known import Known
-from kgdgl.tasks.link_record import LinkRecord
+from kgdgl.tasks.links.record import LinkRecord
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,8 +12,8 @@ from torch import Tensor
 
 from kgdgl.graph.answers import Queries
 from kgdgl.options.links import LinkOptions
-from kgdgl.tasks.link_answers import LinkAnswers
-from kgdgl.tasks.link_record import LinkRecord
+from kgdgl.tasks.links.answers import LinkAnswers
+from kgdgl.tasks.links.record import LinkRecord
 from kgdgl.tasks.naming import details, query_batches
 
 log = logging.getLogger("kgdgl")

@@ -7,8 +7,8 @@ from torch.nn import functional
 from kgdgl.models.paper_recommender import PaperRecommender
 from kgdgl.options.recommenders import RecommenderOptions
 from kgdgl.training.adam import Adam
+from kgdgl.training.objectives.recommenders import RecommendationProblem, RecommenderObjective
 from kgdgl.training.optimizer import Optimizer
-from kgdgl.training.recommender_objective import RecommendationProblem, RecommenderObjective
 
 _TRAINED_PER_SCORED = 40  # how many pairs can be scored in the time it takes to train on one
 

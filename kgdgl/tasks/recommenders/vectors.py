@@ -7,7 +7,7 @@ from kgdgl.graph.index import GraphIndex
 from kgdgl.graph.item_nodes import entity_nodes
 from kgdgl.models.recommender import Recommender
 from kgdgl.nn.user_conv import message_sums
-from kgdgl.tasks.recommender_facts import RecommenderFacts
+from kgdgl.tasks.recommenders.facts import RecommenderFacts
 
 
 def entity_vectors(module: Recommender, facts: RecommenderFacts, items: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ from kgdgl.graph.user_items import UserItems
 from kgdgl.models.history_recommender import HistoryRecommender
 from kgdgl.models.item_scorer import ItemScorer
 from kgdgl.options.recommenders import RecommenderOptions
-from kgdgl.tasks.recommender_facts import RecommenderFacts
+from kgdgl.tasks.recommenders.facts import RecommenderFacts
 
 # User-item pairs that a validation, and a test, may score before they take a sample of the users.
 VALIDATION_PAIRS, TEST_PAIRS = 2e7, 2e8

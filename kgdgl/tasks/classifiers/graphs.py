@@ -16,13 +16,13 @@ from kgdgl.models.graph_classifier import GraphModel
 from kgdgl.options.classifiers import GraphClassifierOptions
 from kgdgl.sampling.graph_batches import GraphSet
 from kgdgl.store.model import Contents, Saved
-from kgdgl.tasks.classification import SAMPLE_ANSWERS, Classifier, majority_of
+from kgdgl.tasks.classifiers.classifier import SAMPLE_ANSWERS, Classifier, majority_of
 from kgdgl.training.memory import Need
 from kgdgl.training.run import Destination
 
 if TYPE_CHECKING:
-    from kgdgl.training.graph_objective import GraphSplit
     from kgdgl.training.objective import Objective
+    from kgdgl.training.objectives.graphs import GraphSplit
     from kgdgl.training.trials import Trials
 
 _NODES_PER_STEP = 10_000
@@ -97,7 +97,7 @@ class GraphClassifier(Classifier[GraphClassifierOptions, GraphData, GraphModel])
         return GraphSet(nodes, edges, triples, features, len(self.relations))
 
     def _split(self, data: GraphData, options: GraphClassifierOptions) -> "GraphSplit":
-        from kgdgl.tasks.cross_validation import split_of
+        from kgdgl.tasks.classifiers.cross_validation import split_of
 
         no_test = np.zeros(len(data.names), bool) if options.folds else None
         return split_of(self._graphs(data), _labels_of(data), options, no_test, data.taught)
@@ -129,7 +129,7 @@ class GraphClassifier(Classifier[GraphClassifierOptions, GraphData, GraphModel])
         self, data: GraphData, options: GraphClassifierOptions, trials: "Trials"
     ) -> GraphClassifierOptions:
         """Cross-validation chooses nothing; it runs here because its folds are trials."""
-        from kgdgl.tasks.cross_validation import cross_validated
+        from kgdgl.tasks.classifiers.cross_validation import cross_validated
 
         if options.folds:
             labelled = self._graphs(data), _labels_of(data), len(self.classes)
@@ -150,7 +150,7 @@ class GraphClassifier(Classifier[GraphClassifierOptions, GraphData, GraphModel])
     def _objective(
         self, data: "GraphData | GraphSplit", module: GraphModel, options: GraphClassifierOptions
     ) -> "Objective":
-        from kgdgl.training.graph_objective import GraphObjective
+        from kgdgl.training.objectives.graphs import GraphObjective
 
         return GraphObjective(
             module, self._split(data, options) if isinstance(data, GraphData) else data, options

@@ -1,0 +1,1 @@
+"""The node and graph classifiers."""

@@ -1,0 +1,1 @@
+"""Recommendation with KGCN and KGNN-LS."""

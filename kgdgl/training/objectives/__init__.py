@@ -1,0 +1,1 @@
+"""What each kind of model trains on: its examples, loss, optimisers and validation."""
