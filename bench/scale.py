@@ -5,6 +5,8 @@ import json
 import tempfile
 from pathlib import Path
 
+import psutil
+
 from bench.command import run_kgdgl
 from bench.planted import write_planted
 from bench.results import WORK, Row, report
@@ -16,51 +18,45 @@ ENTITIES, RELATIONS, TRIPLES = 2_500_000, 535, 17_000_000
 #: Each run's share of the full size, its options, and the number of processes.
 RUNS = {
     "tenth": (0.1, "", 1),
-    "tenth-narrow": (0.1, "--dim 128 --input-dim 32", 1),
     "whole": (1.0, "", 1),
     "replicated": (0.1, "", 2),
     "sharded": (0.1, "--shard", 2),
 }
 
 
-def measured(share: float, options: str, processes: int) -> Row:
+def planted(share: float) -> Path:
     WORK.mkdir(exist_ok=True)
     graph = WORK / f"planted-{share}.tsv"
     if not graph.exists():
-        write_planted(
-            draft := graph.with_suffix(".draft"), int(ENTITIES * share), RELATIONS, int(TRIPLES * share)
-        )
+        draft = graph.with_suffix(".draft")
+        write_planted(draft, int(ENTITIES * share), RELATIONS, int(TRIPLES * share))
         draft.rename(graph)
-    with tempfile.TemporaryDirectory(dir=WORK) as folder:
-        out = Path(folder, "model")
-        run = run_kgdgl(
-            "train",
-            "compgcn",
-            "--triples",
-            graph,
-            "--epochs",
-            1,
-            "--out",
-            out,
-            *options.split(),
-            processes=processes,
-        )
+    return graph
+
+
+def loopback_bytes() -> int:
+    return psutil.net_io_counters(pernic=True)["lo"].bytes_sent
+
+
+def measured(share: float, options: str, processes: int) -> Row:
+    command = "train", "compgcn", "--triples", planted(share), "--epochs", 1, *options.split()
+    with tempfile.TemporaryDirectory(dir=WORK) as out:
+        sent = loopback_bytes()
+        run = run_kgdgl(*command, "--out", out, processes=processes)
+        sent = loopback_bytes() - sent
         query = run_kgdgl("predict", out, "--head", "Q1", "--relation", "P0")
-        saved = json.loads((out / "model.json").read_text())
-    summary = saved["summary"]
-    size = GraphSize(summary["entities"], summary["relations"], summary["train"])
+        saved = json.loads(Path(out, "model.json").read_text())
+    size = GraphSize(*(saved["summary"][name] for name in ("entities", "relations", "train")))
+    estimate = sum(need.bytes for need in memory_needs(LinkOptions.build(saved["options"]), size))
     return {
         "entities": size.entities,
         "triples": size.triples,
         "options": options + f" ({processes} processes)" * (processes > 1),
-        "dim": saved["options"]["dim"],
         "seconds": round(run.seconds),
         "triples/s": round(size.triples / run.seconds),
         "peak GiB": ", ".join(f"{peak:.2f}" for peak in run.peaks[-processes:]),
-        "estimate GiB": sum(need.bytes for need in memory_needs(LinkOptions.build(saved["options"]), size))
-        / 2**30
-        if processes == 1
-        else None,
+        "estimate GiB": estimate / 2**30 if processes == 1 else None,
+        "MB a step": sent / saved["history"][-1]["step"] / 1e6 if processes > 1 else None,
         "mrr": run.result["mrr"],
         "baseline mrr": run.result["baseline"]["mrr"],
         "predict s": query.seconds,
