@@ -4,7 +4,6 @@
 takes longer than a whole query.
 """
 
-import functools
 import sys
 import typing
 from collections.abc import Callable
@@ -44,10 +43,13 @@ def _schema(function: Callable[..., Any], mutates: tuple[str, ...]) -> str:
 
 def _untraced(function: Callable[..., Any]) -> Callable[..., Any]:
     """Keeps `torch.compile` out of `function`, where a graph break could part an address from its tensor."""
-    disabled = functools.cache(lambda: torch.compiler.disable(function))
+    disabled = None
 
     def call(*arguments: Any) -> Any:
-        return (disabled() if "torch._dynamo" in sys.modules else function)(*arguments)
+        nonlocal disabled
+        if disabled is None and "torch._dynamo" in sys.modules:  # `disable` would import it
+            disabled = torch.compiler.disable(function)
+        return (disabled or function)(*arguments)
 
     return call
 
