@@ -47,15 +47,24 @@ void attention_aggregate(const Context& context, Floats features, const int32_t*
   parallel_for(context, users * rows, rows_per_run(k * dim), [&](int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; ++row) {
       const int64_t first = row * k;
+      for (int64_t slot = first + k; slot < std::min(first + 2 * k, end * k); ++slot)  // the next row's
+        for (int64_t at = 0; nodes[slot] >= 0 && at < std::min<int64_t>(dim, 128); at += 16)
+          __builtin_prefetch(table + nodes[slot] * dim + at);
       attend(nodes + first, relations + first, scores + row / rows * num_relations,
              factors ? factors + first : nullptr, k, softmax, attention + first);
-      for_each_vector(dim, [&](int64_t at, int count) {
-        Vec sum{};
-        for (int64_t slot = first; slot < first + k; ++slot)
-          if (nodes[slot] >= 0)
-            sum += attention[slot] * factor_at(factors, slot) * load(table + nodes[slot] * dim + at, count);
-        store(out + row * dim + at, sum, count);
-      });
+      // Several vectors at a time, so that one look at a slot serves them all.
+      auto add_up = [&](auto vectors, int64_t at, int count) __attribute__((always_inline)) {
+        Vec sums[vectors] = {};
+        for (int64_t slot = first; slot < first + k; ++slot) {
+          if (nodes[slot] < 0) continue;
+          const float weight = attention[slot] * factor_at(factors, slot);
+          for (int i = 0; i < vectors; ++i) sums[i] += weight * load(table + nodes[slot] * dim + at + i * kLanes, count);
+        }
+        for (int i = 0; i < vectors; ++i) store(out + row * dim + at + i * kLanes, sums[i], count);
+      };
+      int64_t done = 0;
+      for (; done + 4 * kLanes <= dim; done += 4 * kLanes) add_up(std::integral_constant<int, 4>{}, done, kLanes);
+      for_each_vector(dim - done, [&](int64_t at, int count) { add_up(std::integral_constant<int, 1>{}, done + at, count); });
     }
   });
 }

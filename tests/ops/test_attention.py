@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from kgdgl.ops import attention, degrees, shared_attention
 
-SIZES = st.sampled_from([1, 3, 16, 37])
+SIZES = st.sampled_from([1, 3, 16, 37, 83])
 
 
 def assert_matches(function, reference, arguments, device):
