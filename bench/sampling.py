@@ -14,7 +14,7 @@ from bench.command import public_data
 from bench.peers import MissingPeer, Peer
 from bench.results import WORK, report
 from kgdgl.benchmarks.plot import Results, plot_sampling
-from kgdgl.benchmarks.sampling import Case, SamplingBenchmark, generated_triples
+from kgdgl.benchmarks.sampling import REPLACING, Case, SamplingBenchmark, generated_triples
 from kgdgl.benchmarks.timing import Timing, in_turn, side_by_side
 from kgdgl.data.knowledge_graph import KnowledgeGraph
 from kgdgl.graph import GraphIndex, index_of
@@ -37,7 +37,8 @@ GRAPHBOLT = Peer(
 )
 OWN_BLOCKS = "kgdgl, own blocks"
 PLAIN = """`sample_fixed` beside `dgl.sampling.sample_neighbors` without feature copies, on the in-edges of
-one homogeneous int64 graph. Medians of interleaved calls after a warm-up, ± half the interquartile range.
+one homogeneous int64 graph. We draw K for every node. "DGL" draws at most the node's degree, and "DGL, K draws"
+is `replace=True`. Medians of interleaved calls after a warm-up, ± half the interquartile range.
 The limit is the time to write the output and to read the cache lines that a sample touches, at the
 bandwidth measured on an array of the index's size."""
 BATCHES = """Two hops with compaction. `FixedNeighborSampler` and DGL's `NeighborSampler` give DGL blocks.
@@ -58,6 +59,7 @@ def plain_row(benchmark: SamplingBenchmark, case: Case, times: dict[str, Timing]
     drawn, seconds = case.batch_size * case.fanout, times["kgdgl"].median
     return {
         **compared(case, times, "kgdgl", "DGL"),
+        **compared(case, times, "kgdgl", REPLACING),
         "M draws/s": drawn / seconds / 1e6,
         "Share of limit": f"{(16 * drawn + 64 * lines) / limits.bandwidth(size) / seconds:.0%}",
     }

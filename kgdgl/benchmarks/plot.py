@@ -7,13 +7,19 @@ from pathlib import Path
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from kgdgl.benchmarks.sampling import Case
+from kgdgl.benchmarks.sampling import REPLACING, Case
 from kgdgl.benchmarks.timing import Timing
 from kgdgl.store.atomic import replacing
 
 Results = Mapping[Case, Mapping[str, Timing]]
 
-_COLOURS = {"kgdgl": "#0b6bcb", "DGL": "#d9731a", "kgdgl, own blocks": "#5fb0e8", "GraphBolt": "#777777"}
+_COLOURS = {
+    "kgdgl": "#0b6bcb",
+    "DGL": "#d9731a",
+    REPLACING: "#eab676",
+    "kgdgl, own blocks": "#5fb0e8",
+    "GraphBolt": "#777777",
+}
 
 
 def plot_sampling(results: Results, title: str, path: Path) -> None:

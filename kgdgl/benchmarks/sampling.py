@@ -13,6 +13,7 @@ from kgdgl.benchmarks.timing import Timing, in_turn, side_by_side
 from kgdgl.sampling import FixedNeighborSampler, sample_fixed
 from kgdgl.sampling.limits import check_fanout, check_field
 
+REPLACING = "DGL, K draws"  # without replacement, DGL draws fewer than K where the degree is below K
 _BATCHES = 16  # taken in turn, so that a call does not find its edges in the cache
 
 
@@ -72,6 +73,7 @@ class SamplingBenchmark:
         return {
             "kgdgl": lambda nodes: sample_fixed(self.graph, nodes, case.fanout, etypes=self.etypes),
             "DGL": lambda nodes: theirs(self.graph, nodes, case.fanout),
+            REPLACING: lambda nodes: theirs(self.graph, nodes, case.fanout, replace=True),
         }
 
     def _loaders(self, fanouts: list[int]) -> dict[str, Callable[[Tensor], object]]:
