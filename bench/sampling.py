@@ -37,8 +37,9 @@ GRAPHBOLT = Peer(
 )
 OWN_BLOCKS = "kgdgl, own blocks"
 PLAIN = """`sample_fixed` beside `dgl.sampling.sample_neighbors` without feature copies, on the in-edges of
-one homogeneous int64 graph. We draw K for every node. "DGL" draws at most the node's degree, and "DGL, K draws"
-is `replace=True`. Medians of interleaved calls after a warm-up, ± half the interquartile range.
+one homogeneous int64 graph. We draw K for every node. "DGL" draws at most the node's degree, and
+"DGL, K draws" is `replace=True`.
+Medians of interleaved calls after a warm-up, ± half the interquartile range.
 The limit is the time to write the output and to read the cache lines that a sample touches, at the
 bandwidth measured on an array of the index's size."""
 BATCHES = """Two hops with compaction. `FixedNeighborSampler` and DGL's `NeighborSampler` give DGL blocks.

@@ -36,11 +36,11 @@ def filled(options: LinkOptions, size: GraphSize) -> LinkOptions:
         dim=_dim(options, size),
         batch_size=_power_of_two(size.triples / 32, 16, 2048),
         negatives=_negatives(options, size),
-        epochs=max(3, min(24, round(3e7 / size.triples))),
+        epochs=_epochs(size),
         lr=_BY_DECODER[options.decoder][1] if options.residual and options.loss == "softmax" else 0.003,
         # Predicting the relation teaches more the more relations there are to tell apart.
         relation_loss=round(min(1.0, size.relations / 200), 2),
-        patience=8,
+        patience=max(8, _epochs(size) // 3),
     )
     assert options.dim
     input_dim = (
@@ -101,6 +101,11 @@ def _dim(options: LinkOptions, size: GraphSize) -> int:
             widest, options.max_minutes * _TRIPLE_DIMS_PER_MINUTE / (_EPOCHS_IN_A_BUDGET * size.triples)
         )
     return _power_of_two(widest, 128, 1024)
+
+
+def _epochs(size: GraphSize) -> int:
+    """24, but up to twice that for a small graph, which can afford it, and fewer for a large one."""
+    return round(max(3, min(48, max(24, 2e6 / size.triples), 3e7 / size.triples)))
 
 
 def _negatives(options: LinkOptions, size: GraphSize) -> int:
