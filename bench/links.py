@@ -10,8 +10,8 @@ from bench.command import public_data, run_kgdgl
 from bench.results import Row, report
 
 GRAPHS = ("umls", "codex-s", "wn18rr", "fb15k-237")
-_SMALL = "--dim 128 --epochs 10 --regularization 0.01 --start random"
-_SHORT = "--dim 256 --epochs 8 --regularization 0.05 --start random"
+_SMALL = "--dim 128 --epochs 10 --regularization 0.01 --layer-start random"
+_SHORT = "--dim 256 --epochs 8 --regularization 0.05 --layer-start random"
 
 #: Each table's runs: a graph and the options.
 TABLES: dict[str, list[tuple[str, str]]] = {

@@ -7,7 +7,7 @@ from bench.command import public_data, run_kgdgl
 from bench.results import Row, report
 
 # One regularisation for all three runs, so that they differ in nothing but their processes.
-OPTIONS = ["--dim", "256", "--epochs", "15", "--regularization", "0.01", "--start", "random"]
+OPTIONS = ["--dim", "256", "--epochs", "15", "--regularization", "0.01", "--layer-start", "random"]
 
 
 def measured(processes: int, *options: str) -> Row:

@@ -55,7 +55,7 @@ class LinkPredictor(nn.Module):
         width = (options.input_dim or dim) if options.layers else dim
         splittable = options.neighbors != WHOLE_GRAPH
         paper_std = (2 / (num_entities + width)) ** 0.5
-        averaging = beside and options.start == "mean"
+        averaging = beside and options.layer_start == "mean"
         std = 0.05 if averaging else 0.1 if beside else _SMALL if options.residual else paper_std
         self.register_buffer("features", features, persistent=False)
         columns = 0 if features is None else features.shape[1]

@@ -32,13 +32,13 @@ class LinkOptions(SamplingOptions, EncoderOptions, TripleOptions):
         None, "Weight of predicting the relation too (distmult, complex).", low=0
     )
     mask_known: bool = option(False, "Keep a query's other training answers out of its negatives.")
-    start: str | None = option(
+    layer_start: str | None = option(
         None,
         "Residual layers start at random, or as the neighbours' mean; found on validation data.",
         choices=("random", "mean"),
     )
     hide_targets: bool | None = option(
-        None, "Take a batch's own edges out of the message graph; on with --start mean."
+        None, "Take a batch's own edges out of the message graph; on with --layer-start mean."
     )
     edge_dropout: float = option(0.3, "Share of the messages dropped in training.", low=0, high=0.99)
     dropout: float = option(0.0, "Dropout on each layer's output.", low=0, high=0.99)

@@ -240,7 +240,7 @@ def test_features_place_entities_that_have_few_edges():
 
 @pytest.mark.parametrize("options", [{"composition": "sub"}, {"composition": "corr"}, {"bases": 3}], ids=str)
 def test_a_layer_can_start_as_the_mean_of_the_neighbours(options):
-    settings = filled(kgdgl.CompGCN(dim=9, start="mean", **options).options, GraphSize(3, 2, 2))
+    settings = filled(kgdgl.CompGCN(dim=9, layer_start="mean", **options).options, GraphSize(3, 2, 2))
     encoder = LinkPredictor(3, 2, None, settings).encoder
     nodes, index = torch.randn(3, 9), GraphIndex.from_triples(torch.tensor([[1, 0, 0], [0, 1, 2]]), 3, 2)
     added, mean = encoder.infer(index, nodes)[0][0] - nodes[0], nodes[1:].mean(0)

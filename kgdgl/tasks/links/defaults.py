@@ -16,6 +16,7 @@ log = logging.getLogger("kgdgl")
 
 # Vectors narrow, and negatives grow fewer, to keep their products with the graph's size below these.
 _ENTITY_DIMS, _TRIPLE_DIMS, _TRIPLE_NEGATIVES = 1 << 25, 1 << 28, 1 << 30
+_MANY_ENTITIES = 1 << 17
 _SAMPLED_MESSAGES = 8
 _TRIPLE_DIMS_PER_MINUTE = 8e8  # triples times width that two cores train in a minute
 _EPOCHS_IN_A_BUDGET = 20  # a budget buys width only once it has bought this many epochs
@@ -37,16 +38,14 @@ def filled(options: LinkOptions, size: GraphSize) -> LinkOptions:
         batch_size=_power_of_two(size.triples / 32, 16, 2048),
         negatives=_negatives(options, size),
         epochs=_epochs(size),
-        lr=_BY_DECODER[options.decoder][1] if options.residual and options.loss == "softmax" else 0.003,
+        lr=_rate(options, size),
         # Predicting the relation teaches more the more relations there are to tell apart.
         relation_loss=round(min(1.0, size.relations / 200), 2),
         patience=max(8, _epochs(size) // 3),
     )
     assert options.dim
     input_dim = (
-        min(options.dim, 64 if size.entities * 256 <= _ENTITY_DIMS else 32)
-        if options.residual
-        else options.dim
+        min(options.dim, 32 if size.entities > _MANY_ENTITIES else 64) if options.residual else options.dim
     )
     options = options.filled(input_dim=input_dim, neighbors=_neighbors(options, size))
     if options.layers:
@@ -101,6 +100,13 @@ def _dim(options: LinkOptions, size: GraphSize) -> int:
             widest, options.max_minutes * _TRIPLE_DIMS_PER_MINUTE / (_EPOCHS_IN_A_BUDGET * size.triples)
         )
     return _power_of_two(widest, 128, 1024)
+
+
+def _rate(options: LinkOptions, size: GraphSize) -> float:
+    if not options.residual or options.loss == "binary":
+        return 0.003
+    # Among many entities most rows get few steps, and a large first one drowns what the layer finds.
+    return 0.1 if size.entities > _MANY_ENTITIES else _BY_DECODER[options.decoder][1]
 
 
 def _epochs(size: GraphSize) -> int:

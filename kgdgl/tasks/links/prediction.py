@@ -57,7 +57,7 @@ class CompGCN(Task[LinkOptions, "LinkData", LinkPredictor]):
         "filters",
         "kernel_size",
         "regularization",
-        "start",
+        "layer_start",
     )
 
     @property

@@ -39,17 +39,21 @@ def tuned(data: "LinkData", options: LinkOptions, trials: "Trials") -> LinkOptio
 
     @functools.cache
     def score(start: str, step: int) -> float:
-        trial = _started(narrow.filled(start=start, regularization=_FIRST * _FACTOR**step))
+        trial = _started(narrow.filled(layer_start=start, regularization=_FIRST * _FACTOR**step))
         mrr = trials.score(data, trial, epochs=epochs, share=_TRIAL_SHARE)
         log.info("Start %s, regularization %.2g: validation MRR %.4f.", start, trial.regularization, mrr)
         return mrr
 
-    start = options.start or "random"
-    if options.start is None and _has_start(options) and score("random", 0) * _CLEAR_GAIN < score("mean", 0):
+    start = options.layer_start or "random"
+    if (
+        options.layer_start is None
+        and _has_start(options)
+        and score("random", 0) * _CLEAR_GAIN < score("mean", 0)
+    ):
         start = "mean"
     weight = float(f"{_FIRST * _FACTOR ** peak_of(functools.partial(score, start), _MOST_TRIALS):.2g}")
-    log.info("Chose --start %s --regularization %g.", start, weight)
-    return _started(options.filled(start=start, regularization=weight))
+    log.info("Chose --layer-start %s --regularization %g.", start, weight)
+    return _started(options.filled(layer_start=start, regularization=weight))
 
 
 def _has_start(options: LinkOptions) -> bool:
@@ -58,9 +62,9 @@ def _has_start(options: LinkOptions) -> bool:
 
 def _started(options: LinkOptions) -> LinkOptions:
     """Untried, the mean is the safe start: it can cost a little, while a random one may learn nothing."""
-    options = options.filled(start="mean" if _has_start(options) else "random")
+    options = options.filled(layer_start="mean" if _has_start(options) else "random")
     # A mean of the neighbours would show the decoder the answer.
-    return options.filled(hide_targets=options.start == "mean" and options.loss == "softmax")
+    return options.filled(hide_targets=options.layer_start == "mean" and options.loss == "softmax")
 
 
 def peak_of(score: Callable[[int], float], most_calls: int) -> float:
