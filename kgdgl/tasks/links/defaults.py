@@ -105,8 +105,8 @@ def _dim(options: LinkOptions, size: GraphSize) -> int:
 def _rate(options: LinkOptions, size: GraphSize) -> float:
     if not options.residual or options.loss == "binary":
         return 0.003
-    # Among many entities most rows get few steps, and a large first one drowns what the layer finds.
-    return 0.1 if size.entities > _MANY_ENTITIES else _BY_DECODER[options.decoder][1]
+    # On planted graphs, one epoch needs the lower rate at 250,000 entities and the higher at 2.5 million.
+    return 0.1 if _MANY_ENTITIES < size.entities <= 8 * _MANY_ENTITIES else _BY_DECODER[options.decoder][1]
 
 
 def _epochs(size: GraphSize) -> int:
