@@ -12,8 +12,8 @@ from bench.planted import write_planted
 from bench.results import Row, report
 from bench.steps import briefly
 from kgdgl.benchmarks.timing import Timing, in_turn, side_by_side
-from kgdgl.options.links import LinkOptions
-from kgdgl.tasks.links.defaults import GraphSize, filled
+from kgdgl.links.defaults import GraphSize, filled
+from kgdgl.links.options import LinkOptions
 
 SIZE = GraphSize(entities=14_541, relations=237, triples=310_116)
 ROUNDS = 5

@@ -18,10 +18,10 @@ from bench.pykeen_peer import PYKEEN
 from bench.results import Row, report
 from bench.steps import Step, briefly, timed_step
 from kgdgl.benchmarks.timing import Timing
-from kgdgl.data.link_data import LinkData
-from kgdgl.evaluation.link_ranks import link_ranks, rank_metrics
-from kgdgl.graph.answers import both_directions, known_answers
-from kgdgl.options.links import LinkOptions
+from kgdgl.links.data import LinkData
+from kgdgl.links.options import LinkOptions
+from kgdgl.links.queries import both_directions, known_answers
+from kgdgl.links.ranks import link_ranks, rank_metrics
 
 INPUT_DIM, DIM, PAPER_BATCH, LARGE_BATCH, STEPS = 100, 200, 128, 4096, 3
 RACE_DIM, RACE_EPOCHS = 128, (1, 2, 3, 4, 5, 7, 10, 15, 24)

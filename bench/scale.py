@@ -10,8 +10,8 @@ import psutil
 from bench.command import run_kgdgl
 from bench.planted import write_groups, write_planted
 from bench.results import WORK, Row, report
-from kgdgl.options.links import LinkOptions
-from kgdgl.tasks.links.defaults import GraphSize, memory_needs
+from kgdgl.links.defaults import GraphSize, memory_needs
+from kgdgl.links.options import LinkOptions
 
 ENTITIES, RELATIONS, TRIPLES = 2_500_000, 535, 17_000_000
 

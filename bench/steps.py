@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from unittest import mock
 
-from kgdgl.benchmarks.timing import Timing, side_by_side
 from kgdgl.tasks import fitting
+
+from kgdgl.benchmarks.timing import Timing, side_by_side
 from kgdgl.training import loop
 from kgdgl.training.machine import recycling_memory
 

@@ -16,13 +16,13 @@ dgl_hook.install()
 _PACKAGES = ("nn", "ops", "sampling")
 _HOMES = {
     "KnowledgeGraph": "data.knowledge_graph",
-    "Interactions": "data.interactions",
-    "CompGCN": "tasks.links.prediction",
-    "KGCN": "tasks.recommenders.recommendation",
-    "KGNNLS": "tasks.recommenders.recommendation",
-    "NodeClassifier": "tasks.classifiers.nodes",
-    "GraphClassifier": "tasks.classifiers.graphs",
-    "load": "tasks.loading",
+    "Interactions": "recommend.data.interactions",
+    "CompGCN": "links.front",
+    "KGCN": "recommend.front",
+    "KGNNLS": "recommend.front",
+    "NodeClassifier": "classify.nodes.front",
+    "GraphClassifier": "classify.graphs.front",
+    "load": "loading",
 }
 
 

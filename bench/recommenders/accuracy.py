@@ -11,10 +11,10 @@ import torch
 from bench.peers import MissingPeer, Peer
 from bench.recommenders.sets import MODELS, arguments, files, mapped, protocol, summarised
 from bench.results import report
-from kgdgl.data.recommendation_data import RecommendationData
-from kgdgl.evaluation.recommendation import Exam, Scorer, popularity
-from kgdgl.options.recommenders import KGCNOptions
-from kgdgl.tasks.recommenders.facts import RecommenderFacts
+from kgdgl.recommend.data.dataset import RecommendationData
+from kgdgl.recommend.facts import RecommenderFacts
+from kgdgl.recommend.metrics import Exam, Scorer, popularity
+from kgdgl.recommend.options import KGCNOptions
 
 IMPLICIT = Peer("implicit", ("implicit==0.7.3",))
 EASE_PENALTIES = (3, 10, 20, 30, 50, 100, 200, 300, 450, 600, 1000)

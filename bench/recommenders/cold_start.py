@@ -6,7 +6,7 @@ from sklearn.metrics import roc_auc_score
 
 from bench.recommenders.sets import MODELS, arguments, files, mapped, summarised
 from bench.results import report
-from kgdgl.tasks.recommenders.recommendation import RecommendationTask
+from kgdgl.recommend.front import RecommendationTask
 
 FILMS, USERS = 200, 60
 

@@ -11,7 +11,7 @@ from bench.peers import MissingPeer, Peer
 from bench.recommenders.sets import MODELS, files
 from bench.results import Row, report
 from kgdgl.benchmarks.timing import Timing, side_by_side
-from kgdgl.data.recommendation_data import RecommendationData
+from kgdgl.recommend.data.dataset import RecommendationData
 from kgdgl.training.batches import Batches
 from kgdgl.training.machine import recycling_memory
 

@@ -19,7 +19,7 @@ def add(commands: Commands) -> None:
 def run(args: Arguments) -> None:
     import pandas as pd
 
-    from kgdgl.data.benchmarks import BENCHMARKS, fetch
+    from kgdgl.data.downloads import BENCHMARKS, fetch
 
     if args.name is None:
         rows = [(name, entry["about"], entry["credit"]) for name, entry in BENCHMARKS.items()]

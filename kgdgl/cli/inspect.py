@@ -10,10 +10,12 @@ from kgdgl.cli.messages import log
 from kgdgl.cli.option_flags import add_options, given_options
 from kgdgl.cli.output import print_object
 from kgdgl.cli.parser import Arguments, Commands
+from kgdgl.data.reading_options import ReadingOptions
+from kgdgl.declaration import declared
 from kgdgl.errors import InputError
-from kgdgl.options.declaration import declared
-from kgdgl.options.reading import InteractionOptions, ReadingOptions, TripleOptions
-from kgdgl.options.training import TrainingOptions
+from kgdgl.links.options import TripleOptions
+from kgdgl.recommend.options import InteractionOptions
+from kgdgl.training.run_options import TrainingOptions
 
 _TRAINING_ONLY = {entry.name for entry in declared(TrainingOptions)} - {"holdout", "seed"}
 _OPTIONS = {
@@ -37,10 +39,10 @@ def run(args: Arguments) -> None:
 
 
 def _read(files: dict[str, Path], args: Arguments) -> Any:
-    from kgdgl.data.graph_data import GraphData
-    from kgdgl.data.link_data import LinkData
-    from kgdgl.data.node_data import NodeData
-    from kgdgl.data.recommendation_data import RecommendationData
+    from kgdgl.classify.graphs.data import GraphData
+    from kgdgl.classify.nodes.data import NodeData
+    from kgdgl.links.data import LinkData
+    from kgdgl.recommend.data.dataset import RecommendationData
 
     if "graphs" in files:
         _options_for(GRAPHS, TrainingOptions, args)

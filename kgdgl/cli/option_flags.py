@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from kgdgl.cli.parser import Arguments
+from kgdgl.declaration import Declared, Options, declared
 from kgdgl.errors import InputError
-from kgdgl.options.declaration import Declared, Options, declared
 
 _METAVARS = {int: "N", float: "X", str: "TEXT"}
 

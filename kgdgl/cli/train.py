@@ -3,16 +3,16 @@
 import argparse
 
 import kgdgl
+from kgdgl.classify.options import GraphClassifierOptions, NodeClassifierOptions
 from kgdgl.cli.flags import add_file, add_format, user_path
 from kgdgl.cli.inputs import GRAPHS, LIKES, LINKS, NODES, add_files, given_files
 from kgdgl.cli.messages import log
 from kgdgl.cli.option_flags import add_options, given_options
 from kgdgl.cli.output import print_metrics
 from kgdgl.cli.parser import Arguments, Commands
-from kgdgl.options.classifiers import GraphClassifierOptions, NodeClassifierOptions
-from kgdgl.options.declaration import declared
-from kgdgl.options.links import LinkOptions
-from kgdgl.options.recommenders import KGCNOptions, KGNNLSOptions
+from kgdgl.declaration import declared
+from kgdgl.links.options import LinkOptions
+from kgdgl.recommend.options import KGCNOptions, KGNNLSOptions
 
 # The task classes are named, not imported: they would bring in torch.
 _MODELS = (

@@ -1,1 +1,1 @@
-"""Files and frames in; ids, vocabularies and splits out. Nothing here imports torch until asked for DGL."""
+"""Names to ids, knowledge graphs and splits. Nothing here imports torch until asked for DGL."""

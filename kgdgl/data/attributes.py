@@ -9,14 +9,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgdgl.data.arrays import named_arrays
-from kgdgl.data.column import Column, Source
-from kgdgl.data.frames import is_keyed_by_name
 from kgdgl.data.knowledge_graph import KnowledgeGraph
-from kgdgl.data.roles import Columns, Layout
-from kgdgl.data.tables import Table, read_table
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
+from kgdgl.tables.arrays import named_arrays
+from kgdgl.tables.column import Column, Source
+from kgdgl.tables.frames import is_keyed_by_name
+from kgdgl.tables.reading import Table, read_table
+from kgdgl.tables.roles import Columns, Layout
 
 logger = logging.getLogger("kgdgl")
 

@@ -9,13 +9,13 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from kgdgl.data.column import Column, Source
-from kgdgl.data.folders import RDF, data_files, folder_of, listed, split_files, stem
 from kgdgl.data.numbering import numbered, typed
-from kgdgl.data.roles import Columns, Layout
-from kgdgl.data.tables import Table, read_table
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
+from kgdgl.tables.column import Column, Source
+from kgdgl.tables.folders import RDF, data_files, folder_of, listed, split_files, stem
+from kgdgl.tables.reading import Table, read_table
+from kgdgl.tables.roles import Columns, Layout
 
 logger = logging.getLogger("kgdgl")
 

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pyarrow as pa
 
-from kgdgl.data.column import Source
 from kgdgl.data.facts import Facts, read_facts
 from kgdgl.data.heterographs import facts_of, heterograph, is_dgl
 from kgdgl.data.numbering import distinct_rows, sorted_set
-from kgdgl.data.roles import Columns
-from kgdgl.data.spelling import warn_of_twins
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
+from kgdgl.tables.column import Source
+from kgdgl.tables.roles import Columns
+from kgdgl.tables.spelling import warn_of_twins
 
 if TYPE_CHECKING:
     import dgl

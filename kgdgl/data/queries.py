@@ -10,15 +10,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgdgl.data.column import Column, Source
 from kgdgl.data.facts import TRIPLES, Facts
-from kgdgl.data.interactions import INTERACTIONS, Interactions
-from kgdgl.data.roles import Columns, Layout
-from kgdgl.data.spelling import qualified
-from kgdgl.data.tables import Table, read_table
+from kgdgl.data.reading_options import ReadingOptions
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
-from kgdgl.options.reading import InteractionOptions, ReadingOptions
+from kgdgl.recommend.data.interactions import INTERACTIONS, Interactions
+from kgdgl.recommend.options import InteractionOptions
+from kgdgl.tables.column import Column, Source
+from kgdgl.tables.reading import Table, read_table
+from kgdgl.tables.roles import Columns, Layout
+from kgdgl.tables.spelling import qualified
 
 if TYPE_CHECKING:
     import pandas as pd

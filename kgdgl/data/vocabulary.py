@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgdgl.data.spelling import qualified, spelled, spelling
 from kgdgl.errors import InputError, suggestion
+from kgdgl.tables.spelling import qualified, spelled, spelling
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,10 +5,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from kgdgl.declaration import MAX_DIM
 from kgdgl.errors import InputError
 from kgdgl.ops.backends import cuda_serves, kernel_for
 from kgdgl.ops.registration import differentiable, operator
-from kgdgl.options.declaration import MAX_DIM
 
 _MAX_DIRECT_DIM = 512  # the CUDA kernel's work grows as d², and torch.fft's as d log d
 

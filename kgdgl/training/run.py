@@ -12,11 +12,11 @@ from typing import Any
 import torch
 
 from kgdgl.errors import InputError
-from kgdgl.options.training import TrainingOptions
 from kgdgl.store.folder import Folder, claim
 from kgdgl.store.manifest import CHECKPOINT, MODEL, read_manifest
 from kgdgl.training.machine import borrowed, resolve_device
 from kgdgl.training.ranks import Ranks
+from kgdgl.training.run_options import TrainingOptions
 from kgdgl.training.signals import delivering_signals
 
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from torch import nn
 
-from kgdgl.options.training import TrainingOptions
 from kgdgl.training.loop import Plan, train
 from kgdgl.training.objective import Objective
 from kgdgl.training.run import Run
+from kgdgl.training.run_options import TrainingOptions
 
 
 class Trials:

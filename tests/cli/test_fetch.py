@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from kgdgl.data import benchmarks
+from kgdgl.data import downloads as benchmarks
 
 TRAIN, TEST = b"a\tr\tb\n", b"b\tr\ta\n"
 

@@ -1,10 +1,10 @@
 import pytest
 from torch.distributed.run import get_args_parser
 
-from kgdgl.options.classifiers import GraphClassifierOptions, NodeClassifierOptions
-from kgdgl.options.declaration import declared
-from kgdgl.options.links import LinkOptions
-from kgdgl.options.recommenders import KGCNOptions, KGNNLSOptions
+from kgdgl.classify.options import GraphClassifierOptions, NodeClassifierOptions
+from kgdgl.declaration import declared
+from kgdgl.links.options import LinkOptions
+from kgdgl.recommend.options import KGCNOptions, KGNNLSOptions
 
 
 @pytest.mark.parametrize(

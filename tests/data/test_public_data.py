@@ -2,11 +2,11 @@
 
 import pytest
 
-from kgdgl.data.graph_data import GraphData
-from kgdgl.data.link_data import LinkData
-from kgdgl.data.node_data import NodeData
-from kgdgl.data.recommendation_data import RecommendationData
-from kgdgl.options.reading import InteractionOptions
+from kgdgl.classify.graphs.data import GraphData
+from kgdgl.classify.nodes.data import NodeData
+from kgdgl.links.data import LinkData
+from kgdgl.recommend.data.dataset import RecommendationData
+from kgdgl.recommend.options import InteractionOptions
 
 
 def counts(data, names):

@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 
 from kgdgl import InputError, KnowledgeGraph
-from kgdgl.data.negatives import read_negatives
 from kgdgl.data.queries import (
     ASKED,
     read_exclusions,
@@ -14,7 +13,8 @@ from kgdgl.data.queries import (
     read_triples,
 )
 from kgdgl.data.vocabulary import Vocabulary
-from kgdgl.options.reading import InteractionOptions
+from kgdgl.links.supplied_negatives import read_negatives
+from kgdgl.recommend.options import InteractionOptions
 
 OPTIONS = InteractionOptions()
 NAMES, RELATIONS = Vocabulary.of(["alga", "entity", "Smith, John", "7"]), Vocabulary.of(["isa"])

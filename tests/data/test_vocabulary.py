@@ -86,7 +86,7 @@ def test_a_damaged_table_is_refused(typed, name, cells):
 
 def test_reading_loads_neither_torch_nor_dgl(file):
     code = (
-        "import sys, kgdgl.data.graph_data, kgdgl.data.recommendation_data, kgdgl.data.link_data as links;"
+        "import sys, kgdgl.classify.graphs.data, kgdgl.recommend.data.dataset, kgdgl.links.data as links;"
         "links.LinkData.read(sys.argv[1]); assert not {'torch', 'dgl', 'scipy'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code, file("a,r,b\n")], check=True)

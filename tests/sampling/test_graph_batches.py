@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from kgdgl.models.graph_classifier import GraphModel
-from kgdgl.options.classifiers import GraphClassifierOptions
+from kgdgl.classify.graphs.model import GraphModel
+from kgdgl.classify.options import GraphClassifierOptions
 from kgdgl.sampling.graph_batches import GraphSet
 
 

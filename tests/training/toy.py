@@ -6,14 +6,14 @@ import pandas as pd
 import torch
 from torch import nn
 
+from kgdgl.declaration import option
+from kgdgl.fitting.task import Task
 from kgdgl.nn.table import Table
-from kgdgl.options.declaration import option
-from kgdgl.options.training import TrainingOptions
 from kgdgl.store.model import Contents, Saved
-from kgdgl.tasks.task import Task
 from kgdgl.training.adam import Adam
 from kgdgl.training.objective import Objective
 from kgdgl.training.run import Destination
+from kgdgl.training.run_options import TrainingOptions
 
 
 @dataclass(frozen=True, kw_only=True)

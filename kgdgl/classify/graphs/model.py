@@ -1,0 +1,63 @@
+"""Node features, CompGCN layers, pooling over each graph, and a linear layer."""
+
+import torch
+from torch import Tensor, nn
+
+from kgdgl.classify.options import GraphClassifierOptions
+from kgdgl.nn.encoder import Encoder
+from kgdgl.nn.feature_input import FeatureInput
+from kgdgl.sampling.graph_batches import GraphBatch, GraphSet
+
+_NODES_PER_PART = 2**16
+
+
+class GraphModel(nn.Module):
+    """Several networks of one shape. On a few hundred graphs, their mean is steadier than any one."""
+
+    def __init__(self, features: int, relations: int, classes: int, options: GraphClassifierOptions) -> None:
+        super().__init__()
+        self.members = nn.ModuleList(
+            Member(features, relations, classes, options) for _ in range(options.members or 1)
+        )
+
+    def calibrate(self, batch: GraphBatch) -> None:
+        """Take the scale of the features and of the graphs from the training data."""
+        for member in self.members:
+            assert isinstance(member, Member)
+            member.input.calibrate(batch.features)
+            member.usual_size.copy_(batch.sizes.float().mean())
+
+    def forward(self, batch: GraphBatch) -> Tensor:
+        """Logits: [graphs, classes, members]."""
+        return torch.stack([member(batch) for member in self.members], 2)
+
+    @torch.no_grad()
+    def probabilities(self, graphs: GraphSet, ids: Tensor) -> Tensor:
+        """[len(ids), classes], for at least one graph."""
+        step = 1 + _NODES_PER_PART * len(graphs) // (1 + len(graphs.features))
+        return torch.cat([self(graphs.batch(part)).softmax(1).mean(2) for part in ids.split(step)])
+
+
+class Member(nn.Module):
+    usual_size: Tensor
+
+    def __init__(self, features: int, relations: int, classes: int, options: GraphClassifierOptions) -> None:
+        super().__init__()
+        assert options.dim
+        self.poolings = options.readout.split("-")
+        self.register_buffer("usual_size", torch.ones(()))
+        self.input = FeatureInput(features, options.dim)
+        self.encoder = Encoder.for_classifier(relations, options, torch.relu)
+        self.head = nn.Linear(len(self.poolings) * options.dim, classes)
+
+    def forward(self, batch: GraphBatch) -> Tensor:
+        nodes = self.encoder(batch.index, self.input(batch.features))[0]
+        return self.head(torch.cat([self._pooled(nodes, batch, way) for way in self.poolings], 1))
+
+    def _pooled(self, nodes: Tensor, batch: GraphBatch, way: str) -> Tensor:
+        zeros = nodes.new_zeros(len(batch.sizes) + 1, nodes.shape[1])
+        if way == "max":
+            owners = batch.owners[:, None].expand_as(nodes)
+            return zeros.scatter_reduce(0, owners, nodes, "amax", include_self=False)[:-1]
+        sums = zeros.index_add(0, batch.owners, nodes)[:-1]
+        return sums / (self.usual_size if way == "sum" else batch.sizes.clamp(min=1)[:, None])

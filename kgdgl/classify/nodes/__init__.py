@@ -1,0 +1,1 @@
+"""Classifying the entities of one graph."""

@@ -1,1 +1,0 @@
-"""Ranks, metrics and the baselines that they are set beside."""

@@ -1,0 +1,1 @@
+"""The course of a fit, and the front that holds its result."""

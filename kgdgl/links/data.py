@@ -1,0 +1,159 @@
+"""Everything that link prediction trains and tests on."""
+
+import dataclasses
+import functools
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from kgdgl.data.attributes import entity_features, with_titles
+from kgdgl.data.facts import Facts, read_facts, triple_files
+from kgdgl.data.heterographs import is_dgl
+from kgdgl.data.knowledge_graph import KnowledgeGraph
+from kgdgl.data.numbering import among, distinct_rows, fingerprint, name_hashes
+from kgdgl.data.queries import ids_in_facts
+from kgdgl.data.splits import TEST, TRAIN, VALID, HeldOut, Holdout
+from kgdgl.data.summary import announced, split_summary
+from kgdgl.data.vocabulary import Vocabulary
+from kgdgl.errors import InputError
+from kgdgl.links.options import TripleOptions
+from kgdgl.tables.column import Source
+from kgdgl.tables.folders import one_part, parts
+
+MAX_HELD_OUT = 10_000  # pairs of entities in each part, by default
+
+
+@dataclass(frozen=True, eq=False)
+class LinkData:
+    """kg: the training facts. valid, test: facts of the target relations. known: every fact of any part."""
+
+    kg: KnowledgeGraph
+    valid: HeldOut
+    test: HeldOut
+    known: np.ndarray
+    features: np.ndarray | None
+    summary: dict[str, Any]
+
+    @classmethod
+    def read(
+        cls,
+        triples: Any,
+        valid: Any = None,
+        test: Any = None,
+        *,
+        types: "Source | None" = None,
+        features: "Source | None" = None,
+        names: "Source | None" = None,
+        options: TripleOptions | None = None,
+    ) -> Self:
+        """triples: a file, a folder, a DataFrame, a KnowledgeGraph or a DGL graph."""
+        options = options or TripleOptions()
+        triples, valid, test = parts(triples, valid, test, triple_files)
+        whole = with_titles(KnowledgeGraph.of(triples, types, options.columns), names, options.columns)
+        targets = whole.relations.require(options.target_relation, "relation")
+        given = {
+            part: _Given.read(source, whole.entities, whole.relations, options)
+            for part, source in (("valid", valid), ("test", test))
+            if source is not None
+        }
+        holdout = Holdout.beside(valid, test, options.holdout, options.seed, MAX_HELD_OUT)
+        train, held = _carved(whole, holdout, targets)
+        held |= {part: facts.held_out(targets, whole.triples, part) for part, facts in given.items()}
+        summary = whole.summary | split_summary(train, held["valid"], held["test"])
+        for part, facts in given.items():
+            summary |= facts.overlap(train, part)
+        if repeated := int(among(held["test"].rows, held["valid"].rows).sum()):
+            summary["test_also_in_valid"] = repeated
+        kg = dataclasses.replace(whole, triples=train)
+        vectors = entity_features(features, kg.entities, options.columns)
+        known = _known(whole, [facts.part.rows for facts in given.values()])
+        return cls(kg, held["valid"], held["test"], known, vectors, announced(summary))
+
+    @property
+    def entities(self) -> Vocabulary:
+        return self.kg.entities
+
+    @property
+    def relations(self) -> Vocabulary:
+        return self.kg.relations
+
+    @property
+    def train(self) -> np.ndarray:
+        return self.kg.triples
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(
+            self.entities, self.relations, self.train, self.valid.rows, self.test.rows, self.features
+        )
+
+
+def read_test_triples(
+    source: Any, entities: Vocabulary, relations: Vocabulary, train: np.ndarray, options: TripleOptions
+) -> HeldOut:
+    """A test file's facts of the target relations, without those that `train` has too."""
+    source = one_part(source, "test", triple_files)
+    targets = relations.require(options.target_relation, "relation")
+    return _Given.read(source, entities, relations, options).held_out(targets, train, "test")
+
+
+@dataclass(frozen=True)
+class _Given:
+    """The distinct facts of a validation or test source, and how many of its names training lacks."""
+
+    part: HeldOut
+    new_names: int
+
+    @classmethod
+    def read(cls, source: Any, entities: Vocabulary, relations: Vocabulary, options: TripleOptions) -> Self:
+        if isinstance(source, KnowledgeGraph) or is_dgl(source):
+            own = KnowledgeGraph.of(source)
+        else:
+            own = KnowledgeGraph.from_facts(read_facts(source, options.columns, entities))
+        rows = ids_in_facts(Facts(own.entities, own.relations, *own.triples.T), entities, relations)
+        new_entities = np.unique(own.triples[:, ::2][rows[:, ::2] < 0])
+        new_relations = np.unique(own.triples[:, 1][rows[:, 1] < 0])
+        return cls(HeldOut.of(rows), len(new_entities) + len(new_relations))
+
+    def held_out(self, targets: np.ndarray, train: np.ndarray, part: str) -> HeldOut:
+        aimed = HeldOut(_aimed(self.part.rows, targets), _aimed(self.part.unknown, targets))
+        if not aimed:
+            raise InputError(f"The {part} data has no fact of the target relations. Check --target-relation.")
+        return aimed.beyond(train, f"{part} facts")
+
+    def overlap(self, train: np.ndarray, part: str) -> dict[str, int]:
+        rows = self.part.rows
+        mirrored = among(rows[:, ::-2], train[:, ::2]) & (rows[:, 0] != rows[:, 2])
+        return {
+            f"{part}_also_in_train": int(among(rows, train).sum()),
+            f"{part}_mirrored_in_train": int(mirrored.sum()),
+            f"names_only_in_{part}": self.new_names,
+        }
+
+
+def _aimed(triples: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    return triples[np.isin(triples[:, 1], targets)] if len(targets) else triples
+
+
+def _carved(
+    whole: KnowledgeGraph, holdout: Holdout, targets: np.ndarray
+) -> tuple[np.ndarray, dict[str, HeldOut]]:
+    """All facts between two entities leave training together, whatever their direction or relation."""
+    triples = whole.triples
+    if not holdout.valid:
+        return triples, dict.fromkeys(("valid", "test"), HeldOut.of(triples[:0]))
+    heads, kinds, tails = triples.T
+    names = name_hashes(whole.entities)
+    lots = holdout.lots(np.minimum(heads, tails), np.maximum(heads, tails), (names, names))
+    drawn = holdout.drawn(lots, [triples[:, ::2], kinds], np.isin(kinds, targets) if len(targets) else None)
+    held = {"valid": triples[drawn == VALID], "test": triples[drawn == TEST]}
+    train = triples.compress(drawn == TRAIN, axis=0)
+    return train, {part: HeldOut.of(_aimed(rows, targets)) for part, rows in held.items()}
+
+
+def _known(whole: KnowledgeGraph, others: list[np.ndarray]) -> np.ndarray:
+    if not others:
+        return whole.triples
+    sizes = len(whole.entities), len(whole.relations), len(whole.entities)
+    return distinct_rows(list(np.concatenate([whole.triples, *others]).T), sizes)

@@ -1,0 +1,126 @@
+"""The settings of link prediction that follow from a graph's size, and the memory that they take.
+
+None depends on the machine, so a run gives the same model, and resumes, anywhere.
+"""
+
+import logging
+import math
+from dataclasses import dataclass
+
+from kgdgl.links.options import LinkOptions
+from kgdgl.training.encoder_options import WHOLE_GRAPH
+from kgdgl.training.memory import Need
+from kgdgl.training.ranks import process_count
+
+log = logging.getLogger("kgdgl")
+
+# Vectors narrow, and negatives grow fewer, to keep their products with the graph's size below these.
+_ENTITY_DIMS, _TRIPLE_DIMS, _TRIPLE_NEGATIVES = 1 << 25, 1 << 28, 1 << 30
+_MANY_ENTITIES = 1 << 17
+_SAMPLED_MESSAGES = 8
+_TRIPLE_DIMS_PER_MINUTE = 8e8  # triples times width that two cores train in a minute
+_EPOCHS_IN_A_BUDGET = 20  # a budget buys width only once it has bought this many epochs
+#: The widest useful vectors, and Adagrad's rate.
+_BY_DECODER = {"complex": (1024, 0.3), "distmult": (1024, 0.3), "transe": (256, 0.1), "conve": (128, 0.1)}
+
+
+@dataclass(frozen=True)
+class GraphSize:
+    entities: int
+    relations: int
+    triples: int
+
+
+def filled(options: LinkOptions, size: GraphSize) -> LinkOptions:
+    """`options` with everything set but the regularisation, which trials choose."""
+    options = options.filled(
+        dim=_dim(options, size),
+        batch_size=_power_of_two(size.triples / 32, 16, 2048),
+        negatives=_negatives(options, size),
+        epochs=_epochs(size),
+        lr=_BY_DECODER[options.decoder][1] if options.residual and options.loss == "softmax" else 0.003,
+        # Predicting the relation teaches more the more relations there are to tell apart.
+        relation_loss=round(min(1.0, size.relations / 200), 2),
+        patience=max(8, _epochs(size) // 3),
+    )
+    assert options.dim
+    input_dim = (
+        min(options.dim, 32 if size.entities > _MANY_ENTITIES else 64) if options.residual else options.dim
+    )
+    options = options.filled(input_dim=input_dim, neighbors=_neighbors(options, size))
+    if options.layers:
+        sampled = f"in mini-batches, with {options.neighbors} sampled messages an entity"
+        how = "on the whole graph" if options.neighbors == WHOLE_GRAPH else sampled
+        log.info("Training %d dimensions %s.", options.dim, how)
+    return options
+
+
+def memory_needs(options: LinkOptions, size: GraphSize, on_cpu: bool = True) -> list[Need]:
+    """The main parts of what training takes, beyond the data."""
+    assert (
+        options.dim and options.input_dim and options.batch_size and options.negatives and options.neighbors
+    )
+    width, everyone = options.input_dim * bool(options.layers), options.loss == "binary"
+    parts = process_count() if options.shard else 1
+    spills = parts > 1 and on_cpu and options.residual and options.layers > 0
+    copies = 2 if options.residual else 3  # the weights and the optimiser's state
+    encoded = size.entities if everyone else 2 * options.batch_size + min(options.negatives, size.entities)
+    if everyone or options.neighbors == WHOLE_GRAPH:
+        messages, sources = 2 * size.triples, size.entities
+    else:
+        messages = min(2 * size.triples, encoded * (options.neighbors + 1) ** options.layers)
+        sources = min(size.entities, messages)
+    step = 8 * (encoded * options.dim + options.layers * sources * width) + options.layers * 8 * messages
+    maps = 8 * options.batch_size * 2 * options.dim * options.filters * (options.decoder == "conve")
+    narrower = "a smaller --dim" + ("" if options.shard else ", or --shard under torchrun")
+    return [
+        Need(
+            "the entity tables and their optimiser",
+            4 * copies * size.entities * (options.dim + width) / parts,
+            narrower,
+        ),
+        Need("the encoded entities", 4 * size.entities * (options.dim * (not spills) + width), narrower),
+        Need("the graph's index", 2 * size.triples * 28, "fewer triples"),
+        Need(
+            "one step",
+            4 * (step + maps),
+            "--loss softmax with a smaller --batch-size, --neighbors or --negatives",
+        ),
+    ]
+
+
+def _dim(options: LinkOptions, size: GraphSize) -> int:
+    widest = min(
+        _BY_DECODER[options.decoder][0],
+        2 * size.entities,
+        _ENTITY_DIMS / size.entities,
+        _TRIPLE_DIMS / size.triples,
+    )
+    if options.max_minutes:
+        widest = min(
+            widest, options.max_minutes * _TRIPLE_DIMS_PER_MINUTE / (_EPOCHS_IN_A_BUDGET * size.triples)
+        )
+    return _power_of_two(widest, 128, 1024)
+
+
+def _epochs(size: GraphSize) -> int:
+    """24, but up to twice that for a small graph, which can afford it, and fewer for a large one."""
+    return round(max(3, min(48, max(24, 2e6 / size.triples), 3e7 / size.triples)))
+
+
+def _negatives(options: LinkOptions, size: GraphSize) -> int:
+    if options.decoder == "transe":
+        return 256  # a distance costs far more than a matrix product
+    return _power_of_two(min(size.entities / 6, _TRIPLE_NEGATIVES / size.triples), 1024, 4096)
+
+
+def _neighbors(options: LinkOptions, size: GraphSize) -> int:
+    """The whole graph, where a batch's sample would be most of it."""
+    assert options.batch_size and options.negatives
+    sampled = (2 * options.batch_size + options.negatives) * _SAMPLED_MESSAGES
+    whole = options.loss == "binary" or (size.triples <= sampled and not options.shard)
+    return WHOLE_GRAPH if whole else _SAMPLED_MESSAGES
+
+
+def _power_of_two(value: float, low: int, high: int) -> int:
+    return 2 ** int(math.log2(min(max(value, low), high)))

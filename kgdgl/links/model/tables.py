@@ -1,0 +1,200 @@
+"""CompGCN for link prediction: entity tables, the encoder and a decoder."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from kgdgl.graph.index import GraphIndex
+from kgdgl.links.model.entity_table import EntityTable
+from kgdgl.links.options import LinkOptions
+from kgdgl.links.queries import Queries
+from kgdgl.nn.bilinear import ComplEx, DistMult
+from kgdgl.nn.conve import ConvE
+from kgdgl.nn.decoder import Decoder
+from kgdgl.nn.encoder import VALUES_PER_PART, Encoder
+from kgdgl.nn.table import Table
+from kgdgl.nn.transe import TransE
+from kgdgl.ops.spills import empty_beside, evict
+from kgdgl.training.encoder_options import WHOLE_GRAPH
+
+_SMALL = 1e-3  # Adagrad's first step on a row is far larger, so the data sets its direction
+_COMMON = 0.03  # a part that all entities share gives the relations a gradient from the first step
+_LIKENESS = 0.3  # at 1, relations that join unlike entities are learnt less well
+_LOOP_PENALTY = 100.0  # far beyond the spread of scores
+
+
+class Encoded(NamedTuple):
+    """What the decoder reads. entities: [n, dim]; relations: [2R, dim]; bias: [n], for ConvE alone."""
+
+    entities: Tensor
+    relations: Tensor
+    bias: Tensor | None
+
+    def of(self, ids: Tensor) -> "Encoded":
+        """The same for some of the entities."""
+        bias = None if self.bias is None else self.bias.index_select(0, ids)
+        return Encoded(self.entities.index_select(0, ids), self.relations, bias)
+
+
+class LinkPredictor(nn.Module):
+    """The layers read the table `inputs`. In the paper's form, their output is all that the decoder sees.
+
+    In the residual form they are narrow, and their output is widened by `lift` and added to each entity's
+    `own` vector. So the graph costs little however wide the decoder is, and it has its own relations.
+    """
+
+    features: Tensor | None
+    loop_scores: Tensor
+
+    def __init__(
+        self, num_entities: int, num_relations: int, features: Tensor | None, options: LinkOptions
+    ) -> None:
+        super().__init__()
+        assert options.dim
+        dim, beside = options.dim, options.residual and options.layers > 0
+        width = (options.input_dim or dim) if options.layers else dim
+        splittable = options.neighbors != WHOLE_GRAPH
+        paper_std = (2 / (num_entities + width)) ** 0.5
+        averaging = beside and options.layer_start == "mean"
+        std = 0.05 if averaging else 0.1 if beside else _SMALL if options.residual else paper_std
+        self.register_buffer("features", features, persistent=False)
+        columns = 0 if features is None else features.shape[1]
+        self.inputs = EntityTable(num_entities, width, std, splittable, columns, _COMMON * averaging)
+        self.encoder = Encoder(
+            num_relations,
+            [width] + [width if beside else dim] * options.layers,
+            composition=options.composition,
+            residual=options.residual,
+            bases=options.bases,
+            dropout=options.dropout,
+        )
+        self.own = EntityTable(num_entities, dim, _SMALL, splittable, columns) if beside else None
+        self.lift = nn.Parameter(torch.empty(width, dim).normal_(std=0.1 / dim**0.5)) if beside else None
+        self.relations = Table(2 * num_relations, dim, _SMALL) if options.residual else None
+        self.bias = EntityTable(num_entities, 1, 0.0, splittable) if options.decoder == "conve" else None
+        self.decoder = _decoder(options)
+        self.register_buffer("loop_scores", torch.zeros(2 * num_relations))
+        if averaging:
+            self._start_as_mean()
+
+    def forward(
+        self,
+        graphs: GraphIndex | Sequence[GraphIndex],
+        sources: Tensor | None = None,
+        targets: Tensor | None = None,
+        weights: Tensor | Sequence[Tensor] | None = None,
+    ) -> Encoded:
+        """Encode `targets`, or every entity.
+
+        graphs: the whole index, or the blocks that lead from the entities `sources` to `targets`.
+        weights: one for each message, as the encoder takes them.
+        """
+        hidden, relations = self.encoder(graphs, self.inputs.vectors(sources, self.features), weights)
+        if sources is None and targets is not None:
+            hidden = hidden.index_select(0, targets)
+        if self.own is not None and self.lift is not None:
+            hidden = self.own.vectors(targets, self.features) + (hidden @ self.lift).to(self.lift.dtype)
+        return self._encoded(hidden.to(self.inputs.weight.dtype), relations, targets)
+
+    @torch.no_grad()
+    def infer(self, index: GraphIndex) -> Encoded:
+        """Encode every entity, in evaluation mode and with few temporaries."""
+        hidden, relations = self.encoder.infer(index, self.inputs.vectors(None, self.features))
+        evict(self.inputs.weight)
+        if self.own is None or self.lift is None:
+            return self._encoded(hidden, relations, None)
+        entities, count = empty_beside(self.own.weight), 1 + VALUES_PER_PART // self.lift.shape[1]
+        for first in range(0, len(hidden), count):
+            rows = slice(first, first + count)
+            torch.addmm(self.own.vectors(rows, self.features), hidden[rows], self.lift, out=entities[rows])
+            evict(self.own.weight, entities)
+        return self._encoded(entities, relations, None)
+
+    def penalise_loops(self, train: Tensor) -> None:
+        """Rank an entity last as its own answer, under each relation that has no loop in `train` [E, 3].
+
+        Nothing is more like an entity than itself, and a decoder can hardly learn to except that one case.
+        """
+        loops = torch.zeros_like(self.loop_scores).view(2, -1)[0]
+        loops.index_add_(0, train[:, 1], (train[:, 0] == train[:, 2]).to(loops.dtype))
+        self.loop_scores.copy_(torch.where(loops > 0, 0, -_LOOP_PENALTY).repeat(2))
+
+    def scorers(
+        self, encoded: Encoded, dtype: torch.dtype | None = None
+    ) -> Callable[[Tensor], Callable[[Queries], Tensor]]:
+        """For any sorted candidates, a function from queries to their scores, multiplied in `dtype`."""
+        last: tuple[Queries, Tensor] | None = None
+
+        def vectors_of(queries: Queries) -> Tensor:
+            nonlocal last
+            if last is None or last[0] is not queries:
+                last = queries, self.decoder.query(*_operands(encoded, queries))
+            return last[1]
+
+        def scorer(candidates: Tensor) -> Callable[[Queries], Tensor]:
+            rivals = encoded if len(candidates) == len(encoded.entities) else encoded.of(candidates)
+            rivals = rivals._replace(entities=rivals.entities.to(dtype))
+            return lambda queries: self._scores(queries, vectors_of(queries), candidates, rivals)
+
+        return scorer
+
+    def score(self, encoded: Encoded, queries: Queries, answers: Tensor) -> Tensor:
+        """The scores of each query's own `answers` [queries, m], summed in float64 to agree in any batch."""
+        rows = 1 + VALUES_PER_PART // (4 * encoded.entities.shape[1] * max(answers.shape[1], 16))
+        parts = []
+        for first in range(0, len(answers), rows):
+            part = slice(first, first + rows)
+            vectors = self.decoder.query(*_operands(encoded, queries.of(part)))[:, None]
+            parts.append(
+                self.decoder.compare(vectors.double(), encoded.entities[answers[part]].double()).float()
+            )
+        scores = self._loop_scores(queries, answers) + (torch.cat(parts) if parts else 0)
+        return scores if encoded.bias is None else scores + encoded.bias[answers]
+
+    def tables(self) -> list[nn.Parameter]:
+        """The weights that have a row for each entity or relation."""
+        return [module.weight for module in self.children() if isinstance(module, Table)]
+
+    @torch.no_grad()
+    def _start_as_mean(self) -> None:
+        """Make a link's score the likeness of its ends' neighbourhoods.
+
+        Relations that began near zero would pass almost no gradient, and N3 could hold them there.
+        """
+        assert self.lift is not None and self.relations is not None
+        self.encoder.start_as_mean()
+        nn.init.eye_(self.lift)
+        self.relations.weight.add_(self.decoder.neutral(self.lift.shape[1]), alpha=_LIKENESS)
+
+    def _scores(self, queries: Queries, vectors: Tensor, candidates: Tensor, rivals: Encoded) -> Tensor:
+        scores = self.decoder.compare_all(vectors, rivals.entities).float()
+        subjects = queries.subjects.to(candidates.dtype).contiguous()
+        own = torch.searchsorted(candidates, subjects).clamp(max=len(candidates) - 1)
+        scores.scatter_add_(1, own[:, None], self._loop_scores(queries, candidates[own, None]))
+        return scores if rivals.bias is None else scores.add_(rivals.bias)
+
+    def _loop_scores(self, queries: Queries, answers: Tensor) -> Tensor:
+        return torch.where(answers == queries.subjects[:, None], self.loop_scores[queries.relations, None], 0)
+
+    def _encoded(self, entities: Tensor, relations: Tensor, ids: Tensor | None) -> Encoded:
+        bias = None if self.bias is None else self.bias.vectors(ids)[:, 0]
+        return Encoded(
+            entities, relations.to(entities.dtype) if self.relations is None else self.relations.weight, bias
+        )
+
+
+def _operands(encoded: Encoded, queries: Queries) -> tuple[Tensor, Tensor]:
+    return encoded.entities.index_select(0, queries.subjects), encoded.relations.index_select(
+        0, queries.relations
+    )
+
+
+def _decoder(options: LinkOptions) -> Decoder:
+    assert options.dim
+    if options.decoder == "conve":
+        return ConvE(options.dim, options.filters, options.kernel_size, options.decoder_dropout)
+    if options.decoder == "transe":
+        return TransE(options.margin)
+    return DistMult() if options.decoder == "distmult" else ComplEx()

@@ -1,0 +1,194 @@
+"""What a link predictor trains on: a softmax for each triple, or the paper's binary loss for each query."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from kgdgl.graph.index import GraphIndex
+from kgdgl.links.candidate_runs import ranks_in_runs
+from kgdgl.links.model.tables import Encoded, LinkPredictor
+from kgdgl.links.options import LinkOptions
+from kgdgl.links.queries import Queries, both_directions, known_answers
+from kgdgl.links.ranks import rank_metrics
+from kgdgl.ops.compaction import compacted
+from kgdgl.ops.loss import LossForm, Targets, candidate_loss
+from kgdgl.ops.precision import product_dtype
+from kgdgl.ops.products import rounded_up
+from kgdgl.sampling.blocks import sample_blocks
+from kgdgl.sampling.negatives import NegativeSampler
+from kgdgl.training.adam import Adam
+from kgdgl.training.encoder_options import WHOLE_GRAPH
+from kgdgl.training.objective import Objective
+from kgdgl.training.optimizer import Optimizer
+from kgdgl.training.row_adagrad import RowAdagrad
+
+_DENSE_RATE = 0.03  # Adam's rate on the layers, as a share of Adagrad's on the tables
+
+
+@dataclass(frozen=True)
+class LinkProblem:
+    """Triples and the index of `train`, on the device. Each validation ranks `valid_sample`."""
+
+    train: Tensor
+    index: GraphIndex
+    valid: Tensor
+    valid_sample: Tensor
+
+
+class LinkObjective(Objective):
+    """What the two losses share: encoding a batch's entities, the optimisers and validation."""
+
+    module: LinkPredictor
+
+    def __init__(self, module: LinkPredictor, problem: LinkProblem, options: LinkOptions) -> None:
+        self.module, self.train, self.index, self.options = module, problem.train, problem.index, options
+        self.sizes = self.index.num_targets, self.index.num_relations
+        dtype = product_dtype(self.index.device) if options.precision == "auto" else torch.float32
+        self.form = LossForm(options.loss == "binary", options.label_smoothing, module.decoder.l1, dtype)
+        self.decays = options.preset != "paper"
+        if options.preset != "paper":
+            module.penalise_loops(problem.train)
+        self.valid_queries, self.valid_answers = both_directions(
+            problem.valid_sample, self.index.num_relations
+        )
+        # Test facts stay out of this filter, so that they cannot steer training.
+        facts = torch.cat([problem.train.cpu(), problem.valid.cpu()])
+        self.valid_known = known_answers(facts, self.valid_queries, *self.sizes)
+
+    def optimizers(self) -> list[Optimizer]:
+        assert self.options.lr
+        if not self.options.residual:
+            return [Adam(self.module.parameters(), self.options.lr)]
+        tables = self.module.tables()
+        rest = [weight for weight in self.module.parameters() if not any(weight is table for table in tables)]
+        return [RowAdagrad(tables, self.options.lr), Adam(rest, _DENSE_RATE * self.options.lr)]
+
+    def validate(self) -> float | None:
+        if not len(self.valid_answers):
+            return None
+        everyone = torch.arange(self.index.num_targets, dtype=torch.int32, device=self.index.device)
+        dtype = None if self.form.l1 else self.form.dtype
+        scorers = self.module.scorers(self.module.infer(self.index), dtype)
+        ranks = ranks_in_runs(scorers, self.valid_queries, self.valid_answers, self.valid_known, everyone)
+        return rank_metrics(ranks)["mrr"]
+
+    def _encoded(self, ids: Tensor | None, seed: int, hidden_edges: Tensor | None = None) -> Encoded:
+        """The entities `ids`, or all, with the messages of `hidden_edges` left out."""
+        assert self.options.neighbors
+        with self._autocast():
+            if not self.options.layers:
+                return self.module([], ids, ids)
+            if self.options.neighbors == WHOLE_GRAPH or ids is None:
+                everyone = (
+                    torch.arange(len(self.index.source), device=self.index.device)
+                    if hidden_edges is not None
+                    else None
+                )
+                return self.module(self.index, None, ids, self._weights(self.index, everyone, hidden_edges))
+            sources, blocks = sample_blocks(
+                self.index, ids, [self.options.neighbors] * self.options.layers, seed
+            )
+            if hidden_edges is None and not self.options.edge_dropout:
+                return self.module(blocks, sources, ids)
+            return self.module(
+                blocks, sources, ids, [self._weights(block, block.messages, hidden_edges) for block in blocks]
+            )
+
+    def _weights(
+        self, graph: GraphIndex, messages: Tensor | None, hidden_edges: Tensor | None
+    ) -> Tensor | None:
+        weights, kept = None, 1 - self.options.edge_dropout
+        if kept < 1:
+            weights = torch.empty(len(graph.source), device=graph.device).bernoulli_(kept) / kept
+        if hidden_edges is not None and messages is not None:
+            hidden, edges = hidden_edges.sort().values, messages % len(self.train)
+            shown = hidden[torch.searchsorted(hidden, edges).clamp(max=len(hidden) - 1)] != edges
+            weights = shown.float() if weights is None else weights * shown
+        return weights
+
+    def _autocast(self) -> torch.autocast:
+        return torch.autocast(
+            self.index.device.type, torch.bfloat16, enabled=self.form.dtype == torch.bfloat16
+        )
+
+
+class SoftmaxObjective(LinkObjective):
+    """Each triple asks for its tail and its head among shared negatives, and for its relation among all."""
+
+    def __init__(self, module: LinkPredictor, problem: LinkProblem, options: LinkOptions) -> None:
+        super().__init__(module, problem, options)
+        assert options.negatives
+        self.examples = len(self.train)
+        self.negatives = NegativeSampler(self.index.degrees, options.negatives)
+        self.known = None
+        if options.mask_known:
+            self.known = known_answers(self.train, both_directions(self.train, self.sizes[1])[0], *self.sizes)
+        self.validation_cost = _validation_cost(
+            len(self.valid_answers), self.index, 2 * self.examples * self.negatives.count
+        )
+
+    def loss(self, rows: Tensor, seed: int) -> Tensor:
+        heads, relations, tails = self.train.index_select(0, rows).long().unbind(1)
+        negatives, size = self.negatives.draw(), len(rows)
+        ids, places = _numbered(torch.cat([heads, tails, negatives.ids]))
+        encoded = self._encoded(ids, seed, rows if self.options.hide_targets else None)
+        local = torch.stack([places[:size], relations, places[size : 2 * size]], dim=1)
+        with self._autocast():
+            terms = self.module.decoder.terms(encoded.entities, encoded.relations, local)
+        rivals = encoded.of(places[2 * size :])
+        positives, bias = terms.positives - self.module.decoder.margin, negatives.correction
+        if encoded.bias is not None and rivals.bias is not None:
+            positives, bias = positives + encoded.bias[places[: 2 * size].roll(size)], bias + rivals.bias
+        known = self.known and self.known.of(torch.cat([rows, rows + self.examples]))
+        targets = Targets(torch.cat([tails, heads]), known, negatives.ids)
+        loss = candidate_loss(terms.queries, rivals.entities, positives, targets, bias, self.form)
+        if self.options.relation_loss and terms.pairs is not None:
+            relation_loss = candidate_loss(
+                terms.pairs, encoded.relations, positives[:size], Targets(relations), None, self.form
+            )
+            loss = loss + self.options.relation_loss * relation_loss
+        return loss + (self.options.regularization or 0) * terms.penalties.mean() / 2
+
+
+class BinaryObjective(LinkObjective):
+    """Each distinct query labels every entity as an answer or not."""
+
+    def __init__(self, module: LinkPredictor, problem: LinkProblem, options: LinkOptions) -> None:
+        super().__init__(module, problem, options)
+        queries, _ = both_directions(self.train.long(), self.sizes[1])
+        keys = (queries.subjects * 2 * self.sizes[1] + queries.relations).unique()
+        self.queries = Queries(keys // (2 * self.sizes[1]), keys % (2 * self.sizes[1]))
+        self.known = known_answers(self.train, self.queries, *self.sizes)
+        self.examples = len(keys)
+        self.validation_cost = _validation_cost(
+            len(self.valid_answers), self.index, self.examples * self.sizes[0]
+        )
+
+    def loss(self, rows: Tensor, seed: int) -> Tensor:
+        queries, known = self.queries.of(rows), self.known.of(rows)
+        encoded, decoder = self._encoded(None, seed), self.module.decoder
+        with self._autocast():
+            vectors = decoder.query(
+                *(table.index_select(0, ids) for table, ids in zip(encoded[:2], queries, strict=True))
+            )
+        bias = (
+            torch.full_like(encoded.entities[:, 0], decoder.margin) if encoded.bias is None else encoded.bias
+        )
+        targets = Targets(known.values[known.starts], known)
+        return candidate_loss(
+            vectors, encoded.entities, vectors.new_zeros(len(rows)), targets, bias, self.form
+        )
+
+
+def _numbered(ids: Tensor) -> tuple[Tensor, Tensor]:
+    """The entities to encode, and where `ids` are among them. A GPU keeps repeats, so as not to wait."""
+    if not ids.is_cpu:
+        return ids, torch.arange(len(ids), device=ids.device)
+    found, places = compacted(ids[:0], ids.int(), int(ids.max()) + 1)
+    return rounded_up(found), places.long()
+
+
+def _validation_cost(queries: int, index: GraphIndex, scores_per_epoch: int) -> float:
+    """A score costs a quarter as much without its gradient; encoding an entity costs about 500 scores."""
+    return (queries + 500) * index.num_targets / 4 / scores_per_epoch

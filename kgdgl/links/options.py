@@ -1,0 +1,89 @@
+"""The options of link prediction."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from kgdgl.data.reading_options import ReadingOptions
+from kgdgl.declaration import MAX_DIM, option
+from kgdgl.errors import InputError
+from kgdgl.training.encoder_options import WHOLE_GRAPH, EncoderOptions, SamplingOptions
+from kgdgl.training.run_options import TrainingOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class TripleOptions(ReadingOptions):
+    """How facts are split for link prediction."""
+
+    target_relation: tuple[str, ...] = option((), "Hold out, validate and test only these relations.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class LinkOptions(SamplingOptions, EncoderOptions, TripleOptions, TrainingOptions):
+    """A CompGCN encoder and a decoder."""
+
+    dim: int | None = option(None, "Width of the vectors that the decoder reads.", low=1, high=MAX_DIM)
+    input_dim: int | None = option(None, "Width of the vectors that the layers read.", low=1, high=MAX_DIM)
+    layers: int = option(1, "CompGCN layers; 0 leaves the decoder alone.", low=0, high=8)
+    decoder: str = option(
+        "complex", "The scoring function.", choices=("transe", "distmult", "conve", "complex")
+    )
+    loss: str = option(
+        "softmax",
+        "Softmax for each triple, or binary for each distinct query.",
+        choices=("softmax", "binary"),
+    )
+    negatives: int | None = option(
+        None, "Entities that a batch shares as wrong answers, under softmax.", low=1
+    )
+    regularization: float | None = option(None, "Weight of the N3 penalty; found on validation data.", low=0)
+    relation_loss: float | None = option(
+        None, "Weight of predicting the relation too (distmult, complex).", low=0
+    )
+    mask_known: bool = option(False, "Keep a query's other training answers out of its negatives.")
+    layer_start: str | None = option(
+        None,
+        "Residual layers start at random, or as the neighbours' mean; found on validation data.",
+        choices=("random", "mean"),
+    )
+    hide_targets: bool | None = option(
+        None, "Take a batch's own edges out of the message graph; on with --layer-start mean."
+    )
+    edge_dropout: float = option(0.3, "Share of the messages dropped in training.", low=0, high=0.99)
+    dropout: float = option(0.0, "Dropout on each layer's output.", low=0, high=0.99)
+    label_smoothing: float = option(0.1, "Label smoothing of the binary loss.", low=0, high=0.99)
+    margin: float = option(9.0, "TransE's margin.")
+    filters: int = option(16, "ConvE's filters.", low=1, high=1024)
+    kernel_size: int = option(3, "The side of ConvE's filters.", low=1, high=31)
+    decoder_dropout: float = option(0.0, "ConvE's dropout.", low=0, high=0.99)
+    precision: str = option(
+        "auto", "auto multiplies in bfloat16 where that is native.", choices=("auto", "float32")
+    )
+
+    presets: ClassVar[dict[str, dict[str, Any]]] = {
+        "paper": {
+            "input_dim": 100,
+            "dim": 200,
+            "composition": "corr",
+            "decoder": "conve",
+            "residual": False,
+            "neighbors": WHOLE_GRAPH,
+            "loss": "binary",
+            "regularization": 0.0,
+            "relation_loss": 0.0,
+            "edge_dropout": 0.0,
+            "dropout": 0.3,
+            "filters": 200,
+            "kernel_size": 7,
+            "decoder_dropout": 0.3,
+            "batch_size": 128,
+            "lr": 1e-3,
+            "epochs": 500,
+            "patience": 25,
+            "precision": "float32",
+        }
+    }
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.loss == "binary" and self.hide_targets:
+            raise InputError("The option hide_targets needs the softmax loss, whose examples are edges.")

@@ -1,0 +1,87 @@
+"""Choosing what no one value serves on all graphs: the layers' start, and the weight of the N3 penalty."""
+
+import dataclasses
+import functools
+import logging
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from kgdgl.links.options import LinkOptions
+
+if TYPE_CHECKING:
+    from kgdgl.links.data import LinkData
+    from kgdgl.training.trials import Trials
+
+log = logging.getLogger("kgdgl")
+
+_FIRST, _FACTOR, _MOST_TRIALS = 0.03, 3.0, 6
+_UNTUNED = 0.01
+_STEEPEST = 0.05  # as a share of the best figure
+_CLEAR_GAIN = 1.03  # the mean's head start fades in a full run, so it must win a trial by this factor
+_TRIAL_DIM, _TRIAL_NEGATIVES, _TRIAL_SHARE = 256, 1024, 0.05
+_FEWEST_EPOCHS = 8  # a shorter run hardly overfits, and trials would take longer than it does
+
+
+def tuned(data: "LinkData", options: LinkOptions, trials: "Trials") -> LinkOptions:
+    """`options` with the start and the weight that do best on validation data in short, narrow runs."""
+    assert options.dim and options.epochs and options.negatives
+    if options.regularization is not None:
+        return _started(options)
+    if not len(data.valid.rows) or options.epochs < _FEWEST_EPOCHS or options.loss == "binary":
+        log.info(
+            "Regularization %g, untuned: trials need validation data and %d epochs.", _UNTUNED, _FEWEST_EPOCHS
+        )
+        return _started(options.filled(regularization=_UNTUNED))
+    narrow = dataclasses.replace(
+        options, dim=min(options.dim, _TRIAL_DIM), negatives=min(options.negatives, _TRIAL_NEGATIVES)
+    )
+    epochs = min(options.epochs / 4, 8)
+
+    @functools.cache
+    def score(start: str, step: int) -> float:
+        trial = _started(narrow.filled(layer_start=start, regularization=_FIRST * _FACTOR**step))
+        mrr = trials.score(data, trial, epochs=epochs, share=_TRIAL_SHARE)
+        log.info("Start %s, regularization %.2g: validation MRR %.4f.", start, trial.regularization, mrr)
+        return mrr
+
+    start = options.layer_start or "random"
+    if (
+        options.layer_start is None
+        and _has_start(options)
+        and score("random", 0) * _CLEAR_GAIN < score("mean", 0)
+    ):
+        start = "mean"
+    weight = float(f"{_FIRST * _FACTOR ** peak_of(functools.partial(score, start), _MOST_TRIALS):.2g}")
+    log.info("Chose --layer-start %s --regularization %g.", start, weight)
+    return _started(options.filled(layer_start=start, regularization=weight))
+
+
+def _has_start(options: LinkOptions) -> bool:
+    return options.residual and options.layers > 0
+
+
+def _started(options: LinkOptions) -> LinkOptions:
+    """Untried, the mean is the safe start: it can cost a little, while a random one may learn nothing."""
+    options = options.filled(layer_start="mean" if _has_start(options) else "random")
+    # A mean of the neighbours would show the decoder the answer.
+    return options.filled(hide_targets=options.layer_start == "mean" and options.loss == "softmax")
+
+
+def peak_of(score: Callable[[int], float], most_calls: int) -> float:
+    """Where a function of whole steps peaks: climb from 0, then fit a parabola to the top three.
+
+    Too much weight makes a short run collapse, which says nothing of where the peak is. So a neighbour
+    counts as at most `_STEEPEST` below the best.
+    """
+    scores = {0: score(0)}
+    while True:
+        best = max(scores, key=scores.__getitem__)
+        untried = [step for step in (best + 1, best - 1) if step not in scores]
+        if not untried or len(scores) == most_calls:
+            break
+        scores[untried[0]] = score(untried[0])
+    if untried:
+        return best
+    top = scores[best]
+    below, above = (min(top - scores[step], _STEEPEST * abs(top)) for step in (best - 1, best + 1))
+    return best + (below - above) / (below + above) / 2 if below + above > 0 else best

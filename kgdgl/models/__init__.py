@@ -1,1 +1,0 @@
-"""Torch modules that join layers into whole models. They compute on ids."""

@@ -1,0 +1,130 @@
+"""A stack of CompGCN layers, shared by link prediction and the classifiers."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+
+from kgdgl.classify.options import ClassifierOptions
+from kgdgl.errors import InputError
+from kgdgl.graph.index import GraphIndex
+from kgdgl.nn.compgcn import CompGCNConv
+from kgdgl.nn.compositions import COMPOSITIONS
+from kgdgl.nn.relation_basis import RelationBasis
+
+VALUES_PER_PART = 2**22  # of the output, in inference
+
+
+class Encoder(nn.Module):
+    """Holds the relation vectors and the layers; the caller supplies node vectors.
+
+    `dims` lists the input width and then each layer's, so one entry means no layers. The paper's form has
+    symmetric normalisation, batch norm and tanh. The residual form adds each layer's mean of messages, after
+    `activation`, to its input.
+    `norm` replaces either form's normalisation.
+    """
+
+    def __init__(
+        self,
+        num_relations: int,
+        dims: Sequence[int],
+        *,
+        composition: str = "mult",
+        residual: bool = True,
+        bases: int = 0,
+        dropout: float = 0.0,
+        activation: Callable[[Tensor], Tensor] | None = None,
+        norm: str | None = None,
+    ) -> None:
+        super().__init__()
+        if residual and len(set(dims)) > 1:
+            raise InputError(f"Residual layers keep their width, so they cannot go through {list(dims)}.")
+        self.residual = residual
+        count = 2 * num_relations
+        std = COMPOSITIONS[composition].spread(dims[0]) if residual else (2 / (count + dims[0])) ** 0.5
+        self.basis = RelationBasis(count, dims[0], bases, std) if bases else None
+        self.relations = None if bases else nn.Parameter(torch.empty(count, dims[0]).normal_(std=std))
+        self.dropout = nn.Dropout(dropout)
+        self.layers = nn.ModuleList(
+            CompGCNConv(size, size, composition, norm or "right", batch_norm=False, activation=activation)
+            if residual
+            else CompGCNConv(size, next_size, composition, norm or "both")
+            for size, next_size in pairwise(dims)
+        )
+
+    @classmethod
+    def for_classifier(
+        cls, num_relations: int, options: ClassifierOptions, activation: Callable[[Tensor], Tensor] | None
+    ) -> Self:
+        assert options.dim
+        return cls(
+            num_relations,
+            [options.dim] * (1 + options.layers),
+            composition=options.composition,
+            residual=options.residual,
+            bases=options.bases,
+            dropout=options.dropout,
+            activation=activation,
+            norm=options.norm,
+        )
+
+    @torch.no_grad()
+    def start_as_mean(self) -> None:
+        """Make each residual layer add, roughly, the mean of a node's neighbours, whatever the relation."""
+        for layer in self._layers():
+            form, identity = COMPOSITIONS[layer.composition], torch.eye(layer.in_dim)
+            neutral = form.neutral(layer.in_dim)
+            for weight in layer.weight_out, layer.weight_in:
+                weight.copy_(form.loop(identity, neutral, identity).T)
+            layer.weight_self.zero_()
+            layer.weight_rel.zero_()
+        if self.basis is None:
+            self._first_relations().mul_(0.1).add_(neutral)
+        else:
+            self.basis.coefficients.mul_(0.1)[:, 0] = 1
+            self.basis.vectors[0] = neutral
+
+    def forward(
+        self,
+        graphs: GraphIndex | Sequence[GraphIndex],
+        nodes: Tensor,
+        weights: Tensor | Sequence[Tensor] | None = None,
+    ) -> tuple[Tensor, Tensor]:
+        """The last targets' vectors and the relations' [2R, d].
+
+        graphs: a whole index, or a block for each layer; nodes: [sources, dims[0]]; weights: one for each
+        message, to drop or hide edges, given once or for each block.
+        """
+        depth, relations = len(self.layers), self._first_relations()
+        indexes = [graphs] * depth if isinstance(graphs, GraphIndex) else graphs
+        factors = weights if isinstance(weights, Sequence) else [weights] * depth
+        for layer, index, factor in zip(self._layers(), indexes, factors, strict=True):
+            update = self.dropout(layer.propagate(index, nodes, relations, factor))
+            nodes = self._joined(nodes if len(nodes) == len(update) else nodes[: len(update)], update)
+            relations = self._joined(relations, relations @ layer.weight_rel)
+        return nodes, relations
+
+    @torch.no_grad()
+    def infer(self, index: GraphIndex, nodes: Tensor) -> tuple[Tensor, Tensor]:
+        """What `forward` gives on a whole graph in evaluation mode, holding little but a layer's two ends."""
+        relations = self._first_relations()
+        for layer in self._layers():
+            out = nodes.new_empty(len(nodes), layer.out_dim)
+            rows = 1 + VALUES_PER_PART // layer.out_dim
+            for part, update in layer.propagate_in_parts(index, nodes, relations, rows):
+                out[part] = self._joined(nodes[part], update)
+            nodes, relations = out, self._joined(relations, relations @ layer.weight_rel)
+        return nodes, relations
+
+    def _layers(self) -> list[CompGCNConv]:
+        return [layer for layer in self.layers if isinstance(layer, CompGCNConv)]
+
+    def _first_relations(self) -> Tensor:
+        relations = self.relations if self.basis is None else self.basis()
+        assert relations is not None
+        return relations
+
+    def _joined(self, before: Tensor, update: Tensor) -> Tensor:
+        return before + update if self.residual else update

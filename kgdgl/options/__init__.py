@@ -1,1 +1,0 @@
-"""Every option, declared once. Nothing here imports torch, so that `--help` is quick."""

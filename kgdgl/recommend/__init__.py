@@ -1,0 +1,1 @@
+"""Recommending items with KGCN and KGNN-LS."""

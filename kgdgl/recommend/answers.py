@@ -1,0 +1,71 @@
+"""The best items for many users, a bounded batch at a time."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+import torch
+from torch import Tensor
+
+from kgdgl.answers.calibration import Calibration
+from kgdgl.answers.naming import details, query_batches
+from kgdgl.answers.tiles import tiles
+from kgdgl.data.vocabulary import Vocabulary
+from kgdgl.graph.user_items import UserItems
+from kgdgl.ops.top_k import top_k
+from kgdgl.recommend.model.history import HistoryRecommender, user_vectors
+from kgdgl.recommend.model.item_scorer import ItemScorer
+from kgdgl.recommend.requests import Audience
+from kgdgl.sampling.fields import distinct
+
+
+def recommendations(
+    scorer: ItemScorer, audience: Audience, k: int, items: Vocabulary, calibration: Calibration
+) -> Iterator[pd.DataFrame]:
+    """At least one frame. An unknown user gets the most liked items, scored by their share of all likes."""
+    k = min(k, len(scorer.items))
+    for batch in query_batches(len(audience.rows), k):
+        rows = torch.from_numpy(audience.rows[batch])
+        parts = [_best(scorer, audience, rows[tile], k) for tile in tiles(len(rows), len(scorer.items))]
+        scores, columns = (torch.cat(part).cpu() for part in zip(*parts, strict=True))
+        asked, ranks = (columns >= 0).nonzero().unbind(1)
+        found, scores = scorer.items.cpu()[columns[asked, ranks]].numpy(), scores[asked, ranks]
+        frame = {
+            "user": audience.names[batch.start + asked.numpy()],
+            "item": items.names_of(found),
+            "score": scores.numpy(),
+            "rank": ranks.numpy() + 1,
+            "probability": calibration.probabilities(scores).masked_fill(rows[asked] < 0, torch.nan).numpy(),
+        }
+        yield pd.DataFrame(frame | details("item", items, found))
+
+
+def _best(scorer: ItemScorer, audience: Audience, rows: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    device, known, likes = scorer.items.device, rows >= 0, scorer.module.likes
+    if known.any():
+        scores = scorer.for_vectors(_vectors(scorer, audience.likes, rows.clamp(min=0)))
+    else:
+        scores = likes.new_empty(len(rows), len(scorer.items))
+    if not known.all():
+        scores[~known] = likes[scorer.items] / likes.sum()
+    ids = None if len(scorer.items) == len(likes) else scorer.items
+    if audience.skipped is None:
+        return top_k(scores, k, None, ids)
+    skipped = (
+        audience.skipped.rows(rows.clamp(min=0)).to(device).known(torch.arange(len(rows), device=device))
+    )
+    return top_k(
+        scores, k, skipped._replace(ends=torch.where(known.to(device), skipped.ends, skipped.starts)), ids
+    )
+
+
+def _vectors(scorer: ItemScorer, likes: UserItems, rows: Tensor) -> Tensor:
+    """A new user may like an item that training never saw liked; its vector from the graph stands in."""
+    module, device = scorer.module, scorer.items.device
+    own = likes.rows(rows).to(device)
+    if not isinstance(module, HistoryRecommender):
+        return module.users(own, rows.to(device))
+    items, places = distinct(own.items, len(module.likes))
+    table, unused = module.directions(items), module.likes[items] == 0
+    if unused.any():
+        table[unused] = ItemScorer(module, scorer.fields, scorer.likes, items[unused]).item_vectors()
+    return user_vectors(table, UserItems(own.offsets, places, own.weights))

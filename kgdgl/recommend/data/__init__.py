@@ -1,0 +1,1 @@
+"""Interactions and catalogues, as likes and a graph of items."""

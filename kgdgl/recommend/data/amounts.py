@@ -1,0 +1,40 @@
+"""A catalogue's prices, sizes and dates as numbers."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from kgdgl.tables.column import Column
+from kgdgl.tables.roles import words
+
+_DATED = r"\b(date|added|created|launched|listed|published|released?|updated)\b"
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\pL*\.?"
+_SERIAL_DAYS = 10_000, 73_050  # a spreadsheet's numbers for 1927 and 2099
+
+
+def amounts_of(column: Column) -> np.ndarray:
+    """Numbers, without currency signs and separators of thousands; a date gives its year. Else NaN."""
+    texts = pc.utf8_normalize(column.texts(), "NFKC")
+    for pattern, plain in (
+        (r"^(\d{4})[-/]\d\d?[-/]\d\d?([T ].*)?$", r"\1"),
+        (rf"^(?:\d\d?[-./ ](?:\d\d?|\pL{{3,9}})[-./ ]|{_MONTH} \d\d?,? )(\d{{4}})( \d\d?:.*)?$", r"\1"),
+        (r"[\p{Sc}% ]", ""),
+        (r"^([1-9]\d{0,2}),(\d{3})$", r"\1\2"),
+    ):
+        texts = pc.replace_substring_regex(texts, pattern, plain)
+    digits = pc.if_else(pc.match_substring_regex(texts, r"\d"), texts, "")
+    amounts = Column(column.name, digits, column.where).numbers_or_nan()
+    return _years(amounts) if _holds_serial_dates(column.name, amounts[np.isfinite(amounts)]) else amounts
+
+
+def _holds_serial_dates(name: str, amounts: np.ndarray) -> bool:
+    """A spreadsheet saves a date that has lost its format as a count of days."""
+    if not len(amounts) or not re.search(_DATED, " ".join(words(name))):
+        return False
+    return bool(np.median(amounts) > _SERIAL_DAYS[0] and amounts.max() <= _SERIAL_DAYS[1])
+
+
+def _years(days: np.ndarray) -> np.ndarray:
+    return pd.to_datetime(days.clip(0), unit="D", origin="1899-12-30").year.to_numpy(float)

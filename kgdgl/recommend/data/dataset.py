@@ -1,0 +1,146 @@
+"""Everything that a recommender trains and tests on."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from kgdgl.data.knowledge_graph import KnowledgeGraph
+from kgdgl.data.numbering import among, distinct_rows, fingerprint
+from kgdgl.data.splits import HeldOut, Holdout
+from kgdgl.data.summary import announced, split_summary
+from kgdgl.data.vocabulary import Vocabulary
+from kgdgl.errors import InputError
+from kgdgl.recommend.data.interactions import Interactions, interaction_files
+from kgdgl.recommend.data.item_graph import ItemGraph, links_beside
+from kgdgl.recommend.data.likes import Likes, given_likes
+from kgdgl.recommend.options import InteractionOptions
+from kgdgl.tables.column import Source
+from kgdgl.tables.folders import one_part, parts
+
+MAX_HELD_OUT = 100_000  # likes in each part, by default
+
+
+@dataclass(frozen=True, eq=False)
+class RecommendationData:
+    """Likes as int32 [n, 2] (user, item), and the graph behind the items.
+
+    item_entities: [items], -1 where unlinked. item_nodes: the same, with unlinked items numbered after
+    the entities. weights: one for each training like, with mean 1. known: every pair of any part, liked
+    or not. features: one row for each node.
+    """
+
+    users: Vocabulary
+    items: Vocabulary
+    kg: KnowledgeGraph
+    item_entities: np.ndarray
+    item_nodes: np.ndarray
+    train: np.ndarray
+    weights: np.ndarray | None
+    valid: HeldOut
+    test: HeldOut
+    known: np.ndarray
+    features: np.ndarray | None
+    summary: dict[str, Any]
+
+    @classmethod
+    def read(
+        cls,
+        interactions: Any,
+        triples: Any = None,
+        *,
+        links: "Source | None" = None,
+        items: "Source | None" = None,
+        valid: Any = None,
+        test: Any = None,
+        names: "Source | None" = None,
+        features: "Source | None" = None,
+        types: "Source | None" = None,
+        options: InteractionOptions | None = None,
+    ) -> Self:
+        """The graph comes from `triples`, with or without `links`, or from the catalogue `items`."""
+        options = options or InteractionOptions()
+        if (triples is None) == (items is None) or (
+            items is not None and (links is not None or types is not None)
+        ):
+            raise InputError("Give either a graph (triples, with links if needed) or a catalogue (items).")
+        if triples is not None and links is None:
+            links = links_beside(triples, interactions)
+        interactions, valid, test = parts(interactions, valid, test, interaction_files)
+        log = Interactions.of(interactions, options.columns, strict=True)
+        graph = _item_graph(log.items, triples, links, items, types, options).titled(names, options.columns)
+        likes = Likes.of(log, graph.items, options)
+        holdout = Holdout.beside(valid, test, options.holdout, options.seed, MAX_HELD_OUT)
+        train, weights, held = likes.carved(holdout, graph.items)
+        known, overlaps = [likes.known], {}
+        for part, source in (("valid", valid), ("test", test)):
+            if source is not None:
+                given, met, new_names = given_likes(source, likes.users, graph.items, options)
+                held[part] = given.beyond(likes.pairs, f"{part} likes")
+                overlaps[f"{part}_also_in_train"] = int(among(given.rows, train).sum())
+                overlaps[f"names_only_in_{part}"] = new_names
+                known.append(met)
+        summary = graph.kg.summary | likes.summary | _link_summary(graph, likes.pairs)
+        summary |= split_summary(train, held["valid"], held["test"]) | overlaps
+        return cls(
+            likes.users,
+            graph.items,
+            graph.kg,
+            graph.entities,
+            graph.nodes,
+            train,
+            weights,
+            held["valid"],
+            held["test"],
+            distinct_rows(list(np.concatenate(known).T), (len(likes.users), len(graph.items)))
+            if known[1:]
+            else known[0],
+            graph.features(features, options.columns),
+            announced(summary),
+        )
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        graph = self.kg.entities, self.kg.relations, self.kg.triples, self.item_entities, self.features
+        return fingerprint(
+            self.users, self.items, self.train, self.weights, self.valid.rows, self.test.rows, *graph
+        )
+
+
+def read_test_likes(
+    source: Any, users: Vocabulary, items: Vocabulary, train: np.ndarray, options: InteractionOptions
+) -> HeldOut:
+    """A test file's distinct likes, without those that `train` has too."""
+    held = given_likes(one_part(source, "test", interaction_files), users, items, options)[0]
+    return held.beyond(train, "test likes")
+
+
+def _item_graph(
+    used: Vocabulary, triples: Any, links: Any, items: Any, types: Any, options: InteractionOptions
+) -> ItemGraph:
+    if items is not None:
+        graph = ItemGraph.from_catalogue(items, used, options.columns)
+    else:
+        kg = KnowledgeGraph.of(triples, types, options.columns)
+        if links is None:
+            graph = ItemGraph.by_name(used, kg)
+        else:
+            graph = ItemGraph.from_links(links, used, kg, options.columns)
+    if (graph.entities[graph.items.ids(used.names)] < 0).all():
+        cure = "Give --links, a table of items and their entities."
+        raise InputError(
+            f"No item of the interactions is linked to the graph. The items have names such as "
+            f"{used.names[:3].to_pylist()}, the entities {graph.kg.entities.names[:3].to_pylist()}. "
+            + (cure if links is None and items is None else "Check that the files use the same ids.")
+        )
+    return graph.linked_only() if options.linked_only else graph
+
+
+def _link_summary(graph: ItemGraph, likes: np.ndarray) -> dict[str, Any]:
+    linked = graph.entities >= 0
+    return {
+        "linked_items": int(linked.sum()),
+        "share_of_items_linked": round(float(linked.mean()), 4),
+        "share_of_interactions_linked": round(float(linked[likes[:, 1]].mean()), 4),
+    } | graph.notes

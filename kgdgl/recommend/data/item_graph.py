@@ -1,0 +1,178 @@
+"""The catalogue of items, and which entity of the graph each one is."""
+
+import dataclasses
+import logging
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kgdgl.data.attributes import Keyed, read_features, read_titles
+from kgdgl.data.knowledge_graph import KnowledgeGraph
+from kgdgl.data.numbering import numbered
+from kgdgl.data.vocabulary import Vocabulary
+from kgdgl.recommend.data.catalogue import ITEM, read_catalogue
+from kgdgl.tables.column import Source
+from kgdgl.tables.folders import data_files, folder_of, path_of, stem, suffix
+from kgdgl.tables.reading import read_table
+from kgdgl.tables.roles import Columns, Layout, words
+from kgdgl.tables.spelling import warn_of_twins
+
+logger = logging.getLogger("kgdgl")
+
+_LINKS = Layout(("item", "entity"), ("type",))
+
+
+@dataclass(frozen=True)
+class ItemGraph:
+    """entities: [items], -1 for an item that is not in the graph. notes: for the summary.
+
+    dropped: the items that `linked_only` has removed.
+    """
+
+    items: Vocabulary
+    kg: KnowledgeGraph
+    entities: np.ndarray
+    notes: dict[str, Any] = field(default_factory=dict)
+    dropped: Vocabulary = field(default_factory=lambda: Vocabulary.of([]))
+
+    @classmethod
+    def from_catalogue(cls, source: Source, used: Vocabulary, columns: Columns) -> Self:
+        kg, notes = read_catalogue(source, used, columns)
+        items = _with_listed(used, kg.entities.names.take(kg.entities.of_type(ITEM)))
+        return cls(items, kg, kg.entities.ids(items.names, ITEM), {"catalogue_columns": notes})
+
+    @classmethod
+    def from_links(cls, source: Source, used: Vocabulary, kg: KnowledgeGraph, columns: Columns) -> Self:
+        table = read_table(source, _LINKS.choosing(columns, used))
+        names = table["item"].names()
+        table["item"].refuse_summaries(used.has_any)
+        items = _with_listed(used, names.combine_chunks())
+        ids, targets = items.ids(names), table["entity"].texts()
+        types = table["type"].texts() if "type" in table else None
+        found = kg.entities.ids(targets, types, table["entity"].where)
+        entities = np.full(len(items), -1, np.int32)
+        entities[ids[found >= 0][::-1]] = found[found >= 0][::-1]
+        table["item"].refuse(
+            (found >= 0) & (entities[ids] != found), "{value} has a second entity. Keep one."
+        )
+        if lost := np.count_nonzero((found < 0) & np.asarray(pc.not_equal(targets, ""))):
+            logger.warning("%s: %d links lead to entities that are not in the graph.", table.origin, lost)
+        return cls(items, kg, entities, {"links_to_missing_entities": int(lost)})
+
+    @classmethod
+    def by_name(cls, used: Vocabulary, kg: KnowledgeGraph) -> Self:
+        """An item is the entity of its name; where there are types, of the type that has the most items."""
+        types: tuple[str | None, ...] = kg.entities.types or (None,)
+        found = [kg.entities.ids(used.names, type) for type in types]
+        entities = max(found, key=lambda ids: np.count_nonzero(ids >= 0))
+        if (
+            kg.entities.types
+            and (missed := np.flatnonzero((entities < 0) & (sum(ids >= 0 for ids in found) == 1))).size
+        ):
+            entities[missed] = np.max(found, axis=0)[missed]
+        return cls(used, kg, entities)
+
+    @property
+    def nodes(self) -> np.ndarray:
+        """Each item's entity. Those without one are numbered after the entities."""
+        unlinked = self.entities < 0
+        extra = len(self.kg.entities) + np.cumsum(unlinked) - 1
+        return np.where(unlinked, extra, self.entities).astype(np.int32)
+
+    def linked_only(self) -> Self:
+        linked = self.entities >= 0
+        kept, dropped = (Vocabulary(self.items.names.filter(rows)) for rows in (linked, ~linked))
+        return dataclasses.replace(self, items=kept, entities=self.entities[linked], dropped=dropped)
+
+    def titled(self, source: "Source | None", columns: Columns) -> Self:
+        """With a table's titles. An item and its entity share theirs."""
+        items, entities = self.items, self.kg.entities
+        if source is not None:
+            table = read_titles(source, self._all_names(), columns)
+            item_ids, entity_ids = self._described(table)
+            items = items.titled(table.titles(item_ids, len(items)))
+            entities = entities.titled(table.titles(entity_ids, len(entities)))
+        if entities.titles is not None:
+            inherited = entities.titles.take(pa.array(self.entities, mask=self.entities < 0))
+            items = items.titled(inherited if items.titles is None else pc.coalesce(items.titles, inherited))
+        return dataclasses.replace(self, items=items, kg=dataclasses.replace(self.kg, entities=entities))
+
+    def features(self, source: "Source | None", columns: Columns) -> np.ndarray | None:
+        """A vector for each entity, then for each item without one."""
+        if source is None:
+            return None
+        table = read_features(source, self._all_names(), columns)
+        item_ids, entity_ids = self._described(table)
+        ids = np.where(item_ids >= 0, self.nodes[item_ids], entity_ids)
+        return table.vectors(ids, len(self.kg.entities) + int((self.entities < 0).sum()))
+
+    def _all_names(self) -> Vocabulary:
+        return _union(self.items, self.kg.entities.names)
+
+    def _described(self, table: Keyed) -> tuple[np.ndarray, np.ndarray]:
+        """The item and the entity of each row, or -1.
+
+        Where an item and an unrelated entity have one name, the whole table speaks of one or the other.
+        """
+        table.matched(self._all_names())
+        item_ids = table.ids(self.items)
+        through_items = np.where(item_ids >= 0, self.entities[item_ids], -1)
+        if "catalogue_columns" in self.notes:
+            return item_ids, through_items
+        if not self._names_clash():
+            return item_ids, np.where(item_ids >= 0, through_items, table.ids(self.kg.entities))
+        if self._is_about_entities(table, item_ids):
+            return np.full_like(item_ids, -1), table.ids(self.kg.entities)
+        return item_ids, through_items
+
+    def _names_clash(self) -> bool:
+        namesakes = self.kg.entities.names
+        if len(namesakes.unique()) < len(namesakes) or (self.dropped.ids(namesakes) >= 0).any():
+            return True
+        items = self.items.ids(namesakes)
+        return bool(((items >= 0) & (self.entities[items] != np.arange(len(items)))).any())
+
+    def _is_about_entities(self, table: Keyed, item_ids: np.ndarray) -> bool:
+        """Its columns' names tell, or else which it has more of."""
+        key = table.table["key"]
+        if "item" in words(key.name):
+            return False
+        if {"entity", "node"} & set(words(key.name)) or ("type" in table.table and self.kg.entities.types):
+            return True
+        entities = np.asarray(pc.is_in(key.texts(), value_set=self.kg.entities.names))
+        return bool(entities.sum() > (item_ids >= 0).sum() + (table.ids(self.dropped) >= 0).sum())
+
+
+def links_beside(*sources: Any) -> Path | None:
+    """The file of links in a folder that was given for the graph or the interactions."""
+    for folder in filter(None, map(folder_of, sources)):
+        if found := _link_files(folder):
+            logger.info("Items are linked to entities by %s.", found[0])
+            return found[0]
+    for path in filter(None, map(path_of, sources[:1])):
+        for unused in _link_files(path.parent)[:1]:
+            logger.warning("Items are matched to entities by name. To use %s, give it as --links.", unused)
+    return None
+
+
+def _link_files(folder: Path) -> list[Path]:
+    return [
+        path
+        for path in data_files(folder)
+        if suffix(path) == ".link" or stem(path) in ("links", "item_index2entity_id")
+    ]
+
+
+def _with_listed(used: Vocabulary, listed: pa.Array) -> Vocabulary:
+    items = _union(used, listed)
+    if len(items) > len(used):
+        warn_of_twins(items.names)
+    return items
+
+
+def _union(first: Vocabulary, names: pa.Array) -> Vocabulary:
+    return numbered(pa.chunked_array([first.names, names]))[0]

@@ -1,0 +1,1 @@
+"""The recommenders' torch modules."""

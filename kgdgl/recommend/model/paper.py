@@ -1,0 +1,70 @@
+"""The recommender as the papers have it."""
+
+import torch
+from torch import Tensor
+
+from kgdgl.graph.user_items import UserItems
+from kgdgl.nn.table import Table
+from kgdgl.ops.lengths import squared_lengths
+from kgdgl.ops.transposition import transposed
+from kgdgl.recommend.model.recommender import Inputs, Population, Recommender, run_products
+from kgdgl.recommend.options import RecommenderOptions
+from kgdgl.sampling.fields import Fields
+
+_STD = 0.03
+_TILE_VALUES = 1 << 22  # of the widest level that the layers make at once
+_TILE_USERS = 32
+
+
+class PaperRecommender(Recommender):
+    """score = the user's own vector · the item's after H layers, with ReLU inside and tanh last."""
+
+    def __init__(self, population: Population, options: RecommenderOptions) -> None:
+        activations = [torch.relu] * (options.hops - 1) + [torch.tanh][: options.hops]
+        super().__init__(population, options, list(activations), _STD)
+        self.user_table = Table(population.users, self.nodes.weight.shape[1], _STD, splittable=True)
+
+    def users(self, likes: UserItems, ids: Tensor) -> Tensor:
+        return self.user_table(ids)
+
+    def inputs(self, ids: Tensor) -> Inputs:
+        vectors = self.with_features(ids, self.nodes(ids))
+        return Inputs(vectors, vectors.new_zeros(len(ids)), squared_lengths(vectors))
+
+    def paired(self, users: Tensor, fields: Fields, inputs: Inputs) -> Tensor:
+        return run_products(users, self.encoded(users, fields, inputs.vectors))
+
+    @torch.no_grad()
+    def shared(self, users: Tensor, fields: Fields, inputs: Inputs) -> Tensor:
+        """The first layer's matrix multiplies the table once, for all users."""
+        if not self.layers:
+            return users @ self.encoded(users, fields, inputs.vectors).T
+        projected, scores = self.layers[0].projected(inputs.vectors), self.relations(users)
+        if len(self.layers) == 1:
+            return transposed(self.layers[0].first_shared(fields, 0, projected, scores.exp().T, users.T))
+        out = users.new_empty(len(users), len(fields.nodes[0]))
+        widest = fields.k ** (len(self.layers) - 1) * users.shape[1]
+        count = max(1, _TILE_VALUES // (_TILE_USERS * widest))
+        for first in range(0, out.shape[1], count):
+            trees = slice(first, first + count)
+            for tile in zip(
+                *(part.split(_TILE_USERS) for part in (users, scores, out[:, trees])), strict=True
+            ):
+                tile[2].copy_(self._deep(fields.of(trees), projected, *tile[:2]))
+        return out
+
+    def _deep(
+        self, fields: Fields, projected: tuple[Tensor, Tensor], users: Tensor, scores: Tensor
+    ) -> Tensor:
+        """After the first layer, each user has a copy of the trees."""
+        (first, *later), weights = self.layers, scores.exp().T
+        levels = [
+            first.first_shared(fields, hop, projected, weights, None).view(-1, fields.k**hop, users.shape[1])
+            for hop in range(len(self.layers))
+        ]
+        copies = fields.pruned().of(
+            torch.arange(len(fields.nodes[0]), device=users.device).repeat(len(users))
+        )
+        for layer in later:
+            levels = layer(copies, levels, scores)
+        return run_products(users, levels[0].squeeze(1))

@@ -1,0 +1,135 @@
+"""What both architectures of recommender share: the nodes' vectors, the relations' scores and the layers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from kgdgl.graph.user_items import UserItems
+from kgdgl.nn.kgcn import KGCNConv
+from kgdgl.nn.kgnnls import KGNNLSConv
+from kgdgl.nn.table import Table
+from kgdgl.nn.user_conv import UserConv
+from kgdgl.recommend.options import KGCNOptions, KGNNLSOptions, RecommenderOptions
+from kgdgl.sampling.fields import Fields
+
+_SCORE_LIMIT = 15.0  # on u · r, whose exp is summed and divided in float32
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """What a recommender is built for. The items are the first nodes.
+
+    likes: float32 [items], each one's count in training; features: [nodes, F]; degree: the items' mean.
+    """
+
+    users: int
+    nodes: int
+    relations: int
+    likes: Tensor
+    features: Tensor | None
+    degree: float
+
+
+class Inputs(NamedTuple):
+    """Some nodes as the first layer sees them.
+
+    vectors: [n, d]; likes: [n], 0 where none is known; squares: [n], what L2 regularisation weighs.
+    """
+
+    vectors: Tensor
+    likes: Tensor
+    squares: Tensor
+
+    def split(self, sizes: list[int]) -> list["Inputs"]:
+        return [Inputs(*parts) for parts in zip(*(whole.split(sizes) for whole in self), strict=True)]
+
+
+class RelationScores(nn.Module):
+    """u · r for every relation, or uᵀ B r with a learned B, plus a learned offset if it has a start."""
+
+    def __init__(self, relations: int, dim: int, std: float, bilinear: bool, offset: float | None) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(nn.init.normal_(torch.empty(relations, dim), std=std))
+        self.form = nn.Parameter(torch.eye(dim)) if bilinear else None
+        self.offset = None if offset is None else nn.Parameter(torch.full((relations,), offset))
+
+    def forward(self, users: Tensor) -> Tensor:
+        """users: [n, d]. Returns [n, R]."""
+        scores = (users if self.form is None else users @ self.form) @ self.weight.T
+        return (scores if self.offset is None else scores + self.offset).clamp(-_SCORE_LIMIT, _SCORE_LIMIT)
+
+
+class Recommender(nn.Module, ABC):
+    """Scores items for users. KGCN and KGNN-LS differ in their layers, which the options choose."""
+
+    likes: Tensor
+    features: Tensor | None
+    layers: Sequence[UserConv]
+
+    def __init__(
+        self,
+        population: Population,
+        options: RecommenderOptions,
+        activations: list[Callable[[Tensor], Tensor] | None],
+        std: float,
+        offset: float | None = None,
+    ) -> None:
+        super().__init__()
+        assert options.dim
+        dim, features = options.dim, population.features
+        self.nodes = Table(population.nodes, dim, std, splittable=True)
+        bilinear = isinstance(options, KGNNLSOptions) and options.scoring == "bilinear"
+        self.relations = RelationScores(population.relations, dim, std, bilinear, offset)
+        self.add_module("layers", nn.ModuleList(_layer(options, dim, each) for each in activations))
+        self.projection = None if features is None else nn.Linear(features.shape[1], dim, bias=False)
+        self.register_buffer("likes", population.likes, persistent=False)
+        self.register_buffer("features", features, persistent=False)
+
+    @abstractmethod
+    def users(self, likes: UserItems, ids: Tensor) -> Tensor:
+        """The vectors [n, d] of the users `ids`, who have these likes."""
+
+    @abstractmethod
+    def inputs(self, ids: Tensor) -> Inputs:
+        """ids: [n] nodes."""
+
+    @abstractmethod
+    def paired(self, users: Tensor, fields: Fields, inputs: Inputs) -> Tensor:
+        """Each user's scores for their own run of the trees, [users, trees / users]."""
+
+    @abstractmethod
+    def shared(self, users: Tensor, fields: Fields, inputs: Inputs) -> Tensor:
+        """Every user's score for every tree, [users, trees]."""
+
+    def encoded(self, users: Tensor, fields: Fields, vectors: Tensor) -> Tensor:
+        """The layers' result at each root, [trees, d]."""
+        if not self.layers:
+            return vectors.index_select(0, fields.rows[0].flatten())
+        scores, levels = self.relations(users), vectors
+        for layer in self.layers:
+            levels = layer(fields, levels, scores)
+        return levels[0].squeeze(1)
+
+    def item_vectors(self, fields: Fields, inputs: Inputs) -> Tensor:
+        """The roots as a user without a taste of their own sees them, [trees, d]."""
+        return self.encoded(inputs.vectors.new_zeros(1, inputs.vectors.shape[1]), fields, inputs.vectors)
+
+    def with_features(self, ids: Tensor, vectors: Tensor) -> Tensor:
+        if self.projection is None or self.features is None:
+            return vectors
+        return vectors + self.projection(self.features.index_select(0, ids))
+
+
+def run_products(users: Tensor, vectors: Tensor) -> Tensor:
+    """Each user's vector with their own run of `vectors`. torch.bmm is slower at this shape."""
+    return (users.unsqueeze(1) * vectors.unflatten(0, (len(users), -1))).sum(2)
+
+
+def _layer(options: RecommenderOptions, dim: int, activation: Callable[[Tensor], Tensor] | None) -> UserConv:
+    if isinstance(options, KGCNOptions):
+        return KGCNConv(dim, dim, options.aggregator, activation, bias=activation is not None)
+    return KGNNLSConv(dim, dim, activation)

@@ -1,0 +1,1 @@
+"""What the recommenders train on."""

@@ -1,0 +1,58 @@
+"""The papers' way to train a recommender: cross-entropy on likes and on uniformly drawn other items."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from kgdgl.recommend.model.paper import PaperRecommender
+from kgdgl.recommend.objective.validation import RecommendationProblem, RecommenderObjective
+from kgdgl.recommend.options import RecommenderOptions
+from kgdgl.training.adam import Adam
+from kgdgl.training.optimizer import Optimizer
+
+_TRAINED_PER_SCORED = 40  # how many pairs can be scored in the time it takes to train on one
+
+
+class PaperObjective(RecommenderObjective[PaperRecommender]):
+    """An example is one like with its fresh negatives."""
+
+    decays = False
+
+    def __init__(
+        self, module: PaperRecommender, problem: RecommendationProblem, options: RecommenderOptions
+    ) -> None:
+        super().__init__(module, problem, options)
+        self.examples = len(self.likes)
+        self.validation_cost = (
+            len(problem.exam.users) * len(module.likes) / (self.examples * _TRAINED_PER_SCORED)
+        )
+        self._owners = torch.repeat_interleave(self.likes.lengths.int())
+
+    def optimizers(self) -> list[Optimizer]:
+        assert self.options.lr
+        return [Adam(self.module.parameters(), self.options.lr)]
+
+    def loss(self, rows: Tensor, seed: int) -> Tensor:
+        module, options = self.module, self.options
+        assert options.negatives and options.l2 is not None
+        users = self._owners[rows].long()
+        items = torch.cat([self.likes.items[rows, None], self._unliked(users, options.negatives)], dim=1)
+        ids, fields = self._fields(items.flatten().clamp(min=0), options.hops, seed).compacted()
+        vectors, inputs = module.users(self.likes, users), module.inputs(ids)
+        scores = module.paired(vectors, fields, inputs)
+        labels, weights = torch.zeros_like(scores), (items >= 0).float()
+        labels[:, 0] = 1
+        if self.likes.weights is not None:
+            weights = weights * self.likes.weights[rows, None]
+        used = [
+            vectors,
+            module.relations.weight,
+            *(layer.linear.weight for layer in module.layers),
+        ]
+        penalty = (
+            options.l2
+            / 2
+            * (inputs.squares.sum() + torch.cat([part.flatten() for part in used]).square().sum())
+        )
+        loss = functional.binary_cross_entropy_with_logits(scores, labels, weights)
+        return loss + penalty + self._roughness(users, vectors, items, seed)

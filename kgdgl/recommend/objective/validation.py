@@ -1,0 +1,68 @@
+"""What training shares between the two architectures of recommender: fields, smoothness and validation."""
+
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import torch
+from torch import Tensor
+
+from kgdgl.graph.index import GraphIndex
+from kgdgl.graph.user_items import UserItems
+from kgdgl.nn.label_smoothness import LabelSmoothness
+from kgdgl.recommend.metrics import Exam
+from kgdgl.recommend.model.item_scorer import FixedFields, ItemScorer
+from kgdgl.recommend.model.recommender import Recommender
+from kgdgl.recommend.options import KGNNLSOptions, RecommenderOptions
+from kgdgl.sampling.fields import Fields, counts_of, sampled_neighbors
+from kgdgl.sampling.seeds import hop_seeds
+from kgdgl.training.objective import Objective
+
+ModuleT = TypeVar("ModuleT", bound=Recommender)
+
+
+@dataclass(frozen=True, eq=False)
+class RecommendationProblem:
+    """All on the module's device, but for the validation `exam`. Nothing here comes from the test part."""
+
+    likes: UserItems
+    index: GraphIndex
+    fields: FixedFields
+    exam: Exam
+
+
+class RecommenderObjective(Objective, Generic[ModuleT]):
+    module: ModuleT
+
+    def __init__(self, module: ModuleT, problem: RecommendationProblem, options: RecommenderOptions) -> None:
+        self.module, self.problem, self.options = module, problem, options
+        self.likes, self.device = problem.likes, problem.index.device
+        self._counts, self._smoothness = counts_of(problem.index), LabelSmoothness()
+
+    def validate(self) -> float | None:
+        if not len(self.problem.exam.users):
+            return None
+        scorer = ItemScorer(self.module, self.problem.fields, self.likes)
+        return self.problem.exam.taken(scorer, self.device).ndcg(100)
+
+    def _fields(self, roots: Tensor, hops: int, seed: int) -> Fields:
+        """Freshly sampled trees."""
+        index, repeats = self.problem.index, self.options.architecture == "paper"
+        neighbors = sampled_neighbors(index, self.options.neighbors, hop_seeds(seed, hops), repeats)
+        return Fields.grown(roots, hops, neighbors, self._counts, index.num_relations)
+
+    def _unliked(self, users: Tensor, count: int) -> Tensor:
+        """Items drawn evenly from outside each user's training likes, [users, count]; -1 if there is none."""
+        draws = torch.rand(len(users), count, dtype=torch.float64, device=self.device)
+        return self.likes.absent(users[:, None], len(self.module.likes), draws)
+
+    def _roughness(self, users: Tensor, vectors: Tensor, items: Tensor, seed: int) -> Tensor | float:
+        """λ times the label-smoothness loss of `items` [users, n] for their users; 0 for KGCN."""
+        options = self.options
+        if not isinstance(options, KGNNLSOptions) or not options.ls_weight or not options.hops:
+            return 0.0
+        fields = self._fields(items.flatten(), options.ls_hops, seed + 1)
+        labels = [
+            self.likes.contains(users, level.view(len(users), -1)).view_as(level) for level in fields.nodes
+        ]
+        clamped = [level < len(self.module.likes) for level in fields.nodes]
+        return options.ls_weight * self._smoothness(fields, self.module.relations(vectors), labels, clamped)

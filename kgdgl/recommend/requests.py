@@ -1,0 +1,119 @@
+"""From what a user asks of `recommend` to ids: for whom, among which items, and without which."""
+
+import dataclasses
+import logging
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+import torch
+
+from kgdgl.answers.naming import candidate_ids
+from kgdgl.data.vocabulary import Vocabulary
+from kgdgl.errors import InputError
+from kgdgl.graph.user_items import UserItems
+from kgdgl.recommend.facts import RecommenderFacts
+from kgdgl.recommend.options import RecommenderOptions
+
+log = logging.getLogger("kgdgl")
+
+
+@dataclass(frozen=True, eq=False)
+class Audience:
+    """The users to answer, in order: their names, and their rows of `likes` and `skipped`, -1 if unknown."""
+
+    names: np.ndarray
+    rows: np.ndarray
+    likes: UserItems
+    skipped: UserItems | None
+    users: Vocabulary
+
+    def without(self, pairs: np.ndarray) -> "Audience":
+        """The same, leaving out these (row, item) pairs too."""
+        both = pairs if self.skipped is None else np.concatenate([self.skipped.pairs(), pairs])
+        return dataclasses.replace(self, skipped=UserItems.of(both, len(self.likes.lengths)))
+
+    def under(self, rule: str) -> "Audience":
+        """The same, without its unknown users if the rule is to skip them."""
+        known = self.rows >= 0
+        if rule != "skip" or known.all():
+            return self
+        log.warning("Skipped %d unknown users.", (~known).sum())
+        return dataclasses.replace(self, names=self.names[known], rows=self.rows[known])
+
+
+def trained_users(users: Any, rule: str, facts: RecommenderFacts, options: RecommenderOptions) -> Audience:
+    """users: one name, a list of names, a path or frame of them, or None for all."""
+    if users is None:
+        rows = np.arange(len(facts.users))
+        return Audience(facts.users.names_of(rows), rows, facts.likes, facts.known, facts.users)
+    if isinstance(users, PurePath) or hasattr(users, "columns"):
+        from kgdgl.data.queries import read_names
+
+        lookup = read_names(users, facts.users, "user", options)
+        names, rows = lookup.frame()["user"].to_numpy(), lookup.under(rule)[:, 0]
+    else:
+        given = [users] if np.isscalar(users) else list(users)
+        rows = facts.users.require(given, "user") if rule == "error" else facts.users.ids(given)
+        names = np.where(
+            rows >= 0, facts.users.names_of(rows.clip(0)), np.array(list(map(str, given)), object)
+        )
+    return Audience(names, rows.astype(np.int64), facts.likes, facts.known, facts.users)
+
+
+def new_users(history: Any, rule: str, facts: RecommenderFacts, options: RecommenderOptions) -> Audience:
+    """The users of a table of interactions. One who likes no known item is unknown."""
+    from kgdgl.data.queries import read_history
+
+    if options.architecture == "paper":
+        raise InputError(
+            "The paper architecture learns a vector for each user, so it cannot serve new ones. "
+            "Train with the default architecture."
+        )
+    users, liked, met = read_history(history, facts.items, options)
+    trained = facts.users.positions_of(users)
+    earlier = facts.known.rows(torch.from_numpy(trained[trained >= 0])).pairs()
+    earlier[:, 0] = np.flatnonzero(trained >= 0)[earlier[:, 0]]
+    met = np.concatenate([met, earlier])
+    likes, rows = UserItems.of(liked, len(users)), np.arange(len(users))
+    empty = (likes.lengths == 0).numpy()
+    if rule == "error" and empty.any():
+        raise InputError(
+            f"The history of {users.names[int(empty.argmax())].as_py()!r} has no like of an item that "
+            "the model knows. Check the item ids, or set unknown to skip or popular."
+        )
+    return Audience(
+        users.names_of(rows), np.where(empty, -1, rows), likes, UserItems.of(met, len(users)), users
+    )
+
+
+def allowed_items(
+    candidates: Any, type: str | None, facts: RecommenderFacts, options: RecommenderOptions
+) -> np.ndarray:
+    """The sorted items that are among `candidates` and stand for an entity of `type`."""
+    items = candidate_ids(facts.items, candidates, None, "item", options)
+    if type is not None:
+        items = items[np.isin(facts.item_entities.numpy()[items], facts.entities.of_type(type))]
+    return _some(items)
+
+
+def excluding(
+    exclude: Any, audience: Audience, items: np.ndarray, facts: RecommenderFacts, options: RecommenderOptions
+) -> tuple[Audience, np.ndarray]:
+    """Apply a list of items, or a table of user-item pairs. Unknown names need no leaving out."""
+    from kgdgl.data.queries import read_exclusions
+
+    banned, pairs = read_exclusions(exclude, audience.users, facts.items, options)
+    if strangers := (banned < 0).sum() + (pairs[:, 1] < 0).sum():
+        log.warning("%d exclusions name an item that the model does not know.", strangers)
+    if len(pairs) and (pairs[:, 0] < 0).all():
+        log.warning("The exclusions name none of these users.")
+    pairs = pairs[(pairs >= 0).all(1)]
+    return audience.without(pairs) if len(pairs) else audience, _some(np.setdiff1d(items, banned))
+
+
+def _some(items: np.ndarray) -> np.ndarray:
+    if not len(items):
+        raise InputError("No item is left to choose from. Check the candidates, the type and the exclusions.")
+    return items

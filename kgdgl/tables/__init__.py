@@ -1,0 +1,1 @@
+"""Files and frames in, named columns out. Nothing here knows of graphs."""

@@ -1,0 +1,193 @@
+"""One column of a user's table, read as names, numbers or times."""
+
+import logging
+import os
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kgdgl.errors import InputError
+from kgdgl.tables.spelling import spelled
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+logger = logging.getLogger("kgdgl")
+
+Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame"
+
+NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+_SHORTENED = r"^\d(\.\d+)?E\+(1[1-9]|2\d)$"  # how spreadsheets save a long number
+_TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+_TOTALS = ("total", "totals", "grand total", "sum")
+_SAMPLE = 1000
+
+
+@dataclass(frozen=True)
+class Column:
+    """Cells of any Arrow type. `where(row)` gives a row's file and line, for messages."""
+
+    name: str
+    values: pa.ChunkedArray
+    where: Callable[[int], str]
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """The same column of several files, end to end."""
+        starts, places = np.cumsum([0, *map(len, parts)]), [part.where for part in parts]
+
+        def where(row: int) -> str:
+            part = int(np.searchsorted(starts, row, "right")) - 1
+            return places[part](row - int(starts[part]))
+
+        alike = len({part.values.type for part in parts}) == 1
+        values = [part.values if alike else part.texts() for part in parts]
+        chunks = [chunk for part in values for chunk in part.chunks]
+        return cls(parts[0].name, pa.chunked_array(chunks, values[0].type), where)
+
+    def refuse(self, bad: Any, problem: str) -> None:
+        """Raise at the first row where `bad` is true. `problem` may show that row's {value}."""
+        if (bad := np.asarray(bad)).any():
+            row = int(bad.argmax())
+            shown = problem.replace("{value}", repr(self.values[row].as_py())[:200])
+            raise InputError(f"{self.where(row)}, column {self.name}: {shown}")
+
+    def texts(self) -> pa.ChunkedArray:
+        """The cells as text; an empty one is ""."""
+        if self.values.type == pa.string():
+            return self.values
+        if pa.types.is_nested(self.values.type):
+            raise InputError(f"{self.where(0)}, column {self.name}: a cell must hold one value, not several.")
+        if not pa.types.is_floating(self.values.type):
+            try:
+                return spelled(self.values.cast(pa.string()).fill_null(""))
+            except pa.ArrowException:
+                raise InputError(f"{self.where(0)}, column {self.name}: save the column as text.") from None
+        numbers = self.values.to_numpy().astype(np.float64)
+        whole = (numbers == np.floor(numbers)) & (abs(numbers) < 2.0**63)
+        digits = pa.array(np.where(whole, numbers, 0).astype(np.int64)).cast(pa.string())
+        return pc.if_else(np.isnan(numbers), "", pc.if_else(whole, digits, self.values.cast(pa.string())))
+
+    def names(self) -> pa.ChunkedArray:
+        """The cells as text, none of them empty or rounded."""
+        rounded = "{value} is a long id that has been rounded. Export the column again, as text."
+        if pa.types.is_floating(self.values.type):
+            numbers = self.values.to_numpy()
+            self.refuse(abs(numbers) >= 10.0 ** np.finfo(numbers.dtype).precision, rounded)
+        texts = self.texts()
+        self.refuse(pc.equal(texts, ""), "the cell is empty. Fill it in, or remove the row.")
+        if any(b"E+" in chunk.buffers()[2].to_pybytes() for chunk in texts.chunks if len(chunk)):
+            self.refuse(pc.match_substring_regex(texts, _SHORTENED), rounded)
+        return texts
+
+    def refuse_summaries(self, known: Callable[[list[str]], bool] = lambda _: False) -> None:
+        """Raise if a report's row of units or of totals would be a name. known: whether it is one anyway."""
+        if self.values.type != pa.string() or len(self) < 2:
+            return
+        for row, marks, what in (0, ("-",), "units"), (len(self) - 1, _TOTALS, "totals"):
+            name = self.values[row].as_py()
+            if name.lower() not in marks or known([name]):
+                continue
+            if pc.sum(pc.equal(self.values, name)).as_py() == 1:
+                raise InputError(f"{self.where(row)}: {name!r} starts a row of {what}. Remove the row.")
+
+    def warn_of_points(self) -> None:
+        """Among whole numbers, 1.234 may stand for 1234, unless another cell shows a decimal point."""
+        if self.values.type != pa.string():
+            return
+        top = self.values[:_SAMPLE]
+        pointed = top.filter(pc.match_substring(top, "."))
+        grouped = pc.match_substring_regex(pointed, r"^\D*[1-9]\d{0,2}\.\d{3}\D*$")
+        if pc.all(grouped).as_py() and pc.any(pc.match_substring_regex(top, r"^\D*[1-9]\d\d\D*$")).as_py():
+            logger.warning(
+                "%s, column %s: the point in %r is read as decimal. Remove it if it parts thousands.",
+                *(self.where(pc.index(top, pointed[0]).as_py()), self.name, pointed[0].as_py()),
+            )
+
+    def numbers(self) -> np.ndarray:
+        """The cells as finite float64. True and yes are 1; false and no are 0."""
+        self.warn_of_points()
+        numbers = self.numbers_or_nan()
+        self.refuse(
+            ~np.isfinite(numbers), "{value} is not a number. Write it like 1234.5, or remove the row."
+        )
+        return numbers
+
+    def numbers_or_nan(self) -> np.ndarray:
+        try:
+            return self.values.cast(pa.float64(), safe=False).to_numpy()
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            texts = _without_grouping(pc.utf8_lower(pc.utf8_normalize(self.texts(), "NFKD")))
+        for word, digit in _TRUTHS.items():
+            texts = pc.if_else(pc.equal(texts, word), digit, texts)
+        return pc.if_else(pc.match_substring_regex(texts, NUMBER), texts, "nan").cast(pa.float64()).to_numpy()
+
+    def times(self) -> np.ndarray:
+        """Numbers as they are, or dates as seconds since 1970."""
+        if Column(self.name, self.values[:1], self.where).is_numeric():
+            return self.numbers()
+        texts = self.texts().combine_chunks().dictionary_encode()
+        rows = texts.indices.to_numpy()
+        seconds, *others = _date_readings(texts.dictionary)
+        self.refuse(
+            np.isnan(seconds)[rows], "{value} is not a date like the others. Write it like 2024-01-31."
+        )
+        for other in others:
+            differs = (other != seconds)[rows]
+            self.refuse(differs, "{value} may have the day or the month first. Write it like 2024-01-31.")
+        return seconds[rows]
+
+    def matrix(self, read: Callable[["Column"], np.ndarray]) -> np.ndarray:
+        """[rows, width] from cells that each hold a list, or a text like "1 2" or "[1, 2]"."""
+        lists = self.values
+        if not pa.types.is_nested(lists.type):
+            lists = pc.split_pattern_regex(pc.utf8_trim(self.texts(), "[] "), r"\s*[\s,;|]\s*")
+        lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
+        width = int(lengths[0])
+        self.refuse(
+            lengths != width, f"the first row lists {width} values and this one does not. Even them out."
+        )
+        cells = Column(self.name, pc.list_flatten(lists), lambda cell: self.where(cell // width))
+        return read(cells).reshape(len(self), width)
+
+    def is_numeric(self) -> bool:
+        return bool(pc.all(pc.match_substring_regex(self.texts(), NUMBER)).as_py())
+
+
+def _without_grouping(texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Numbers written like 1234.5. 1,234 is left alone unless another cell shows the decimal mark."""
+    for mark, group in ((",", "[. ]"), (r"\.", "[, ]")):
+        fitting = pc.match_substring_regex(texts, rf"^[-+]?(\d+|\d{{1,3}}({group}\d{{3}})+)({mark}\d+)?$")
+        telling = pc.match_substring_regex(
+            texts, rf"{mark}(\d{{1,2}}|\d{{4,}})$|{group}\d{{3}}({mark}|{group})"
+        )
+        if pc.any(pc.and_(fitting, telling)).as_py():
+            plain = pc.replace_substring(pc.replace_substring_regex(texts, group, ""), ",", ".")
+            return pc.if_else(fitting, plain, texts)
+    return texts
+
+
+def _date_readings(texts: pa.Array) -> list[np.ndarray]:
+    """Seconds since 1970, or NaN, under each order of day and month that reads the most dates."""
+    import pandas as pd
+
+    def seconds(**how: Any) -> np.ndarray:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            dates = pd.to_datetime(texts.to_pandas(), errors="coerce", utc=True, **how)
+        return (dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy()
+
+    if pc.match_substring_regex(texts[:1], r"^\d{4}\D").true_count:
+        return [seconds(format="ISO8601")]
+    if pc.match_substring_regex(texts[:1], r"\pL{3}.*\d{4}").true_count:  # the month has its name
+        return [seconds(format="mixed")]
+    readings = [seconds(dayfirst=False), seconds(dayfirst=True)]
+    fewest = min(np.isnan(reading).sum() for reading in readings)
+    return [reading for reading in readings if np.isnan(reading).sum() == fewest]

@@ -1,1 +1,0 @@
-"""The models as users meet them: fit, evaluate and query by name."""

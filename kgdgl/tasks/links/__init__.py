@@ -1,1 +1,0 @@
-"""Link prediction with CompGCN."""

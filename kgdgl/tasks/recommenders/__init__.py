@@ -1,1 +1,0 @@
-"""Recommendation with KGCN and KGNN-LS."""

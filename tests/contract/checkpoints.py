@@ -1,0 +1,42 @@
+"""Runs of each kind that were interrupted part of the way through.
+
+python -m tests.contract.checkpoints FOLDER      write one of each
+"""
+
+import contextlib
+import sys
+import tempfile
+from pathlib import Path
+from unittest import mock
+
+import pandas as pd
+
+from kgdgl.training.run import Run
+from tests.contract.every_model import CLASSES, fitted, write_data
+
+KEPT = Path(__file__).with_name("format_1_checkpoints")
+RUNS = {name: (name, {}) for name in CLASSES} | {
+    "KGCN-paper": ("KGCN", {"architecture": "paper"}),
+    "CompGCN-features": ("CompGCN", {}),
+}
+
+
+def resumed(run, data, out):
+    name, options = RUNS[run]
+    features = pd.DataFrame({"entity": range(20), "size": range(20), "odd": [0, 1] * 10})
+    given = {"features": features} if run.endswith("features") else {}
+    return fitted(name, data, {"dim": 4, "checkpoint_seconds": 0, **options}, out=out, resume=True, **given)
+
+
+def stopping(self, files, checkpoint=Run.checkpoint):
+    checkpoint(self, files)
+    if (position := self.notes["position"]) and position["step"] > 1 and "state" in files:
+        raise KeyboardInterrupt
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as data, mock.patch.object(Run, "checkpoint", stopping):
+        write_data(Path(data))
+        for run in RUNS:
+            with contextlib.suppress(KeyboardInterrupt):
+                resumed(run, Path(data), Path(sys.argv[1], run))

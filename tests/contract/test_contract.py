@@ -1,0 +1,239 @@
+"""What holds for all five models."""
+
+import contextlib
+import dataclasses
+import gc
+import json
+import shutil
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+import kgdgl
+from kgdgl.fitting.task import Task
+from kgdgl.store.tensors import map_tensors, weights_of
+from kgdgl.training.state import State
+from tests.contract import checkpoints
+from tests.contract.every_model import CLASSES, KEPT, answers, fitted, keep, write_data
+
+every_model = pytest.mark.parametrize("name", CLASSES)
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    return write_data(tmp_path_factory.mktemp("data"))
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    keep(folder := tmp_path_factory.mktemp("saved"))
+    return folder
+
+
+def expected(folder):
+    return json.loads((folder / "answers.json").read_text())
+
+
+def after_each_step(monkeypatch, action):
+    step, steps = State.step, iter(range(1, 10**9))
+    monkeypatch.setattr(State, "step", lambda self, rate: (step(self, rate), action(next(steps))))
+
+
+def tensors_and_graph_nodes():
+    """A running sum of losses is one tensor, but holds on to every step's autograd graph."""
+    gc.collect()
+    tensors = [thing for thing in gc.get_objects() if type(thing) is torch.Tensor]
+    nodes, reached = set(), {tensor.grad_fn for tensor in tensors}
+    while reached := reached - nodes - {None}:
+        nodes |= reached
+        reached = {earlier for node in reached for earlier, _ in node.next_functions}
+    return len(tensors) + len(nodes)
+
+
+def test_a_new_process_gives_the_same_answers_without_the_files_or_heavy_imports(saved, pytestconfig):
+    command = [sys.executable, "-m", "tests.contract.every_model", "answer", saved]
+    output = json.loads(subprocess.check_output(command, cwd=pytestconfig.rootpath))
+    assert output["answers"] == expected(saved)
+    assert not {"dgl", "sklearn", "scipy", "matplotlib", "sympy", "torch._dynamo"} & set(output["modules"])
+
+
+@pytest.mark.parametrize("run", checkpoints.RUNS)
+def test_a_checkpoint_of_format_1_is_taken_up_whole(data, tmp_path, monkeypatch, run):
+    shutil.copytree(checkpoints.KEPT / run, tmp_path, dirs_exist_ok=True)
+    stored, step, met = map_tensors(next(tmp_path.glob("checkpoint-state*"))), State.step, []
+
+    def watching(state, rate):
+        met.append({name: tensor.detach().clone() for name, tensor in state.everything.items()})
+        step(state, rate)
+
+    monkeypatch.setattr(State, "step", watching)
+    done = json.loads((tmp_path / "checkpoint.json").read_text())["position"]["step"]
+    model = checkpoints.resumed(run, data, tmp_path)
+    torch.testing.assert_close(met[0], stored, atol=0, rtol=0)
+    assert model.history[-1]["step"] == done + len(met)
+
+
+@every_model
+def test_a_model_saved_in_format_1_gives_its_recorded_answers(name):
+    found = answers(kgdgl.load(KEPT / name, device="cpu"))
+    pd.testing.assert_frame_equal(found, pd.DataFrame(expected(KEPT)[name]), check_dtype=False, atol=1e-4)
+
+
+@every_model
+def test_a_loaded_model_evaluates_to_its_saved_metrics_even_under_inference_mode(name, saved):
+    state = torch.get_rng_state()
+    with torch.inference_mode():
+        model = kgdgl.load(saved / name, device="cpu")
+        assert model.evaluate() == model.metrics
+    assert "baseline" in model.metrics and torch.equal(state, torch.get_rng_state())
+
+
+@every_model
+def test_answers_follow_weights_that_the_user_changes(name, saved, data, tmp_path):
+    model, other = kgdgl.load(saved / name, device="cpu"), fitted(name, data, {"epochs": 3})
+    before = answers(model)
+    model.module.load_state_dict(other.module.state_dict())
+    model.save(tmp_path)
+    columns = before.columns.drop("probability") if "user" in before else before.columns
+    for changed in (model, kgdgl.load(tmp_path, device="cpu")):
+        pd.testing.assert_frame_equal(answers(changed)[columns], answers(other)[columns])
+    assert not before[columns].equals(answers(model)[columns])
+
+
+@every_model
+def test_answers_follow_a_fused_optimiser(name, saved):
+    fused, plain = (kgdgl.load(saved / name, device="cpu") for _ in range(2))
+    for model in fused, plain:
+        answers(model)
+        weights = list(model.module.parameters())
+        sum(weight.square().sum() for weight in weights).backward()
+        torch.optim.SGD(weights, lr=0.125, fused=model is fused).step()
+    pd.testing.assert_frame_equal(answers(fused), answers(plain))
+
+
+@every_model
+def test_an_interrupted_run_resumes_to_the_same_weights(name, data, tmp_path, monkeypatch):
+    whole = fitted(name, data)
+    stop = whole.history[-1]["step"] // 2 - 1
+    monkeypatch.setattr(Task, "_write_report", lambda self, path: path.write_text(""))
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        after_each_step(patch, lambda step: step == stop and signal.raise_signal(signal.SIGINT))
+        fitted(name, data, out=tmp_path)
+    resumed = fitted(name, data, out=tmp_path, resume=True)
+    torch.testing.assert_close(weights_of(resumed.module), weights_of(whole.module), rtol=0, atol=0)
+    assert resumed.metrics == whole.metrics and resumed.options == whole.options
+
+
+@every_model
+def test_memory_does_not_grow_from_epoch_to_epoch(name, data, monkeypatch):
+    counts = []
+    after_each_step(monkeypatch, lambda step: step in (4, 12) and counts.append(tensors_and_graph_nodes()))
+    fitted(name, data, {"epochs": 12, "batch_size": 1000, "patience": 99})
+    assert counts[1] <= counts[0]
+
+
+@every_model
+def test_init_from_matches_rows_by_name(name, data, tmp_path):
+    earlier = fitted(name, data, {"holdout": 0})
+    later = fitted(
+        name, write_data(tmp_path, grown=True), {"holdout": 0, "epochs": 1, "lr": 1e-9}, init_from=earlier
+    )
+    old, new = weights_of(earlier.module), weights_of(later.module)
+    named = {key: names for key, names in later._row_names().items() if key in new}
+    assert named
+    for key, names in named.items():
+        rows = torch.tensor(earlier._row_names()[key].positions_of(names))
+        torch.testing.assert_close(new[key][: len(names)][rows >= 0], old[key][rows[rows >= 0]])
+    if name == "CompGCN":  # inverse relations follow the forward ones, of which there is now one more
+        torch.testing.assert_close(new["relations.weight"][5:], old["relations.weight"][3:])
+
+
+@pytest.mark.parametrize("name", CLASSES[:-1])
+def test_what_the_earlier_model_trained_on_is_not_tested_on(name, data, caplog):
+    options = {"seed": 1, "epochs": 1, "holdout": 0.3}
+    earlier, fresh = fitted(name, data, {**options, "seed": 0}), fitted(name, data, options)
+    later = fitted(name, data, options, init_from=earlier)
+    assert 0 < later.breakdown()["count"].sum() < fresh.breakdown()["count"].sum()
+    assert "the earlier model's training data" in caplog.text
+
+
+@pytest.mark.parametrize("name", CLASSES[:-1])
+def test_what_a_chain_of_models_trained_on_is_not_tested_on(name, data, tmp_path):
+    options = {"seed": 1, "epochs": 1, "holdout": 0.3}
+    second = fitted(name, data, options, init_from=fitted(name, data, {**options, "seed": 0}))
+    second.save(tmp_path)
+    third = fitted(name, data, options, init_from=tmp_path)
+    assert third.breakdown()["count"].sum() == second.breakdown()["count"].sum()
+
+
+@every_model
+def test_an_untrained_model_says_so(name, tmp_path):
+    model = getattr(kgdgl, name)()
+    for use in (answers, lambda model: model.evaluate(), lambda model: model.save(tmp_path)):
+        with pytest.raises(kgdgl.InputError, match="not trained"):
+            use(model)
+
+
+@every_model
+def test_what_a_trained_model_has_says_so_on_an_untrained_one(name, saved):
+    trained, model = kgdgl.load(saved / name, device="cpu"), getattr(kgdgl, name)()
+    for attribute in dir(trained):
+        with contextlib.suppress(kgdgl.InputError):
+            assert attribute.startswith("_") or hasattr(model, attribute)
+
+
+@pytest.mark.parametrize("name", ["KGCN", "CompGCN"])
+def test_k_past_the_limit_is_refused(name, saved):
+    with pytest.raises(kgdgl.InputError, match="1,000,000"):
+        kgdgl.load(saved / name, device="cpu").similar("3", k=1_000_001)
+
+
+@every_model
+def test_a_dimension_past_the_limit_is_refused_before_any_data(name):
+    with pytest.raises(kgdgl.InputError, match="at most 8192"):
+        getattr(kgdgl, name)(dim=8193)
+
+
+@pytest.mark.parametrize(("name", "figure", "chance"), [("CompGCN", "hits@3", 0), ("KGCN", "auc", 0.5)])
+def test_a_model_that_scores_everything_alike_earns_nothing(name, figure, chance, saved):
+    model = kgdgl.load(saved / name, device="cpu")
+    with torch.no_grad():
+        for weight in model.module.parameters():
+            weight.zero_()
+    assert model.evaluate()[figure] == pytest.approx(chance)
+
+
+@every_model
+def test_a_saved_model_without_its_width_is_damaged(name, tmp_path):
+    shutil.copytree(KEPT / name, tmp_path, dirs_exist_ok=True)
+    header = json.loads((tmp_path / "model.json").read_text())
+    header["options"]["dim"] = None
+    (tmp_path / "model.json").write_text(json.dumps(header))
+    with pytest.raises(kgdgl.InputError, match="damaged"):
+        kgdgl.load(tmp_path)
+
+
+def test_a_saved_relation_of_an_unknown_type_is_damaged(tmp_path):
+    model = kgdgl.load(KEPT / "CompGCN", device="cpu")
+    relations = dataclasses.replace(model.relations, signatures=np.full((len(model.relations), 2), 9))
+    model._record = dataclasses.replace(model._record, relations=relations)
+    model.save(tmp_path)
+    with pytest.raises(kgdgl.InputError, match="damaged"):
+        kgdgl.load(tmp_path)
+
+
+def test_fitting_again_forgets_the_earlier_model_unless_it_fails(data):
+    model = fitted("CompGCN", data)
+    before = answers(model)
+    with pytest.raises(kgdgl.InputError):
+        model.fit(data / "missing.csv")
+    pd.testing.assert_frame_equal(answers(model), before)
+    fewer = pd.read_csv(data / "triples.csv", dtype=str)[:200]
+    fresh = fitted("CompGCN", data).fit(fewer)
+    pd.testing.assert_frame_equal(answers(model.fit(fewer)), answers(fresh))
+    assert not answers(model).equals(before)
