@@ -1,6 +1,7 @@
 import os
 import re
 import signal
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -100,3 +101,24 @@ def facts():
         return set(zip(*names, strict=True))
 
     return named
+
+
+@pytest.fixture(params=["float64", "default device", "inference", "no gradients", "autocast"])
+def host(request):
+    """Makes a block under a setting that a program may have chosen before it calls us."""
+
+    @contextmanager
+    def default(choose, chosen, usual):
+        choose(chosen)
+        try:
+            yield
+        finally:
+            choose(usual)
+
+    return {
+        "float64": lambda: default(torch.set_default_dtype, torch.float64, torch.float32),
+        "default device": lambda: default(torch.set_default_device, "meta", None),
+        "inference": torch.inference_mode,
+        "no gradients": torch.no_grad,
+        "autocast": lambda: torch.autocast("cpu"),
+    }[request.param]
