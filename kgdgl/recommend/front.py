@@ -19,6 +19,7 @@ from kgdgl.errors import InputError
 from kgdgl.fitting.task import Task
 from kgdgl.fitting.warm_start import unseen
 from kgdgl.graph.index import GraphIndex
+from kgdgl.recommend import measures, requests
 from kgdgl.recommend.answers import recommendations
 from kgdgl.recommend.facts import RecommenderFacts
 from kgdgl.recommend.metrics import Exam
@@ -29,7 +30,6 @@ from kgdgl.recommend.model.recommender import Recommender
 from kgdgl.recommend.options import KGCNOptions, KGNNLSOptions, RecommenderOptions
 from kgdgl.recommend.vectors import entity_vectors
 from kgdgl.store.model import Contents, Saved
-from kgdgl.tasks.recommenders import measures, requests
 from kgdgl.training.memory import Need
 from kgdgl.training.run import Destination
 
