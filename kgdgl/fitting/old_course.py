@@ -14,10 +14,11 @@ from kgdgl.fitting.task import Task
 from kgdgl.fitting.warm_start import copy_weights
 from kgdgl.loading import load
 from kgdgl.nn.table import split_tables, splitting
+from kgdgl.ops.generators import OwnDraws, seed_generators
 from kgdgl.store.folder import REPORT
 from kgdgl.store.manifest import CHECKPOINT
 from kgdgl.store.model import Saved, write_model
-from kgdgl.training.batches import derived_seed, seed_torch
+from kgdgl.training.batches import derived_seed
 from kgdgl.training.loop import Plan, train
 from kgdgl.training.memory import check_memory
 from kgdgl.training.objective import Objective
@@ -105,8 +106,8 @@ def _chosen_options(task: Task, data: Any, earlier: Task | None, run: Run) -> An
 
 
 def _new_objective(task: Task, data: Any, options: Any, earlier: Task | None, run: Run) -> Objective:
-    seed_torch(derived_seed(options.seed, "weights"), task.device)
-    with splitting(run.ranks.rank, run.ranks.size) if options.shard else nullcontext():
+    seed_generators(derived_seed(options.seed, "weights"))
+    with OwnDraws(), splitting(run.ranks.rank, run.ranks.size) if options.shard else nullcontext():
         module = task._build(options)
     if earlier:
         copy_weights(module, task._row_names(), earlier.module, earlier._row_names())
@@ -158,7 +159,7 @@ def _explain_end(end: Position, run: Run) -> None:
 
 def _concluded(task: Task, data: Any, run: Run) -> dict[str, Any]:
     assert run.folder
-    seed_torch(derived_seed(task.options.seed, "metrics"), task.device)
+    seed_generators(derived_seed(task.options.seed, "metrics"))
     with torch.no_grad():
         task._refresh()
         task._install(task.module)

@@ -111,7 +111,7 @@ class Task(ABC, Generic[OptionsT, DataT, ModuleT]):
             task._restore(saved)
             if "learnt" in saved:
                 task._learnt = saved.tensor("learnt", None, None, dtype=torch.int32)
-            with Uninitialised(), torch.random.fork_rng([]):
+            with Uninitialised():
                 module = task._build(task.options)
         except (LookupError, TypeError, ValueError, AttributeError, RuntimeError, AssertionError) as error:
             if "is damaged" in str(error):

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from kgdgl.ops.generators import generator
 from kgdgl.ops.known import Known
 from kgdgl.ops.membership import are_known
 
@@ -82,7 +83,10 @@ class UserItems:
         """
         lengths, slots = self.lengths[users, None], torch.arange(size, device=users.device)
         strides = lengths.clamp(min=size)
-        start = torch.randint(1 << 40, lengths.shape, device=users.device) % strides
+        start = (
+            torch.randint(1 << 40, lengths.shape, device=users.device, generator=generator(users.device))
+            % strides
+        )
         places = (self.offsets[users, None] + (slots * strides + start) // size).clamp_(max=len(self) - 1)
         present = slots < lengths
         weights = present.float() if self.weights is None else self.weights.take(places) * present

@@ -12,6 +12,7 @@ from kgdgl.links.options import LinkOptions
 from kgdgl.links.queries import Queries, both_directions, known_answers
 from kgdgl.links.ranks import rank_metrics
 from kgdgl.ops.compaction import compacted
+from kgdgl.ops.generators import dropout
 from kgdgl.ops.loss import LossForm, Targets, candidate_loss
 from kgdgl.ops.precision import product_dtype
 from kgdgl.ops.products import rounded_up
@@ -98,9 +99,9 @@ class LinkObjective(Objective):
     def _weights(
         self, graph: GraphIndex, messages: Tensor | None, hidden_edges: Tensor | None
     ) -> Tensor | None:
-        weights, kept = None, 1 - self.options.edge_dropout
-        if kept < 1:
-            weights = torch.empty(len(graph.source), device=graph.device).bernoulli_(kept) / kept
+        weights = None
+        if self.options.edge_dropout:
+            weights = dropout(torch.ones(len(graph.source), device=graph.device), self.options.edge_dropout)
         if hidden_edges is not None and messages is not None:
             hidden, edges = hidden_edges.sort().values, messages % len(self.train)
             shown = hidden[torch.searchsorted(hidden, edges).clamp(max=len(hidden) - 1)] != edges

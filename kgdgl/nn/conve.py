@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from kgdgl.nn.decoder import Decoder
+from kgdgl.nn.dropout import Dropout
 
 
 class ConvE(Decoder):
@@ -30,7 +31,7 @@ class ConvE(Decoder):
         )
         self.linear = nn.Linear(filters * (self.side - kernel_size + 1) ** 2, dim, bias=False)
         self.batch_norm = nn.BatchNorm1d(dim)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def query(self, heads: Tensor, relations: Tensor) -> Tensor:
         interleaved = torch.stack([heads, relations], dim=2).flatten(1)

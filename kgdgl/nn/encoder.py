@@ -12,6 +12,7 @@ from kgdgl.errors import InputError
 from kgdgl.graph.index import GraphIndex
 from kgdgl.nn.compgcn import CompGCNConv
 from kgdgl.nn.compositions import COMPOSITIONS
+from kgdgl.nn.dropout import Dropout
 from kgdgl.nn.relation_basis import RelationBasis
 
 VALUES_PER_PART = 2**22  # of the output, in inference
@@ -46,7 +47,7 @@ class Encoder(nn.Module):
         std = COMPOSITIONS[composition].spread(dims[0]) if residual else (2 / (count + dims[0])) ** 0.5
         self.basis = RelationBasis(count, dims[0], bases, std) if bases else None
         self.relations = None if bases else nn.Parameter(torch.empty(count, dims[0]).normal_(std=std))
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.layers = nn.ModuleList(
             CompGCNConv(size, size, composition, norm or "right", batch_norm=False, activation=activation)
             if residual

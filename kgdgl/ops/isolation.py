@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from kgdgl.ops.generators import generator_scope
+
 _FLOAT_FACTORIES = {
     *(torch.empty, torch.zeros, torch.ones, torch.eye, torch.linspace, torch.logspace),
     *(torch.rand, torch.randn),
@@ -18,9 +20,9 @@ _FLOAT_FACTORIES = {
 def isolated() -> Iterator[None]:
     """A block with float32 and the CPU as defaults, gradients on, and no autocast. Also a decorator.
 
-    It changes nothing that another thread can see.
+    It changes nothing that another thread can see, and whatever it seeds lasts no longer than it does.
     """
-    with torch.inference_mode(False), torch.enable_grad(), ExitStack() as stack:
+    with torch.inference_mode(False), torch.enable_grad(), generator_scope(), ExitStack() as stack:
         for device in "cpu", "cuda":
             if torch.is_autocast_enabled(device):
                 stack.enter_context(torch.autocast(device, enabled=False))

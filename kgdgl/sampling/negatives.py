@@ -5,6 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from kgdgl.ops.generators import generator
+
 
 class Negatives(NamedTuple):
     """ids: [count], sorted; correction: [count], to add to their logits for an unbiased softmax sum."""
@@ -29,11 +31,14 @@ class NegativeSampler:
         self._correction = -expected.log().float()
 
     def draw(self) -> Negatives:
-        """A fresh sample, from torch's generator."""
-        strata = torch.arange(self.count, device=self._ends.device)
+        """A fresh sample."""
+        device = self._ends.device
+        strata = torch.arange(self.count, device=device)
         if self.exhaustive:
             return Negatives(strata, torch.zeros_like(self._correction))
-        points = strata + torch.rand(self.count, dtype=torch.float64, device=strata.device)
+        points = strata + torch.rand(
+            self.count, dtype=torch.float64, device=device, generator=generator(device)
+        )
         ids = torch.searchsorted(self._ends, points, right=True).clamp(max=len(self._ends) - 1)
         return Negatives(ids, self._correction[ids])
 

@@ -5,6 +5,7 @@ import operator
 import torch
 
 from kgdgl.ops.draws import signed
+from kgdgl.ops.generators import generator
 
 _CPU = torch.device("cpu")
 
@@ -16,5 +17,7 @@ def hop_seeds(seed: int | None, hops: int) -> list[int]:
 
 
 def first_seed(seed: int | None) -> int:
-    """`seed` as an int64. With none, one is drawn from torch's generator."""
-    return int(torch.randint(2**62, (), device=_CPU)) if seed is None else signed(operator.index(seed))
+    """`seed` as an int64. With none, one is drawn."""
+    if seed is None:
+        return int(torch.randint(2**62, (), device=_CPU, generator=generator(_CPU)))
+    return signed(operator.index(seed))

@@ -12,13 +12,6 @@ def derived_seed(*keys: int | str) -> int:
     return int.from_bytes(hashlib.blake2b(repr(keys).encode(), digest_size=8).digest()) >> 1
 
 
-def seed_torch(seed: int, device: torch.device) -> None:
-    """Seed the generators in use, and no others."""
-    torch.default_generator.manual_seed(seed)
-    if device.type == "cuda":
-        torch.cuda.default_generators[device.index].manual_seed(seed)
-
-
 class Batches:
     """A fresh shuffle each epoch, cut into batches that differ in size by one at most."""
 
@@ -30,7 +23,7 @@ class Batches:
     def rows(self, step: int) -> Tensor:
         epoch, batch = divmod(step, self.per_epoch)
         if epoch != self._epoch:
-            seed_torch(derived_seed(self.seed, "shuffle", epoch), self.device)
-            self._epoch, self._order = epoch, torch.randperm(self.examples, device=self.device)
+            own = torch.Generator(self.device).manual_seed(derived_seed(self.seed, "shuffle", epoch))
+            self._epoch, self._order = epoch, torch.randperm(self.examples, device=self.device, generator=own)
         start, end = (self.examples * edge // self.per_epoch for edge in (batch, batch + 1))
         return self._order[start:end]

@@ -13,7 +13,8 @@ from pathlib import Path
 
 import torch
 
-from kgdgl.training.batches import Batches, derived_seed, seed_torch
+from kgdgl.ops.generators import seed_generators
+from kgdgl.training.batches import Batches, derived_seed
 from kgdgl.training.machine import recycling_memory
 from kgdgl.training.objective import Objective
 from kgdgl.training.pace import VALIDATION_RATIO, Pace
@@ -121,7 +122,7 @@ class _Loop:
         rows = self.batches.rows(step)
         mine = rows[ranks.rank :: ranks.size].contiguous()
         seed = derived_seed(self.plan.seed, step, ranks.rank)
-        seed_torch(seed, self.run.device)
+        seed_generators(seed)
         # A process left without examples still takes part, with a weight of zero.
         loss = self.objective.loss(mine if len(mine) else rows, seed)
         if ranks.size > 1:
@@ -172,7 +173,7 @@ class _Loop:
 
     def _score(self) -> float | None:
         self.objective.module.eval()
-        seed_torch(derived_seed(self.plan.seed, "validation"), self.run.device)
+        seed_generators(derived_seed(self.plan.seed, "validation"))
         with torch.no_grad(), self.state.whole():
             score = self.ranks.led(self.objective.validate)
         return None if score is None else float(score)

@@ -4,16 +4,20 @@ import ctypes
 import os
 import platform
 import re
+import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import torch
 
 from kgdgl.errors import InputError
 from kgdgl.ops.buffers import drop_spares
+from kgdgl.ops.isolation import isolated
 
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+_setting_threads = threading.Lock()
 
 
 def resolve_device(name: str | torch.device) -> torch.device:
@@ -40,16 +44,23 @@ def resolve_device(name: str | torch.device) -> torch.device:
 
 @contextmanager
 def borrowed(device: torch.device, threads: int | None) -> Iterator[None]:
-    """Set torch up for training, then put its threads, random state and gradient mode back as they were."""
+    """Set this thread up for training, and afterwards back as it was."""
     found = torch.get_num_threads()
-    gpus = [device.index] if device.type == "cuda" else []
-    gpu = torch.cuda.device(gpus[0] if gpus else -1)
-    with torch.random.fork_rng(gpus), gpu, torch.inference_mode(False), torch.enable_grad():
-        torch.set_num_threads(threads or found)
+    with isolated(), torch.cuda.device(device.index if device.type == "cuda" else -1):
+        _set_own_threads(threads or found)
         try:
             yield
         finally:
-            torch.set_num_threads(found)
+            _set_own_threads(found)
+
+
+def _set_own_threads(count: int) -> None:
+    """Torch keeps a count for each thread, but gives a new thread the last one that any has set."""
+    if count != torch.get_num_threads():
+        with _setting_threads, ThreadPoolExecutor(1) as other:
+            usual = other.submit(torch.get_num_threads).result()
+            torch.set_num_threads(count)
+            other.submit(torch.set_num_threads, usual).result()
 
 
 @contextmanager

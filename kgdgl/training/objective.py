@@ -30,7 +30,7 @@ class Objective(ABC):
     def loss(self, rows: Tensor, seed: int) -> Tensor:
         """The mean loss of the examples `rows` (int64, on the device), with no wait for the device.
 
-        `seed` differs by step and by process. torch's own generators have just been seeded with it.
+        `seed` differs by step and by process. `ops.generators` have just been seeded with it.
         """
 
     @abstractmethod

@@ -7,6 +7,7 @@ CUDA tensors hold no values, so they could neither build an index nor finish a f
 
 import traceback
 from contextlib import contextmanager
+from typing import ClassVar
 from unittest import mock
 
 import torch
@@ -57,6 +58,21 @@ class Remote(torch.Tensor):
         return self.cpu().tolist()
 
 
+class RemoteGenerator:
+    """Stands for `torch.Generator(DEVICE)`. Operators are given a copy, so its seed is what marks it."""
+
+    seeds: ClassVar = set()
+
+    def manual_seed(self, seed):
+        self.seeds.add(seed ^ 1)
+        return torch._C.Generator().manual_seed(seed ^ 1)
+
+
+class Generators:
+    def __new__(cls, device=CPU):
+        return RemoteGenerator() if is_remote(device) else torch._C.Generator(device)
+
+
 class StandIn(TorchDispatchMode):
     def __init__(self):
         super().__init__()
@@ -91,6 +107,10 @@ def is_remote(value):
     return isinstance(value, Remote) or (isinstance(value, torch.device) and value.type == DEVICE.type)
 
 
+def is_on_cpu(generator):
+    return generator is not None and generator.initial_seed() not in RemoteGenerator.seeds
+
+
 def makes_host_wait(func, args, kwargs, leaves):
     """Raises where a GPU would, if the devices are mixed."""
     tensors, packet = [leaf for leaf in leaves if isinstance(leaf, torch.Tensor)], func.overloadpacket
@@ -105,7 +125,7 @@ def makes_host_wait(func, args, kwargs, leaves):
         and all(is_remote(value) or not value.dim() for value in args[2:3])
     ):
         return on_cpu or any(index is not None and index.dtype == torch.bool for index in args[1])
-    if (on_cpu and not kwargs.get("device")) or kwargs.get("generator"):
+    if (on_cpu and not kwargs.get("device")) or is_on_cpu(kwargs.get("generator")):
         raise RuntimeError(f"{func} was given tensors or a generator on two devices")
     return packet in HIDDEN_WAITS or bool(READING_TAGS & set(func.tags) and kwargs.get("output_size") is None)
 
@@ -151,5 +171,5 @@ def standing_in():
 
     names = ("autocast", "is_autocast_enabled", "get_autocast_dtype")
     patch = mock.patch.multiple(torch, **{name: about_cpu(getattr(torch, name)) for name in names})
-    with patch, Constructors(), StandIn() as stand_in:
+    with patch, mock.patch.object(torch, "Generator", Generators), Constructors(), StandIn() as stand_in:
         yield stand_in

@@ -8,6 +8,7 @@ from torch import nn
 
 from kgdgl.declaration import option
 from kgdgl.fitting.task import Task
+from kgdgl.nn.dropout import Dropout
 from kgdgl.nn.table import Table
 from kgdgl.store.model import Contents, Saved
 from kgdgl.training.adam import Adam
@@ -35,7 +36,7 @@ class ToyModule(nn.Module):
         super().__init__()
         self.table = Table(21, 4, std=0.3, splittable=True)
         self.other = Table(3, 4, std=0.3)
-        self.head = nn.Sequential(nn.Dropout(dropout), nn.Linear(4, 1))
+        self.head = nn.Sequential(Dropout(dropout), nn.Linear(4, 1))
         self.register_buffer("penalty", torch.tensor(0.01))
 
     def forward(self, ids):

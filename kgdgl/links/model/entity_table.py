@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from kgdgl.nn.table import Table
+from kgdgl.ops.generators import generator
 
 _HIDDEN_SHARE = 0.3
 
@@ -23,5 +24,6 @@ class EntityTable(Table):
         if self.projection is None or features is None:
             return learned
         if self.training:
-            learned = learned * (torch.rand_like(learned[:, :1]) >= _HIDDEN_SHARE)
+            draws = torch.rand_like(learned[:, :1], generator=generator(learned.device))
+            learned = learned * (draws >= _HIDDEN_SHARE)
         return learned + self.projection(features if ids is None else features[ids])

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from kgdgl.graph.user_items import UserItems
+from kgdgl.ops.generators import generator
 from kgdgl.ops.lengths import squared_lengths
 from kgdgl.ops.products import product
 from kgdgl.ops.transposition import transposed
@@ -65,7 +66,7 @@ class HistoryRecommender(Recommender):
         rows, items = self.nodes(ids), ids < len(self.likes)
         likes = self.likes[ids * items] * items
         if self.training and self.cold_share:
-            likes = likes * (torch.rand_like(likes) >= self.cold_share)
+            likes = likes * (torch.rand_like(likes, generator=generator(likes.device)) >= self.cold_share)
         squares = squared_lengths(rows)
         scales = torch.where(items, (1 - self._graph_share(likes)) * (squares + _SOFTNESS).rsqrt(), 1)
         return Inputs(self.with_features(ids, rows * scales.unsqueeze(1)), likes, squares * ~items)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from kgdgl.graph.user_items import UserItems
+from kgdgl.ops.generators import generator
 
 _MAX_TARGETS, _MAX_WINDOW = 32, 160
 _MANY_LIKES = 1_000_000
@@ -43,7 +44,8 @@ class Splitter:
         """The examples `rows`, freshly drawn. No target is in its own history."""
         users = self.owners[rows]
         items, weights = self._likes.window(users, self.window)
-        slots = torch.rand_like(weights).masked_fill_(items < 0, -1).topk(self.targets, dim=1).indices
+        draws = torch.rand_like(weights, generator=generator(weights.device))
+        slots = draws.masked_fill_(items < 0, -1).topk(self.targets, dim=1).indices
         chosen = torch.arange(self.targets, device=users.device) < self._counts[users, None]
         targets, target_weights = items.gather(1, slots), weights.gather(1, slots) * chosen
         history = items.scatter(1, slots, targets.masked_fill(chosen, -1))

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from kgdgl.ops.attention import attention_aggregate
+from kgdgl.ops.generators import generator, seed_generators
 from kgdgl.ops.partition import log_partition
 from kgdgl.ops.products import rounded_up
 from kgdgl.recommend.model.history import HistoryRecommender
@@ -16,7 +17,7 @@ from kgdgl.recommend.options import RecommenderOptions
 from kgdgl.sampling.fields import distinct
 from kgdgl.sampling.negatives import NegativeSampler
 from kgdgl.training.adam import Adam
-from kgdgl.training.batches import derived_seed, seed_torch
+from kgdgl.training.batches import derived_seed
 from kgdgl.training.optimizer import Optimizer
 from kgdgl.training.row_adagrad import RowAdagrad
 
@@ -71,8 +72,9 @@ class HistoryObjective(RecommenderObjective[HistoryRecommender]):
         """Search near τ and c, by halving steps, for the values that best fit the validation likes."""
         if not len(self._valid) or not self._tuning_steps.any():
             return
-        seed_torch(seed := derived_seed(self.options.seed, "tuning", str(progress)), self.device)
-        rows = torch.randperm(len(self._valid_users), device=self.device)[:_TUNING_USERS]
+        seed_generators(seed := derived_seed(self.options.seed, "tuning", str(progress)))
+        order = torch.randperm(len(self._valid_users), device=self.device, generator=generator(self.device))
+        rows = order[:_TUNING_USERS]
         targets, weights = self._valid.window(rows, self._splitter.targets)
         weights = weights * (self.module.likes[targets] > 0)
         examples = self._splitter.asking(self._valid_users[rows], targets, weights)

@@ -9,6 +9,7 @@ from torch import Tensor
 from kgdgl.graph.index import GraphIndex
 from kgdgl.graph.user_items import UserItems
 from kgdgl.nn.label_smoothness import LabelSmoothness
+from kgdgl.ops.generators import generator
 from kgdgl.recommend.metrics import Exam
 from kgdgl.recommend.model.item_scorer import FixedFields, ItemScorer
 from kgdgl.recommend.model.recommender import Recommender
@@ -52,7 +53,9 @@ class RecommenderObjective(Objective, Generic[ModuleT]):
 
     def _unliked(self, users: Tensor, count: int) -> Tensor:
         """Items drawn evenly from outside each user's training likes, [users, count]; -1 if there is none."""
-        draws = torch.rand(len(users), count, dtype=torch.float64, device=self.device)
+        draws = torch.rand(
+            len(users), count, dtype=torch.float64, device=self.device, generator=generator(self.device)
+        )
         return self.likes.absent(users[:, None], len(self.module.likes), draws)
 
     def _roughness(self, users: Tensor, vectors: Tensor, items: Tensor, seed: int) -> Tensor | float:

@@ -1,0 +1,73 @@
+"""The library leaves its host program alone, and the host's settings change none of its answers."""
+
+from concurrent.futures import ThreadPoolExecutor, wait
+
+import numpy as np
+import pytest
+import torch
+
+import kgdgl
+from kgdgl.training.machine import borrowed
+from tests.contract.every_model import answers, fitted, write_data
+
+RUNS = {
+    "links": ("CompGCN", {"dropout": 0.1, "edge_dropout": 0.1, "negatives": 8, "neighbors": 3}),
+    "links, paper": ("CompGCN", {"preset": "paper", "input_dim": 4, "filters": 2, "batch_size": 64}),
+    "KGCN": ("KGCN", {"negatives": 8}),
+    "KGCN, paper": ("KGCN", {"architecture": "paper", "batch_size": 64}),
+    "KGNN-LS": ("KGNNLS", {}),
+    "nodes": ("NodeClassifier", {}),
+    "graphs": ("GraphClassifier", {"dropout": 0.1, "members": 2}),
+}
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    return write_data(tmp_path_factory.mktemp("data"))
+
+
+@pytest.fixture(scope="module", params=RUNS)
+def fit(request, data):
+    name, options = RUNS[request.param]
+    return lambda: fitted(name, data, {"epochs": 2, **options})
+
+
+@pytest.fixture(scope="module")
+def usual(fit):
+    return fit()
+
+
+def weights(model):
+    return model.module.state_dict()
+
+
+def test_two_fits_at_once_repeat_while_the_host_draws(fit, usual):
+    torch.manual_seed(7)
+    np.random.seed(7)
+    with ThreadPoolExecutor() as pool:
+        fits, drawn = [pool.submit(fit) for _ in range(2)], []
+        while not drawn or wait(fits, timeout=0.002).not_done:
+            drawn.append((float(torch.rand(())), np.random.rand()))
+    for future in fits:
+        torch.testing.assert_close(weights(future.result()), weights(usual), rtol=0, atol=0)
+    torch.manual_seed(7)
+    np.random.seed(7)
+    assert drawn == [(float(torch.rand(())), np.random.rand()) for _ in drawn]
+
+
+def test_loading_and_asking_draw_none_of_the_hosts_numbers(usual, tmp_path):
+    state = torch.get_rng_state()
+    usual.save(tmp_path / "model")
+    answers(kgdgl.load(tmp_path / "model", device="cpu"))
+    assert torch.equal(torch.get_rng_state(), state)
+
+
+def test_a_runs_thread_count_is_its_own():
+    def in_new_thread():
+        with ThreadPoolExecutor() as pool:
+            return pool.submit(torch.get_num_threads).result()
+
+    own, others = torch.get_num_threads(), in_new_thread()
+    with borrowed(torch.device("cpu"), own + 3):
+        assert (in_new_thread(), torch.get_num_threads()) == (others, own + 3)
+    assert (in_new_thread(), torch.get_num_threads()) == (others, own)
