@@ -60,6 +60,16 @@ class Saved:
         self.path = Path(path).expanduser()
         if not manifest_path(self.path, MODEL).is_file():
             raise InputError(f"There is no saved model at {self.path}. {_whereabouts(self.path)}")
+        while True:
+            committed = manifest_path(self.path, MODEL).read_bytes()
+            try:
+                return self._open()
+            except (InputError, OSError, RuntimeError):
+                # A writer that commits a new model removes the old one's files, so open the new one.
+                if manifest_path(self.path, MODEL).read_bytes() == committed:
+                    raise
+
+    def _open(self) -> None:
         manifest = read_manifest(self.path, MODEL)
         files = dict(manifest.files)
         if not {"weights", "tensors"} <= files.keys():
