@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import kgdgl
 from kgdgl.cli.messages import is_first_process, log, shown_messages
 from kgdgl.cli.parser import Commands, Parser
-from kgdgl.errors import InputError
+from kgdgl.errors import InputError, ProcessError, refusing_without_memory
 
 COMMANDS = (
     "demo",
@@ -45,7 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             log.info("Interrupted.")
             return 130
         except (InputError, *_BAD_PATHS) as error:
-            if is_first_process("LOCAL_RANK"):
+            if is_first_process("LOCAL_RANK") or isinstance(error, ProcessError):
                 log.error("%s", _explained(error))
             return 2
         except (OSError, MemoryError) as error:
@@ -66,7 +66,8 @@ def build_parser() -> Parser:
 
 def _run(argv: Sequence[str]) -> None:
     args = build_parser().parse_args(argv or ["--help"])
-    args.run(args)
+    with refusing_without_memory():
+        args.run(args)
     sys.stdout.flush()
 
 

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 import torch
 
-from kgdgl.errors import InputError
+from kgdgl.errors import InputError, ProcessError
 from kgdgl.ops.buffers import drop_spares
 from kgdgl.ops.isolation import isolated
 
@@ -40,6 +40,17 @@ def resolve_device(name: str | torch.device) -> torch.device:
     if index >= torch.cuda.device_count():
         raise InputError(f"There is no cuda:{index}; the last GPU is cuda:{torch.cuda.device_count() - 1}.")
     return torch.device("cuda", index)
+
+
+def training_device(name: str) -> torch.device:
+    """`resolve_device`, where no two processes of a machine may share a GPU."""
+    device, rank = resolve_device(name), int(os.environ.get("LOCAL_RANK", 0))
+    if int(os.environ.get("LOCAL_WORLD_SIZE", 1)) > 1 and device.index not in (None, rank):
+        raise ProcessError(
+            f"Under torchrun each process needs a GPU of its own, so process {rank} cannot take {device}. "
+            "Use --device cuda, and choose the GPUs with CUDA_VISIBLE_DEVICES."
+        )
+    return device
 
 
 @contextmanager

@@ -12,6 +12,8 @@ import torch
 
 from kgdgl.errors import InputError
 
+_MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+
 
 @dataclass(frozen=True)
 class Need:
@@ -28,7 +30,7 @@ def free_memory(device: torch.device) -> int:
         cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return torch.cuda.mem_get_info(device)[0] + cached
     used, sharers = psutil.Process().memory_info(), int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-    limits = [limit // sharers - used.rss for limit in _container_limits()]
+    limits = [limit // sharers - used.rss for limit in _cgroup_limits()]
     free = min([psutil.virtual_memory().available // sharers, *limits])
     address_space = resource.getrlimit(resource.RLIMIT_AS)[0]
     return free if address_space == resource.RLIM_INFINITY else min(free, address_space - used.vms)
@@ -44,10 +46,15 @@ def check_memory(needs: Sequence[Need], device: torch.device) -> None:
         )
 
 
-def _container_limits() -> Iterator[int]:
-    for name in ("memory.max", "memory/memory.limit_in_bytes"):
-        with suppress(OSError, ValueError):  # no such control group, or "max"
-            yield int(Path("/sys/fs/cgroup", name).read_text())
+def _cgroup_limits() -> Iterator[int]:
+    """Those of this process's control group and of each one above it: a container's, Slurm's or systemd's."""
+    for line in _MEMBERSHIP.read_text().splitlines() if _MEMBERSHIP.exists() else ():
+        _, controllers, group = line.split(":", 2)
+        if not controllers or "memory" in controllers.split(","):  # version 2 names no controllers
+            own, file = Path(group.lstrip("/")), "memory.limit_in_bytes" if controllers else "memory.max"
+            for folder in (own, *own.parents):
+                with suppress(OSError, ValueError):  # a container shows only its own part; "max" is no limit
+                    yield int((_CGROUPS / controllers / folder / file).read_text())
 
 
 def _gib(size: float) -> str:

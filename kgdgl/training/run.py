@@ -11,10 +11,10 @@ from typing import Any
 
 import torch
 
-from kgdgl.errors import InputError
+from kgdgl.errors import InputError, refusing_without_memory
 from kgdgl.store.folder import Folder, claim
 from kgdgl.store.manifest import CHECKPOINT, MODEL, read_manifest
-from kgdgl.training.machine import borrowed, resolve_device
+from kgdgl.training.machine import borrowed, training_device
 from kgdgl.training.ranks import Ranks
 from kgdgl.training.run_options import TrainingOptions
 from kgdgl.training.signals import delivering_signals
@@ -94,8 +94,13 @@ def started(options: TrainingOptions, destination: Destination) -> Iterator[Run]
     """A run that holds its folder. Without `out` it has a temporary one, for the best weights."""
     if destination.resume and destination.out is None:
         raise InputError("To resume, give out: the folder of the interrupted run.")
-    device = resolve_device(options.device)
-    with delivering_signals(), borrowed(device, options.threads), ExitStack() as stack:
+    device = training_device(options.device)
+    with (
+        refusing_without_memory(),
+        delivering_signals(),
+        borrowed(device, options.threads),
+        ExitStack() as stack,
+    ):
         run = Run(device, Ranks.joined(device), destination)
 
         def open_folder() -> None:

@@ -106,3 +106,15 @@ def test_generated_files_replace_nothing(kgdgl, tmp_path):
     (tmp_path / "clicks.csv").write_text("mine")
     assert "not an empty folder" in kgdgl("generate films --out .").refusal()
     assert (tmp_path / "clicks.csv").read_text() == "mine"
+
+
+def test_the_process_that_runs_out_of_gpu_memory_says_so(kgdgl, monkeypatch):
+    import torch
+
+    def fail(args):
+        raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB.")
+
+    for name, value in {"WORLD_SIZE": "2", "RANK": "1", "LOCAL_RANK": "1"}.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(generate, "run", fail)
+    assert "smaller --batch-size" in kgdgl("generate films --out x").refusal()

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from kgdgl import InputError
-from kgdgl.training.machine import resolve_device
+from kgdgl.training.machine import resolve_device, training_device
 
 
 @pytest.fixture
@@ -29,3 +29,10 @@ def test_the_first_process_says_when_another_has_no_gpu(under_torchrun):
     with pytest.raises(InputError, match=r"3 processes .* finds 2"):
         resolve_device("auto")
     assert [resolve_device(name).index for name in ("cpu", "cuda:1")] == [None, 1]
+
+
+def test_processes_that_train_together_do_not_share_a_gpu(under_torchrun):
+    under_torchrun(1, 2)
+    assert [training_device(name).index for name in ("cpu", "cuda", "cuda:1")] == [None, 1, 1]
+    with pytest.raises(InputError, match=r"cannot take cuda:0\. Use --device cuda"):
+        training_device("cuda:0")
