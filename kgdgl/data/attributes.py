@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kgdgl.data.feature_ranges import FeatureRanges
 from kgdgl.data.knowledge_graph import KnowledgeGraph
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
@@ -65,7 +66,8 @@ class Keyed:
             )
         if (ids < 0).all():
             raise InputError(f"{self.table.origin} describes no item. Give their ids in its first column.")
-        values = np.hstack([_numbers(column) for column in columns])
+        known = np.unique(ids, return_index=True)[1][int(ids.min() < 0) :]
+        values = np.hstack([FeatureRanges.of(each, known).narrowed(each) for each in map(_numbers, columns)])
         # The last row takes the unknown names.
         vectors = np.full((count + 1, values.shape[1]), np.nan, np.float32)
         vectors[ids[::-1]] = values[::-1]
@@ -117,16 +119,16 @@ def _is_text(column: Column) -> bool:
 
 
 def _numbers(column: Column) -> np.ndarray:
-    """float32 [rows, width], from a number, a list of numbers or a string of bits in each cell."""
+    """float64 [rows, width], from a number, a list of numbers or a string of bits in each cell."""
     first = column.values[0].as_py()
     if isinstance(first, str) and re.fullmatch("[01]{16,}", first):
         column = dataclasses.replace(column, values=pc.replace_substring_regex(column.values, "(.)", r"\1 "))
     elif not isinstance(first, list) and not re.search(r"^\[|\d[,;]? +[-+.\d]|(\d[,;].*){2}", str(first)):
-        return _narrowed(column)[:, None]
-    return column.matrix(_narrowed)
+        return _bounded(column)[:, None]
+    return column.matrix(_bounded)
 
 
-def _narrowed(column: Column) -> np.ndarray:
+def _bounded(column: Column) -> np.ndarray:
     numbers = column.numbers()
     column.refuse(abs(numbers) > _LARGEST, "{value} is too large for a feature. Scale the column.")
-    return numbers.astype(np.float32)
+    return numbers

@@ -1,23 +1,16 @@
-"""To and from DGL heterographs. DGL and torch load only here, on first use."""
+"""Triples as a DGL heterograph. DGL and torch load only here, on first use."""
 
-import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pyarrow as pa
 
-from kgdgl.data.facts import UNTYPED, Facts
-from kgdgl.data.numbering import keys, numbered
+from kgdgl.data.facts import UNTYPED
+from kgdgl.data.numbering import keys
 from kgdgl.data.vocabulary import Vocabulary
-from kgdgl.errors import InputError
 
 if TYPE_CHECKING:
     import dgl
-
-
-def is_dgl(source: Any) -> bool:
-    return "dgl" in sys.modules and isinstance(source, sys.modules["dgl"].DGLGraph)
 
 
 def heterograph(
@@ -46,36 +39,3 @@ def heterograph(
         ends = triples[rows, 0] - offsets[head], triples[rows, 2] - offsets[tail]
         edges[name(head, relation, tail)] = tuple(map(torch.from_numpy, ends))
     return dgl.heterograph(edges, dict(zip(types, np.diff(offsets).tolist(), strict=True)))
-
-
-def facts_of(graph: "dgl.DGLGraph", etypes: Any = None) -> Facts:
-    """A graph's edges. Each node is named by its id within its type."""
-    if not is_dgl(graph) or graph.is_block:
-        raise InputError(f"Expected a whole DGL graph, not a {type(graph).__name__}.")
-    entities = _nodes(graph)
-    starts = dict(zip(sorted(graph.ntypes), entities.offsets.tolist(), strict=False))
-    edges = [(etype, graph.edges(etype=etype)) for etype in graph.canonical_etypes]
-    heads = np.concatenate([ends[0].cpu().numpy() + starts[etype[0]] for etype, ends in edges])
-    tails = np.concatenate([ends[1].cpu().numpy() + starts[etype[2]] for etype, ends in edges])
-    if etypes is None:
-        names, rows = graph.etypes, np.repeat(np.arange(len(edges)), [len(ends[0]) for _, ends in edges])
-    else:
-        names, rows = np.unique(_checked(etypes, graph), return_inverse=True)
-    relations, (ids,) = numbered(pa.chunked_array([[str(name) for name in names]], pa.string()))
-    return Facts(entities, relations, heads, ids[rows], tails)
-
-
-def _nodes(graph: "dgl.DGLGraph") -> Vocabulary:
-    types = tuple(sorted(graph.ntypes))
-    counts = [graph.num_nodes(ntype) for ntype in types]
-    names = pa.array(np.concatenate([np.arange(count) for count in counts])).cast(pa.string())
-    if types in (("_N",), (UNTYPED,)):
-        return Vocabulary(names)
-    return Vocabulary(names, types, np.repeat(np.arange(len(types), dtype=np.int32), counts))
-
-
-def _checked(etypes: Any, graph: "dgl.DGLGraph") -> np.ndarray:
-    ids = np.asarray(etypes.cpu() if hasattr(etypes, "cpu") else etypes).ravel()
-    if len(graph.canonical_etypes) != 1 or len(ids) != graph.num_edges() or ids.dtype.kind not in "iu":
-        raise InputError("etypes must hold one whole number for each edge of a graph with one edge type.")
-    return ids

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pyarrow as pa
 
+from kgdgl.data.dgl_fields import DGLFields, is_dgl
 from kgdgl.data.facts import Facts, read_facts
-from kgdgl.data.heterographs import facts_of, heterograph, is_dgl
+from kgdgl.data.heterographs import heterograph
 from kgdgl.data.numbering import distinct_rows, sorted_set
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
@@ -28,6 +29,7 @@ class KnowledgeGraph:
 
     Entities are grouped by type in the order of `graph.ntypes`. Where each relation joins one pair of
     types, relation r is `graph.canonical_etypes[r]`. edgeless: as in `Facts`.
+    origin: the DGL graph that it was read from, for its masks, features and labels.
     """
 
     entities: Vocabulary
@@ -35,6 +37,7 @@ class KnowledgeGraph:
     triples: np.ndarray
     duplicates: int = 0
     edgeless: tuple[tuple[int, int, int], ...] = ()
+    origin: DGLFields | None = None
 
     @classmethod
     def read(cls, source: Source, *, types: "Source | None" = None, columns: Columns = ()) -> Self:
@@ -52,14 +55,12 @@ class KnowledgeGraph:
 
     @classmethod
     def from_dgl(cls, graph: "dgl.DGLGraph", etypes: Any = None) -> Self:
-        """Nodes keep their ids, which are also their names. etypes: each edge's relation, if homogeneous."""
-        facts, types = facts_of(graph, etypes), sorted(graph.ntypes)
-        edgeless = tuple(
-            (types.index(head), facts.relations.names.index(name).as_py(), types.index(tail))
-            for head, name, tail in graph.canonical_etypes
-            if etypes is None and not graph.num_edges((head, name, tail))
-        )
-        return cls.from_facts(dataclasses.replace(facts, edgeless=edgeless))
+        """Nodes are named by their ids. With masks, the training edges are the facts.
+
+        etypes: each edge's relation, if the graph is homogeneous and its fields do not say.
+        """
+        origin = DGLFields(graph, etypes)
+        return cls.from_facts(origin.facts("train"), origin)
 
     @classmethod
     def of(cls, source: Any, types: "Source | None" = None, columns: Columns = ()) -> "KnowledgeGraph":
@@ -69,12 +70,13 @@ class KnowledgeGraph:
         kg = source if isinstance(source, KnowledgeGraph) else cls.from_dgl(source)
         if types is None:
             return kg
+        origin = kg.origin and dataclasses.replace(kg.origin, typed=False)
         heads, kinds, tails = kg.triples.T
-        facts = Facts(kg.entities, kg.relations, heads, kinds, tails, kg.edgeless)
-        return cls.from_facts(facts.typed_by(types, columns))
+        facts = origin.facts("train") if origin else Facts(kg.entities, kg.relations, heads, kinds, tails)
+        return cls.from_facts(facts.typed_by(types, columns), origin)
 
     @classmethod
-    def from_facts(cls, facts: Facts) -> Self:
+    def from_facts(cls, facts: Facts, origin: DGLFields | None = None) -> Self:
         if not len(facts.heads):
             raise InputError("The graph has no edges. Give at least one fact.")
         warn_of_twins(
@@ -84,7 +86,16 @@ class KnowledgeGraph:
         sizes = len(facts.entities), len(relations), len(facts.entities)
         triples = distinct_rows([facts.heads, ranks[facts.kinds], facts.tails], sizes)
         edgeless = tuple((head, int(ranks[kind]), tail) for head, kind, tail in facts.edgeless)
-        return cls(facts.entities, relations, triples, len(facts.heads) - len(triples), edgeless)
+        return cls(facts.entities, relations, triples, len(facts.heads) - len(triples), edgeless, origin)
+
+    def masked(self, part: str) -> "KnowledgeGraph | None":
+        """The edges that its DGL graph masks as "valid" or "test", if any."""
+        facts = self.origin and self.origin.facts(part)
+        return self.from_facts(facts) if facts and len(facts.heads) else None
+
+    def features_or(self, given: "Source | None") -> Any:
+        """The table of features that was given, or else its DGL graph's."""
+        return self.origin.features() if given is None and self.origin else given
 
     @functools.cached_property
     def graph(self) -> "dgl.DGLGraph":

@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from kgdgl.data.attributes import entity_features, with_titles
+from kgdgl.data.dgl_fields import is_dgl
 from kgdgl.data.facts import Facts, read_facts, triple_files
-from kgdgl.data.heterographs import is_dgl
 from kgdgl.data.knowledge_graph import KnowledgeGraph
 from kgdgl.data.numbering import among, distinct_rows, fingerprint, name_hashes
 from kgdgl.data.queries import ids_in_facts
@@ -51,9 +51,11 @@ class LinkData:
         options = options or TripleOptions()
         triples, valid, test = parts(triples, valid, test, triple_files)
         whole = with_titles(KnowledgeGraph.of(triples, types, options.columns), names, options.columns)
+        valid = whole.masked("valid") if valid is None else valid
+        test = whole.masked("test") if test is None else test
         targets = whole.relations.require(options.target_relation, "relation")
         given = {
-            part: _Given.read(source, whole.entities, whole.relations, options)
+            part: _Given.read(source, part, whole.entities, whole.relations, options)
             for part, source in (("valid", valid), ("test", test))
             if source is not None
         }
@@ -66,7 +68,7 @@ class LinkData:
         if repeated := int(among(held["test"].rows, held["valid"].rows).sum()):
             summary["test_also_in_valid"] = repeated
         kg = dataclasses.replace(whole, triples=train)
-        vectors = entity_features(features, kg.entities, options.columns)
+        vectors = entity_features(kg.features_or(features), kg.entities, options.columns)
         known = _known(whole, [facts.part.rows for facts in given.values()])
         return cls(kg, held["valid"], held["test"], known, vectors, announced(summary))
 
@@ -95,7 +97,7 @@ def read_test_triples(
     """A test file's facts of the target relations, without those that `train` has too."""
     source = one_part(source, "test", triple_files)
     targets = relations.require(options.target_relation, "relation")
-    return _Given.read(source, entities, relations, options).held_out(targets, train, "test")
+    return _Given.read(source, "test", entities, relations, options).held_out(targets, train, "test")
 
 
 @dataclass(frozen=True)
@@ -106,9 +108,12 @@ class _Given:
     new_names: int
 
     @classmethod
-    def read(cls, source: Any, entities: Vocabulary, relations: Vocabulary, options: TripleOptions) -> Self:
+    def read(
+        cls, source: Any, part: str, entities: Vocabulary, relations: Vocabulary, options: TripleOptions
+    ) -> Self:
         if isinstance(source, KnowledgeGraph) or is_dgl(source):
             own = KnowledgeGraph.of(source)
+            own = own.masked(part) or own
         else:
             own = KnowledgeGraph.from_facts(read_facts(source, options.columns, entities))
         rows = ids_in_facts(Facts(own.entities, own.relations, *own.triples.T), entities, relations)

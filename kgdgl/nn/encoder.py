@@ -2,12 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Self
 
 import torch
 from torch import Tensor, nn
 
-from kgdgl.classify.options import ClassifierOptions
 from kgdgl.errors import InputError
 from kgdgl.graph.index import GraphIndex
 from kgdgl.nn.compgcn import CompGCNConv
@@ -53,22 +51,6 @@ class Encoder(nn.Module):
             if residual
             else CompGCNConv(size, next_size, composition, norm or "both")
             for size, next_size in pairwise(dims)
-        )
-
-    @classmethod
-    def for_classifier(
-        cls, num_relations: int, options: ClassifierOptions, activation: Callable[[Tensor], Tensor] | None
-    ) -> Self:
-        assert options.dim
-        return cls(
-            num_relations,
-            [options.dim] * (1 + options.layers),
-            composition=options.composition,
-            residual=options.residual,
-            bases=options.bases,
-            dropout=options.dropout,
-            activation=activation,
-            norm=options.norm,
         )
 
     @torch.no_grad()

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from kgdgl.classify.encoding import encoder_of
 from kgdgl.classify.options import GraphClassifierOptions
-from kgdgl.nn.encoder import Encoder
 from kgdgl.nn.feature_input import FeatureInput
 from kgdgl.sampling.graph_batches import GraphBatch, GraphSet
 
@@ -47,7 +47,7 @@ class Member(nn.Module):
         self.poolings = options.readout.split("-")
         self.register_buffer("usual_size", torch.ones(()))
         self.input = FeatureInput(features, options.dim)
-        self.encoder = Encoder.for_classifier(relations, options, torch.relu)
+        self.encoder = encoder_of(relations, options, torch.relu)
         self.head = nn.Linear(len(self.poolings) * options.dim, classes)
 
     def forward(self, batch: GraphBatch) -> Tensor:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kgdgl.data.heterographs import facts_of, is_dgl
+from kgdgl.data.dgl_fields import DGLFields, is_dgl
 from kgdgl.errors import InputError
 from kgdgl.tables.folders import data_files, listed
 
@@ -115,7 +115,7 @@ def _parts(graph: Any) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None
     """One graph's edges, edge labels, node labels and attributes. Types, if it has any, are its labels."""
     kinds: np.ndarray | None
     if graph.etypes != ["_E"]:
-        facts = facts_of(graph)
+        facts = DGLFields(graph).facts()
         edges = np.stack([facts.heads, facts.tails], 1)
         kinds = facts.relations.names_of(facts.kinds).astype(str)
         if len(graph.ntypes) > 1:

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from kgdgl.classify.encoding import encoder_of
 from kgdgl.classify.options import NodeClassifierOptions
 from kgdgl.graph.index import GraphIndex
-from kgdgl.nn.encoder import VALUES_PER_PART, Encoder
+from kgdgl.nn.encoder import VALUES_PER_PART
 from kgdgl.nn.feature_input import FeatureInput
 from kgdgl.nn.table import Table
 from kgdgl.ops.composition import Composition, compose_aggregate
@@ -33,7 +34,7 @@ class NodeModel(nn.Module):
         self.register_buffer("sharing", torch.ones(entities))
         self.features = FeatureInput(features, dim) if features else None
         # Given vectors may need bending; learned ones do better in linear layers.
-        self.encoder = Encoder.for_classifier(relations, options, torch.relu if features else None)
+        self.encoder = encoder_of(relations, options, torch.relu if features else None)
         if options.residual and options.composition == "mult" and self.encoder.relations is not None:
             # Relations start alike, so that a neighbour's vector means the same along any of them.
             nn.init.normal_(self.encoder.relations, mean=1.0, std=0.3)

@@ -96,7 +96,7 @@ class RecommendationData:
             distinct_rows(list(np.concatenate(known).T), (len(likes.users), len(graph.items)))
             if known[1:]
             else known[0],
-            graph.features(features, options.columns),
+            graph.features(graph.kg.features_or(features), options.columns),
             announced(summary),
         )
 
