@@ -4,9 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from unittest import mock
 
-from kgdgl.tasks import fitting
-
 from kgdgl.benchmarks.timing import Timing, side_by_side
+from kgdgl.fitting import trainer
 from kgdgl.training import loop
 from kgdgl.training.machine import recycling_memory
 
@@ -49,7 +48,7 @@ def timed_step(fit: Callable[[], object], timer: Timer = briefly) -> Step:
         raise _Timed(Step(time, batch, objective.examples, parameters))
 
     try:
-        with mock.patch.object(fitting, "train", time_step):
+        with mock.patch.object(trainer, "train", time_step):
             fit()
     except _Timed as result:
         return result.args[0]

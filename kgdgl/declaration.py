@@ -104,6 +104,12 @@ class Options:
                 raise InputError(f"There is no option {name!r}.{suggestion(name, names)}")
         return cls(**{**cls.presets.get(str(given.get("preset")).lower(), {}), **given})
 
+    def changed(self) -> dict[str, Any]:
+        """The keywords that build these options."""
+        plain = vars(self.build({"preset": preset} if (preset := vars(self).get("preset")) else {}))
+        usual = vars(type(self)())
+        return {name: value for name, value in vars(self).items() if not value == plain[name] == usual[name]}
+
     def filled(self, **defaults: Any) -> Self:
         """A copy in which each of the named options that is still None takes the given value."""
         return dataclasses.replace(

@@ -46,12 +46,14 @@ def print_object(values: Mapping[str, Any], args: Arguments) -> None:
 
 def print_metrics(metrics: Mapping[str, Any], args: Arguments) -> None:
     """Like `print_object`, but a table sets each figure beside the baseline's."""
-    from kgdgl.report.figures import circumstances, comparison
+    from kgdgl.report.figures import by_query, circumstances, comparison
 
     compared = comparison(metrics)
     if args.format != "table" or compared.empty:
         print_object(metrics, args)
     elif is_first_process():
         print_object(circumstances(metrics), args)
-        print()
-        print_rows([compared], args)
+        for table in compared, by_query(metrics):
+            if not table.empty:
+                print()
+                print_rows([table], args)

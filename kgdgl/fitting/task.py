@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar, cast
 import torch
 from torch import nn
 
+from kgdgl.answers.predictor import unfilled
 from kgdgl.errors import InputError
-from kgdgl.loading import Uninitialised
 from kgdgl.store.folder import claim
 from kgdgl.store.model import Contents, Saved, write_model
 from kgdgl.training.machine import resolve_device
@@ -111,8 +111,7 @@ class Task(ABC, Generic[OptionsT, DataT, ModuleT]):
             task._restore(saved)
             if "learnt" in saved:
                 task._learnt = saved.tensor("learnt", None, None, dtype=torch.int32)
-            with Uninitialised():
-                module = task._build(task.options)
+            module = unfilled(lambda: task._build(task.options))
         except (LookupError, TypeError, ValueError, AttributeError, RuntimeError, AssertionError) as error:
             if "is damaged" in str(error):
                 raise
@@ -158,9 +157,9 @@ class Task(ABC, Generic[OptionsT, DataT, ModuleT]):
         return dataclasses.replace(contents, tensors={**contents.tensors, **learnt})
 
     def _write_report(self, path: Path) -> None:
-        from kgdgl.report.page import Run, write_report
+        from kgdgl.report.page import Page, write_report
 
-        run = Run(
+        run = Page(
             title=type(self).__name__,
             options=dataclasses.asdict(self.options),
             summary=self.summary,

@@ -9,14 +9,14 @@ import jinja2
 import pandas as pd
 
 from kgdgl.report.curves import curve
-from kgdgl.report.figures import circumstances, comparison, flattened
+from kgdgl.report.figures import by_query, circumstances, comparison, flattened
 from kgdgl.report.rows import for_reading, records
 from kgdgl.report.text import cell
 from kgdgl.store.atomic import replacing
 
 
 @dataclass(frozen=True, kw_only=True)
-class Run:
+class Page:
     """What the page shows. Empty parts are left out.
 
     history: entries with `epoch`, `loss` and `valid`, the figure that `monitored` names.
@@ -31,9 +31,10 @@ class Run:
     monitored: str
     breakdown: pd.DataFrame
     samples: pd.DataFrame
+    warning: str = ""
 
 
-def write_report(path: Path, run: Run) -> None:
+def write_report(path: Path, run: Page) -> None:
     """Write the page. It loads nothing from elsewhere and runs no script."""
     curves = [
         curve(run.history, "loss", "Training loss"),
@@ -42,6 +43,7 @@ def write_report(path: Path, run: Run) -> None:
     page = _template().render(
         run=run,
         comparison=comparison(run.metrics),
+        by_query=by_query(run.metrics),
         circumstances=circumstances(run.metrics),
         curves=[line for line in curves if line],
         samples=for_reading(run.samples),

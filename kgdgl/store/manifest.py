@@ -11,7 +11,7 @@ import kgdgl
 from kgdgl.errors import InputError
 from kgdgl.store.tensors import damaged
 
-FORMAT = 1
+FORMAT = 2
 MODEL, CHECKPOINT = "model", "checkpoint"
 PART = re.compile(rf"({MODEL}|{CHECKPOINT})-[a-z0-9_]+\.[0-9a-f]{{16}}\.(safetensors|parquet)")
 # Reading a larger file whole would defeat mapping it, so only its size is checked.
@@ -50,9 +50,9 @@ def read_manifest(folder: Path, kind: str) -> Manifest:
     version, entries = facts.get("format"), facts.pop("files", None)
     if isinstance(version, int) and version > FORMAT:
         raise InputError(
-            f"{path} has format {version}, from a newer kgdgl; this one reads format {FORMAT}. Upgrade kgdgl."
+            f"{path} has format {version}, from a newer kgdgl; this one reads up to {FORMAT}. Upgrade kgdgl."
         )
-    if version != FORMAT or not isinstance(entries, dict):
+    if version not in range(1, FORMAT + 1) or not isinstance(entries, dict):
         raise damaged(path, "it lacks a format version or a list of files")
     return Manifest(path, facts, {name: _checked(path, entry) for name, entry in entries.items()})
 

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from kgdgl.report.curves import curve
-from kgdgl.report.page import Run, write_report
+from kgdgl.report.page import Page, write_report
 
 HOSTILE = '<script>alert(1)</script><img src="x">'
-RUN = Run(
+RUN = Page(
     title="CompGCN",
     options={"dim": 8, "target_relation": (HOSTILE,)},
     summary={"entities": 3, "columns": {HOSTILE: "left out"}},

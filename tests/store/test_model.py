@@ -10,6 +10,7 @@ import kgdgl
 from kgdgl import InputError
 from kgdgl.store import tensors
 from kgdgl.store.folder import claim, is_ours
+from kgdgl.store.manifest import FORMAT
 from kgdgl.store.model import Contents, Saved, write_model
 from tests.training.toy import Toy, flat, reopened, snapshot
 
@@ -98,7 +99,7 @@ def test_a_damaged_file_is_named(out, pattern, harm):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda header: header.update(format=2), "newer kgdgl"),
+        (lambda header: header.update(format=FORMAT + 1), "newer kgdgl"),
         (lambda header: header.update(options=3), "damaged"),
         (lambda header: header.pop("metrics"), "damaged"),
         (lambda header: header["files"].pop("weights"), "damaged"),

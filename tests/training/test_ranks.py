@@ -29,7 +29,7 @@ def as_rank(rank, size, port, work, arguments, results):
 def on_ranks(size, work, *arguments):
     """What `work` returns or raises in each of several processes, by rank."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["tests.training.toy", "kgdgl.fitting.old_course", "pytest"])
+    context.set_forkserver_preload(["tests.training.toy", "kgdgl.fitting.course", "pytest"])
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -62,9 +62,9 @@ def rows_held(shard):
     held = set()
 
     class Counting(Toy):
-        def _objective(self, data, module, options):
+        def on_module(self, module):
             held.add(len(module.table.weight))
-            return super()._objective(data, module, options)
+            return module
 
     Counting(shard=shard).fit()
     return held

@@ -6,8 +6,11 @@ import pandas as pd
 import torch
 from torch import nn
 
+from kgdgl.answers.predictor import Predictor, unfilled
 from kgdgl.declaration import option
-from kgdgl.fitting.task import Task
+from kgdgl.fitting.front import Front
+from kgdgl.fitting.job import Job
+from kgdgl.fitting.trainer import Trained
 from kgdgl.nn.dropout import Dropout
 from kgdgl.nn.table import Table
 from kgdgl.store.model import Contents, Saved
@@ -15,6 +18,7 @@ from kgdgl.training.adam import Adam
 from kgdgl.training.objective import Objective
 from kgdgl.training.run import Destination
 from kgdgl.training.run_options import TrainingOptions
+from kgdgl.training.trials import Trials
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,13 +66,47 @@ class ToyObjective(Objective):
         self.module.penalty *= 0.9
 
 
-class Toy(Task):
-    """Tests override `on_loss` and `on_validation` to watch a run or to disturb it."""
+@dataclass(frozen=True)
+class ToyPredictor(Predictor):
+    module: ToyModule
 
-    kind, options_type, validation_metric = "toy", ToyOptions, "fit"
+    @classmethod
+    def restored(cls, saved, options, device):
+        saved.attach(module := unfilled(lambda: ToyModule(options.dropout)))
+        return cls(module)
 
-    def fit(self, seed=0, out=None, resume=False, overwrite=False):
-        return self._fit(lambda options: ToyData(seed), Destination(out, resume, overwrite))
+    def refreshed(self):
+        return self
+
+    def contents(self):
+        return Contents()
+
+    def breakdown(self):
+        return pd.DataFrame()
+
+    sample_answers = breakdown
+
+
+class Toy(Front):
+    """Tests override the `on_` methods to watch a run or to disturb it."""
+
+    job = Job(
+        kind="toy",
+        title="Toy",
+        options=ToyOptions,
+        monitored="fit",
+        headline="fit",
+        inherited=(),
+        restore=ToyPredictor.restored,
+    )
+
+    def fit(self, seed=0, out=None, resume=False, overwrite=False, init_from=None):
+        return self._fit(
+            lambda *_: ToyData(seed), self._train, Destination(out, resume, overwrite), init_from
+        )
+
+    def on_module(self, module):
+        return module
 
     def on_loss(self, loss):
         return loss
@@ -76,37 +114,19 @@ class Toy(Task):
     def on_validation(self, module, score):
         return score
 
-    def _adopt(self, data, options):
-        return options.filled(epochs=4, batch_size=25, lr=0.05)
+    def _train(self, data, options, trainer):
+        def objective_of(data, options):
+            module = self.on_module(trainer.built(lambda: ToyModule(options.dropout)))
+            return ToyObjective(self, data, module, options.lr)
 
-    def _tune(self, data, options, trials):
-        if not options.tune:
-            return options
-        candidates = [ToyOptions(**{**vars(options), "lr": lr}) for lr in (1e-5, 0.04)]
-        return max(candidates, key=lambda options: trials.score(data, options, epochs=2, share=0.1))
-
-    def _build(self, options):
-        return ToyModule(options.dropout)
-
-    def _objective(self, data, module, options):
-        return ToyObjective(self, data, module, options.lr)
-
-    def _measure(self, data):
-        return {"fit": fit_of(self.module, data)}
-
-    def _contents(self):
-        return Contents()
-
-    def _restore(self, saved):
-        pass
-
-    def _write_report(self, path):
-        path.write_text(f"<p>{self.metrics}</p>")
-
-    def breakdown(self):
-        return pd.DataFrame()
-
-    sample_answers = breakdown
+        options = trainer.scheduled(options.filled(epochs=4, batch_size=25, lr=0.05))
+        if options.tune:
+            trials = Trials(trainer.run, objective_of)
+            candidates = [ToyOptions(**{**vars(options), "lr": lr}) for lr in (1e-5, 0.04)]
+            options = max(candidates, key=lambda options: trials.score(data, options, epochs=2, share=0.1))
+        objective = objective_of(data, options)
+        history, module = trainer.train(objective, trainer.plan(options)), objective.module
+        return Trained(options, history, lambda: (ToyPredictor(module), {"fit": fit_of(module, data)}))
 
 
 def fit_of(module, data):
@@ -126,7 +146,7 @@ def at_step(step, action):
 
 
 def reopened(path):
-    return Toy.from_saved(Saved(path), "cpu")
+    return Toy.of(Toy.job.read(Saved(path), torch.device("cpu")), "cpu")
 
 
 def flat(model):

@@ -1,0 +1,123 @@
+"""The course of a fit, from the data to the saved model."""
+
+import dataclasses
+import logging
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, Protocol
+
+import torch
+
+from kgdgl.answers.predictor import Predictor
+from kgdgl.fitting.job import Fitted, Job, RunRecord
+from kgdgl.fitting.trainer import Trained, Trainer
+from kgdgl.ops.generators import seed_generators
+from kgdgl.report.figures import shortfall
+from kgdgl.report.page import Page, write_report
+from kgdgl.store.folder import REPORT
+from kgdgl.store.model import Saved
+from kgdgl.training.batches import derived_seed
+from kgdgl.training.run import Destination, Run, started
+from kgdgl.training.run_options import MACHINE_OPTIONS, TrainingOptions
+
+log = logging.getLogger("kgdgl")
+
+
+class Data(Protocol):
+    @property
+    def fingerprint(self) -> str: ...
+
+    @property
+    def summary(self) -> Mapping[str, Any]: ...
+
+
+def fit[O: TrainingOptions, P: Predictor, D: Data](
+    job: Job[O, P],
+    keywords: Mapping[str, Any],
+    read: Callable[[O, P | None], D],
+    train: Callable[[D, O, Trainer[O, P]], Trained[O, P]],
+    destination: Destination,
+    earlier: Fitted[O, P] | None,
+) -> tuple[P | None, RunRecord[O]]:
+    """The predictor, which only the first of several processes gets, and the record of the run."""
+    asked = job.options.build(keywords)
+    given = _carried_over(asked, keywords, earlier.record.given.changed()) if earlier else asked
+    with started(given, destination) as run:
+        data = read(given, earlier.predictor if earlier else None)
+        record = RunRecord(
+            given, given, summary=dict(data.summary), request=_request(job, asked, data, earlier)
+        )
+        if not run.begin(record.request):
+            return _led(run, record, lambda: _finished(job, run))
+        kept = {name: getattr(earlier.record.options, name) for name in job.inherited} if earlier else {}
+        trainer = Trainer(run, given, earlier)
+        trained = train(data, _carried_over(given, keywords, kept), trainer)
+        options = trainer.budgeted(trained.options)
+        record = dataclasses.replace(record, options=options, history=trained.history, learnt=trained.learnt)
+        return _led(run, record, lambda: _concluded(job, trained, record, run))
+
+
+def _carried_over[O: TrainingOptions](options: O, keywords: Mapping[str, Any], earlier: dict[str, Any]) -> O:
+    """`options` with the `earlier` values of those that neither a keyword nor its preset gives anew."""
+    anew = {name for name, value in keywords.items() if value is not None}
+    anew |= {*MACHINE_OPTIONS, *options.presets.get(options.preset if "preset" in anew else "", ())}
+    return dataclasses.replace(options, **{name: earlier[name] for name in earlier.keys() - anew})
+
+
+def _request(job: Job, asked: TrainingOptions, data: Data, earlier: Fitted | None) -> dict[str, Any]:
+    options = {name: value for name, value in vars(asked).items() if name not in MACHINE_OPTIONS}
+    return {"model": job.kind, "data": data.fingerprint, "init_from": earlier is not None, **options}
+
+
+def _led[O: TrainingOptions, P: Predictor](
+    run: Run, record: RunRecord[O], work: Callable[[], Fitted[O, P]]
+) -> tuple[P | None, RunRecord[O]]:
+    """The first process does `work`, and the others get its metrics."""
+    predictor = None
+
+    def metrics() -> dict[str, Any]:
+        nonlocal predictor, record
+        fitted = work()
+        predictor, record = fitted.predictor, fitted.record
+        return record.metrics
+
+    shared = run.ranks.led(metrics)
+    return predictor, dataclasses.replace(record, metrics=shared)
+
+
+def _finished[O: TrainingOptions, P: Predictor](job: Job[O, P], run: Run) -> Fitted[O, P]:
+    assert run.folder
+    log.info("%s has already finished; there is nothing to resume.", run.folder.path)
+    return job.read(Saved(run.folder.path), run.device)
+
+
+@torch.no_grad()
+def _concluded[O: TrainingOptions, P: Predictor](
+    job: Job[O, P], trained: Trained[O, P], record: RunRecord[O], run: Run
+) -> Fitted[O, P]:
+    assert run.folder
+    seed_generators(derived_seed(record.options.seed, "metrics"))
+    predictor, metrics = trained.measured()
+    fitted = Fitted(predictor, dataclasses.replace(record, metrics=metrics))
+    if warning := shortfall(metrics, job.headline):
+        log.warning("%s", warning)
+    if run.is_kept:
+        _write_report(report := run.folder.drafts / REPORT, job, fitted, warning)
+        job.write(run.folder, fitted, report)
+    return fitted
+
+
+def _write_report(path: Path, job: Job, fitted: Fitted, warning: str) -> None:
+    record = fitted.record
+    page = Page(
+        title=job.title,
+        options=dataclasses.asdict(record.options),
+        summary=record.summary,
+        metrics=record.metrics,
+        history=record.history,
+        monitored=job.monitored,
+        breakdown=fitted.predictor.breakdown(),
+        samples=fitted.predictor.sample_answers(),
+        warning=warning,
+    )
+    write_report(path, page)

@@ -1,0 +1,88 @@
+"""A kind of model, and a fitted one: its predictor beside the record of its run."""
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from kgdgl.answers.predictor import Predictor
+from kgdgl.store.folder import Folder
+from kgdgl.store.model import Saved, write_model
+from kgdgl.training.run_options import TrainingOptions
+
+
+@dataclass(frozen=True)
+class RunRecord[O: TrainingOptions]:
+    """given: the options as the user set them; options: with all that was worked out from the data.
+
+    request: what `--resume` compares. learnt: rows that only the models before this one trained on.
+    """
+
+    given: O
+    options: O
+    metrics: dict[str, Any] = field(default_factory=dict)
+    history: list[dict[str, Any]] = field(default_factory=list)
+    summary: dict[str, Any] = field(default_factory=dict)
+    request: dict[str, Any] = field(default_factory=dict)
+    learnt: Tensor | None = None
+
+
+@dataclass(frozen=True)
+class Fitted[O: TrainingOptions, P: Predictor]:
+    predictor: P
+    record: RunRecord[O]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job[O: TrainingOptions, P: Predictor]:
+    #: The name on the command line and in model.json, and the name in a report.
+    kind: str
+    title: str
+    options: type[O]
+    #: The figure that validation gives, and the metric in which a model should beat its baselines.
+    monitored: str
+    headline: str
+    #: Options whose worked-out values `init_from` keeps: sizes, and what was tuned.
+    inherited: tuple[str, ...]
+    #: The inverse of `Predictor.contents`, which trusts no id or shape.
+    restore: Callable[[Saved, O, torch.device], P]
+
+    def write(self, folder: Folder, fitted: Fitted[O, P], report: Path | None = None) -> None:
+        record, contents = fitted.record, fitted.predictor.contents()
+        if record.learnt is not None:
+            contents = dataclasses.replace(contents, tensors={**contents.tensors, "learnt": record.learnt})
+        header = {
+            "model": self.kind,
+            "options": dataclasses.asdict(record.options),
+            "metrics": record.metrics,
+            "summary": record.summary,
+            "given": dataclasses.asdict(record.given),
+            "request": record.request,
+            "history": record.history,
+        }
+        write_model(folder, header, fitted.predictor.module, contents, report)
+
+    def read(self, saved: Saved, device: torch.device) -> Fitted[O, P]:
+        """The inverse of `write`."""
+        header = saved.header
+        try:
+            record = RunRecord(
+                self.options.build(header["given"]),
+                self.options.build(header["options"]),
+                dict(header["metrics"]),
+                list(header["history"]),
+                dict(header["summary"]),
+                dict(header["request"]),
+                saved.tensor("learnt", None, None, dtype=torch.int32) if "learnt" in saved else None,
+            )
+            return Fitted(self.restore(saved, record.options, device), record)
+        except torch.OutOfMemoryError:
+            raise
+        except (LookupError, TypeError, ValueError, AttributeError, RuntimeError, AssertionError) as error:
+            if "is damaged" in str(error):
+                raise
+            raise saved.damaged(f"its parts do not fit together ({error!r})") from error
