@@ -19,7 +19,7 @@ from bench.latency import process
 from bench.results import report
 from bench.steps import briefly, timed_step
 from kgdgl.graph import GraphIndex
-from kgdgl.recommend.options import AGGREGATORS
+from kgdgl.nn.kgcn import AGGREGATORS
 
 SIZES = {"small": feature_inputs.small, "large": feature_inputs.large}
 DIM = 128

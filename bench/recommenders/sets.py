@@ -27,9 +27,13 @@ _SETS: dict[str, tuple[str, dict[str, str], dict[str, Any]]] = {
     "ml-100k": (
         "ml-100k",
         {"interactions": "ml-100k.inter", "triples": "ml-100k.kg", "links": "ml-100k.link"},
-        {},
+        {"min_rating": 1},
     ),
-    "ml-100k, catalogue": ("ml-100k", {"interactions": "ml-100k.inter", "items": "ml-100k.item"}, {}),
+    "ml-100k, catalogue": (
+        "ml-100k",
+        {"interactions": "ml-100k.inter", "items": "ml-100k.item"},
+        {"min_rating": 1},
+    ),
 }
 
 
@@ -39,7 +43,7 @@ def files(name: str) -> dict[str, Any]:
 
 
 def protocol(name: str) -> dict[str, Any]:
-    """The options that say how a set is split."""
+    """The options that say which rows are likes, and how they are split."""
     return _SETS[name][2]
 
 

@@ -45,7 +45,14 @@ def write_atomic_files(folder: Path) -> None:
 def ours(name: str, options: dict[str, Any]) -> tuple[dict[str, Timing], list[int]]:
     """The timings, and the numbers of likes, users and items that they cover."""
     task = MODELS[name](
-        dim=DIM, neighbors=NEIGHBORS, holdout=0, linked_only=True, epochs=1, device="cpu", **options
+        dim=DIM,
+        neighbors=NEIGHBORS,
+        min_rating=1,
+        holdout=0,
+        linked_only=True,
+        epochs=1,
+        device="cpu",
+        **options,
     )
     task.fit(**files("ml-100k"))
     data = RecommendationData.read(**files("ml-100k"), options=task.options)

@@ -1,4 +1,4 @@
-"""Files of triples, pairs and names, looked up in a trained model's vocabularies."""
+"""Files of triples and names, looked up in a trained model's vocabularies."""
 
 import dataclasses
 import logging
@@ -14,8 +14,6 @@ from kgdgl.data.facts import TRIPLES, Facts
 from kgdgl.data.reading_options import ReadingOptions
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
-from kgdgl.recommend.data.interactions import INTERACTIONS, Interactions
-from kgdgl.recommend.options import InteractionOptions
 from kgdgl.tables.column import Column, Source
 from kgdgl.tables.reading import Table, read_table
 from kgdgl.tables.roles import Columns, Layout
@@ -28,8 +26,7 @@ logger = logging.getLogger("kgdgl")
 
 ASKED = -2
 _QUERIES = dataclasses.replace(TRIPLES, wide=True)
-_EXCLUSIONS = Layout(("item",), ("user",), unnamed=("second", *INTERACTIONS.unnamed))
-_LISTS = (list, tuple, set, frozenset, range)
+LISTS = (list, tuple, set, frozenset, range)
 
 
 @dataclass(frozen=True)
@@ -61,7 +58,7 @@ class Lookup:
 def read_triples(
     source: Source, entities: Vocabulary, relations: Vocabulary, options: ReadingOptions
 ) -> Lookup:
-    layout = _QUERIES.choosing(_columns(source, options), entities)
+    layout = _QUERIES.choosing(columns_of(source, options), entities)
     return triples_in(read_table(source, layout), entities, relations)
 
 
@@ -76,12 +73,6 @@ def read_queries(
     return lookup
 
 
-def read_pairs(source: Source, users: Vocabulary, items: Vocabulary, options: ReadingOptions) -> Lookup:
-    table = read_table(source, INTERACTIONS.choosing(_columns(source, options), users))
-    ids = np.stack([users.ids(table["user"].names()), items.ids(table["item"].names())], 1)
-    return Lookup(ids, ("user", "item"), (table["user"], table["item"]), (users, items))
-
-
 def read_names(
     source: Any, vocabulary: Vocabulary, what: str, options: ReadingOptions, type: str | None = None
 ) -> Lookup:
@@ -89,7 +80,7 @@ def read_names(
 
     type: settles a name that several types share.
     """
-    if isinstance(source, _LISTS):
+    if isinstance(source, LISTS):
         source = pa.table({what: pa.array(map(qualified, source), pa.string())})
     layout = Layout((what,), ("type",), unnamed=("type",) if vocabulary.types else ("other",))
     table = read_table(source, layout.choosing(options.columns, vocabulary))
@@ -101,48 +92,10 @@ def read_names(
     return Lookup(ids[:, None], (what,), (column,), (vocabulary,))
 
 
-def read_exclusions(
-    source: Any, users: Vocabulary, items: Vocabulary, options: ReadingOptions
-) -> tuple[np.ndarray, np.ndarray]:
-    """Items to keep from everyone [n], and pairs of user and item [m, 2]. One of the two is empty."""
-    if isinstance(source, _LISTS):
-        source = list(source)
-        paired = any(isinstance(entry, list | tuple) for entry in source)
-    else:
-        paired = _holds_pairs(read_table(source, _EXCLUSIONS.choosing(options.columns, items)), items)
-    if paired:
-        return np.empty(0, np.int32), read_pairs(source, users, items, options).ids
-    return read_names(source, items, "item", options).ids[:, 0], np.empty((0, 2), np.int32)
-
-
-def _columns(source: Any, options: ReadingOptions) -> Columns:
+def columns_of(source: Any, options: ReadingOptions) -> Columns:
     """Rows written in Python have the usual order, whatever the order of the training files."""
     written = isinstance(source, list | tuple) and all(isinstance(row, list | tuple) for row in source[:1])
     return () if written else options.columns
-
-
-def _holds_pairs(table: Table, items: Vocabulary) -> bool:
-    if "user" in table:
-        return True
-    if table.named:
-        return table.width > 1 and not _EXCLUSIONS.is_header([table["item"].name])
-    # Without a header, the second column is an item if it holds items, and else a title.
-    return "second" in table and bool(
-        (items.ids(table["second"].texts()) >= 0).any() or (items.ids(table["item"].texts()) < 0).all()
-    )
-
-
-def read_history(
-    source: Any, items: Vocabulary, options: InteractionOptions
-) -> tuple[Vocabulary, np.ndarray, np.ndarray]:
-    """New users, their distinct likes of known items, and every known item that they met: [n, 2] each."""
-    log = Interactions.of(source, _columns(source, options))
-    pairs = log.pairs_in(log.users, items)
-    known = pairs[:, 1] >= 0
-    if not known.all():
-        logger.warning("%d rows of the history name an item that the model does not know.", (~known).sum())
-    liked = known & (log.strengths(options, required=False) > 0)
-    return log.users, np.unique(pairs[liked], axis=0), np.unique(pairs[known], axis=0)
 
 
 def triples_in(table: Table, entities: Vocabulary, relations: Vocabulary) -> Lookup:

@@ -9,8 +9,9 @@ from kgdgl.errors import InputError
 from kgdgl.graph import GraphIndex
 from kgdgl.nn.user_conv import UserConv, level_sums, log_totals, message_sums
 from kgdgl.ops.shared_layer import Mixing
-from kgdgl.recommend.options import AGGREGATORS
 from kgdgl.sampling.fields import Fields
+
+AGGREGATORS = ("sum", "concat", "neighbor")
 
 
 class KGCNConv(UserConv):

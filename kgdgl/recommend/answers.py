@@ -10,8 +10,8 @@ from kgdgl.answers.calibration import Calibration
 from kgdgl.answers.naming import details, query_batches
 from kgdgl.answers.tiles import tiles
 from kgdgl.data.vocabulary import Vocabulary
-from kgdgl.graph.user_items import UserItems
 from kgdgl.ops.top_k import top_k
+from kgdgl.recommend.data.user_items import UserItems
 from kgdgl.recommend.model.history import HistoryRecommender, user_vectors
 from kgdgl.recommend.model.item_scorer import ItemScorer
 from kgdgl.recommend.requests import Audience

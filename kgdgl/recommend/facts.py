@@ -13,9 +13,9 @@ from kgdgl.data.splits import HeldOut
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.graph.index import GraphIndex
 from kgdgl.graph.relation_counts import RelationCounts
-from kgdgl.graph.user_items import UserItems
 from kgdgl.nn.feature_input import unit_rows
-from kgdgl.recommend.item_nodes import node_triples, without_dead_ends
+from kgdgl.recommend.data.item_nodes import node_triples, without_dead_ends
+from kgdgl.recommend.data.user_items import UserItems
 from kgdgl.recommend.model.item_scorer import FixedFields
 from kgdgl.recommend.model.recommender import Population
 from kgdgl.recommend.options import RecommenderOptions

@@ -155,7 +155,7 @@ class RecommendationTask(Task[RecommenderOptions, "RecommendationData", Recommen
     @torch.no_grad()
     def score(self, pairs: Any) -> pd.DataFrame:
         """The score and the probability of each user-item pair, in the order given."""
-        from kgdgl.data.queries import read_pairs
+        from kgdgl.recommend.data.lookups import read_pairs
 
         users, items = read_pairs(pairs, self.users, self.items, self.options).required().T
         scores = self._scorer.paired(
@@ -208,7 +208,7 @@ class RecommendationTask(Task[RecommenderOptions, "RecommendationData", Recommen
         from kgdgl.recommend.defaults import filled
 
         self._facts = RecommenderFacts.of(data)
-        return filled(options, self._facts)
+        return filled(options.filled(min_rating=data.summary.get("min_rating")), self._facts)
 
     def _memory(self, data: "RecommendationData", options: RecommenderOptions) -> list[Need]:
         from kgdgl.recommend.defaults import memory_needs

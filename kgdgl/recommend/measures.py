@@ -10,7 +10,7 @@ from torch import Tensor
 from kgdgl.answers.calibration import Calibration
 from kgdgl.answers.tiles import tiles
 from kgdgl.data.splits import HeldOut
-from kgdgl.graph.user_items import UserItems
+from kgdgl.recommend.data.user_items import UserItems
 from kgdgl.recommend.facts import RecommenderFacts
 from kgdgl.recommend.metrics import Exam, Outcome, popularity
 from kgdgl.recommend.model.history import HistoryRecommender

@@ -11,8 +11,8 @@ from torch import Tensor
 from kgdgl.answers.calibration import Calibration
 from kgdgl.answers.tiles import tiles
 from kgdgl.data.splits import HeldOut
-from kgdgl.graph.user_items import UserItems
 from kgdgl.ops.top_k import top_k
+from kgdgl.recommend.data.user_items import UserItems
 
 #: Gives some users' scores for all the candidates, [users, candidates].
 Scorer = Callable[[Tensor], Tensor]

@@ -10,7 +10,6 @@ from kgdgl.errors import InputError
 from kgdgl.training.run_options import TrainingOptions
 
 MAX_FIELD = 2**16  # leaves of one item's tree
-AGGREGATORS = ("sum", "concat", "neighbor")
 
 _PAPER = {
     "architecture": "paper",
@@ -32,9 +31,9 @@ class InteractionOptions(ReadingOptions):
 
     split: str = option("random", "Hold out random likes, or the latest.", choices=("random", "time"))
     linked_only: bool = option(False, "Drop the items that have no entity in the graph.")
-    min_rating: float | None = option(None, "Lower ratings are not likes.")
+    min_rating: float | None = option(None, "Lower ratings are not likes. Default: the middle of the scale.")
     event_weights: tuple[str, ...] = option(
-        (), "The weight of each kind of event: view=1,purchase=5. Events of weight 0 are not likes."
+        (), "The weight of each kind of event: view=1,purchase=5,seen=0,downvote=cancel."
     )
 
 
@@ -83,7 +82,9 @@ class RecommenderOptions(InteractionOptions, TrainingOptions):
 class KGCNOptions(RecommenderOptions):
     """The options of KGCN."""
 
-    aggregator: str = option("sum", "How an entity joins its neighbours.", choices=AGGREGATORS)
+    aggregator: str = option(
+        "sum", "How an entity joins its neighbours.", choices=("sum", "concat", "neighbor")
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

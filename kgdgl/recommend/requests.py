@@ -12,7 +12,7 @@ import torch
 from kgdgl.answers.naming import candidate_ids
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
-from kgdgl.graph.user_items import UserItems
+from kgdgl.recommend.data.user_items import UserItems
 from kgdgl.recommend.facts import RecommenderFacts
 from kgdgl.recommend.options import RecommenderOptions
 
@@ -64,19 +64,19 @@ def trained_users(users: Any, rule: str, facts: RecommenderFacts, options: Recom
 
 def new_users(history: Any, rule: str, facts: RecommenderFacts, options: RecommenderOptions) -> Audience:
     """The users of a table of interactions. One who likes no known item is unknown."""
-    from kgdgl.data.queries import read_history
+    from kgdgl.recommend.data.lookups import read_history
 
     if options.architecture == "paper":
         raise InputError(
             "The paper architecture learns a vector for each user, so it cannot serve new ones. "
             "Train with the default architecture."
         )
-    users, liked, met = read_history(history, facts.items, options)
+    users, likes, met = read_history(history, facts.items, options)
     trained = facts.users.positions_of(users)
     earlier = facts.known.rows(torch.from_numpy(trained[trained >= 0])).pairs()
     earlier[:, 0] = np.flatnonzero(trained >= 0)[earlier[:, 0]]
     met = np.concatenate([met, earlier])
-    likes, rows = UserItems.of(liked, len(users)), np.arange(len(users))
+    rows = np.arange(len(users))
     empty = (likes.lengths == 0).numpy()
     if rule == "error" and empty.any():
         raise InputError(
@@ -102,7 +102,7 @@ def excluding(
     exclude: Any, audience: Audience, items: np.ndarray, facts: RecommenderFacts, options: RecommenderOptions
 ) -> tuple[Audience, np.ndarray]:
     """Apply a list of items, or a table of user-item pairs. Unknown names need no leaving out."""
-    from kgdgl.data.queries import read_exclusions
+    from kgdgl.recommend.data.lookups import read_exclusions
 
     banned, pairs = read_exclusions(exclude, audience.users, facts.items, options)
     if strangers := (banned < 0).sum() + (pairs[:, 1] < 0).sum():

@@ -5,8 +5,8 @@ from torch import Tensor
 
 from kgdgl.graph.index import GraphIndex
 from kgdgl.nn.user_conv import message_sums
+from kgdgl.recommend.data.item_nodes import entity_nodes
 from kgdgl.recommend.facts import RecommenderFacts
-from kgdgl.recommend.item_nodes import entity_nodes
 from kgdgl.recommend.model.recommender import Recommender
 
 

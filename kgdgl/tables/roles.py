@@ -35,6 +35,7 @@ _USUAL = {
     "rating": "rating; stars score",
     "label": "label; liked like clicked click",
     "weight": "weight; plays playcount count",
+    "quantity": "quantity qty",
     "event": "event eventtype action behavior behaviour behaviortype eventname; interaction interactiontype",
     "time": "timestamp; time datetime ts eventtime createdat; date day",
     "entity": "entity node; id identifier; name",

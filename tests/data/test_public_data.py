@@ -34,7 +34,7 @@ def test_lastfm_under_the_papers_protocol(public_data):
 
 def test_movielens_with_its_graph_or_its_catalogue(public_data):
     folder = public_data / "ml-100k"
-    data = RecommendationData.read(folder, folder)
+    data = RecommendationData.read(folder, folder, options=InteractionOptions(min_rating=1))
     assert counts(data, "users items interactions triples") == [943, 1_682, 100_000, 91_631]
     data = RecommendationData.read(folder, items=folder / "ml-100k.item")
     assert data.kg.relations.names.to_pylist() == ["class", "release_year"]

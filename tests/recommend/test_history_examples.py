@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from kgdgl.graph.user_items import UserItems
+from kgdgl.recommend.data.user_items import UserItems
 from kgdgl.recommend.objective.history_examples import Splitter
 
 LENGTHS = [0, 1, 2, 8, 40, 700]

@@ -5,7 +5,7 @@ from sklearn import metrics
 
 from kgdgl.answers.calibration import Calibration
 from kgdgl.data.splits import HeldOut
-from kgdgl.graph.user_items import UserItems
+from kgdgl.recommend.data.user_items import UserItems
 from kgdgl.recommend.metrics import Exam
 
 USERS, ITEMS = 30, 150

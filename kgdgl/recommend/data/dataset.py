@@ -1,7 +1,7 @@
 """Everything that a recommender trains and tests on."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -71,6 +71,8 @@ class RecommendationData:
         log = Interactions.of(interactions, options.columns, strict=True)
         graph = _item_graph(log.items, triples, links, items, types, options).titled(names, options.columns)
         likes = Likes.of(log, graph.items, options)
+        if (min_rating := log.min_rating(options)) is not None:  # the held-out files share its scale
+            options = replace(options, min_rating=min_rating)
         holdout = Holdout.beside(valid, test, options.holdout, options.seed, MAX_HELD_OUT)
         train, weights, held = likes.carved(holdout, graph.items)
         known, overlaps = [likes.known], {}
@@ -83,6 +85,7 @@ class RecommendationData:
                 known.append(met)
         summary = graph.kg.summary | likes.summary | _link_summary(graph, likes.pairs)
         summary |= split_summary(train, held["valid"], held["test"]) | overlaps
+        summary |= {} if min_rating is None else {"min_rating": min_rating}
         return cls(
             likes.users,
             graph.items,

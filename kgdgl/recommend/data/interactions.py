@@ -2,17 +2,17 @@
 
 import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from kgdgl.data.numbering import numbered
+from kgdgl.data.numbering import among, keys, numbered
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
-from kgdgl.recommend.data.events import are_likes, event_weights
+from kgdgl.recommend.data.events import CANCEL, event_weights, given_numbers, middle_rating
 from kgdgl.recommend.options import InteractionOptions
 from kgdgl.tables.column import Column, Source
 from kgdgl.tables.folders import data_files, folder_of, listed, split_files, stem, suffix
@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger("kgdgl")
 
-INTERACTIONS = Layout(("user", "item"), ("rating", "label", "weight", "event", "time"), ("rating", "time"))
+INTERACTIONS = Layout(
+    ("user", "item"), ("rating", "label", "weight", "event", "quantity", "time"), ("rating", "time")
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -80,38 +82,70 @@ class Interactions:
         user_ids, item_ids = users.ids(self.users.names), items.ids(self.items.names)
         return np.stack([user_ids[self.pairs[:, 0]], item_ids[self.pairs[:, 1]]], 1)
 
-    def strengths(self, options: InteractionOptions, required: bool = True) -> np.ndarray:
-        """float32 [rows]: each row's weight, and 0 where it is no like.
+    def min_rating(self, options: InteractionOptions) -> float | None:
+        """The lowest rating that is a like; None without ratings."""
+        if "rating" not in self.details:
+            return None
+        return middle_rating(self.details["rating"]) if options.min_rating is None else options.min_rating
 
-        required: the columns that the options speak of must be there.
-        """
-        strengths = np.ones(len(self), np.float32)
-        if options.event_weights and (required or "event" in self.details):
-            strengths *= event_weights(self._detail("event", "--event-weights"), options.event_weights)
-        elif "weight" in self.details:
-            strengths *= self.details["weight"].numbers().clip(0, 1e30)
-            if "event" in self.details:  # a return of three items is no like
-                strengths *= are_likes(self.details["event"])
-        elif "event" in self.details:
-            strengths *= event_weights(self.details["event"], ())
-        if options.min_rating is not None and (required or "rating" in self.details):
-            strengths *= self._detail("rating", "--min-rating").numbers() >= options.min_rating
-        if "label" in self.details:
-            labels = self.details["label"].numbers()
-            problem = "{value} is not 0 or 1. If it is no label, give --columns label=none."
-            self.details["label"].refuse(~np.isin(labels, (-1, 0, 1)), problem)
-            strengths *= labels > 0
+    def require_columns(self, options: InteractionOptions) -> None:
+        """Raise if an option speaks of a column that is not there."""
+        needs = {
+            "rating": options.min_rating is not None and "--min-rating",
+            "event": options.event_weights and "--event-weights",
+            "time": options.split == "time" and "--split time",
+        }
+        for role, flag in needs.items():
+            if flag and role not in self.details:
+                raise InputError(
+                    f"{flag} needs a {role} column in the interactions. Name it with --columns {role}=NAME."
+                )
+
+    def strengths(self, options: InteractionOptions) -> np.ndarray:
+        """float32 [rows]: each row's weight; 0 where it is no like, or a later row cancels it."""
+        strengths, cancels = np.ones(len(self), np.float32), np.zeros(len(self), bool)
+        for weights in self._verdicts(options):
+            strengths *= weights.clip(0, 1e15)
+            cancels |= weights < 0
+        if cancels.any():
+            strengths[self._cancelled(strengths > 0, cancels)] = 0
         return strengths
 
-    def times(self) -> np.ndarray:
-        return self._detail("time", "--split time").times()
+    def _verdicts(self, options: InteractionOptions) -> Iterator[np.ndarray]:
+        """For each column that has a say, a weight for each row; a negative one cancels."""
+        details = self.details
+        if "event" in details:
+            yield event_weights(details["event"], options.event_weights, "weight" in details)
+        if "weight" in details:
+            yield details["weight"].numbers()
+        if "quantity" in details:  # a log of events may give its views a quantity of 0
+            signs = np.sign(np.nan_to_num(given_numbers(details["quantity"]), nan=1))
+            yield np.where(signs == 0, "event" in details, signs)
+        if (lowest := self.min_rating(options)) is not None:
+            low = given_numbers(details["rating"]) < lowest
+            say = logger.warning if options.min_rating is None and low.any() else logger.info
+            say("%s ratings below %g are not likes. Change that with --min-rating.", f"{low.sum():,}", lowest)
+            yield np.where(low, CANCEL, 1)
+        if "label" in details:
+            labels = details["label"].numbers()
+            problem = "{value} is not 0 or 1. If it is no label, give --columns label=none."
+            details["label"].refuse(~np.isin(labels, (-1, 0, 1)), problem)
+            # Not to click is no opinion; not to like is one.
+            yield np.where(labels == 0, CANCEL * ("like" in details["label"].name.lower()), labels)
 
-    def _detail(self, role: str, option: str) -> Column:
-        if role not in self.details:
-            raise InputError(
-                f"{option} needs a {role} column in the interactions. Name it with --columns {role}=NAME."
-            )
-        return self.details[role]
+    def _cancelled(self, likes: np.ndarray, cancels: np.ndarray) -> np.ndarray:
+        """The rows that a dislike of their pair follows: in time, or else in the order read."""
+        rows = np.flatnonzero(cancels)
+        rows = rows[among(self.pairs[rows], self.pairs[likes])]
+        if not len(rows):
+            return rows
+        pairs = keys(list(self.pairs.T), (len(self.users), len(self.items)))
+        rows = np.flatnonzero(np.isin(pairs, pairs[rows]))
+        times = self.details["time"].times()[rows] if "time" in self.details else rows
+        rows = rows[np.lexsort((times, pairs[rows]))][::-1]
+        # Going back in time, the place of the last dislike met.
+        last = np.maximum.accumulate(np.where(cancels[rows], np.arange(len(rows)), -1))
+        return rows[(last >= 0) & (pairs[rows[last]] == pairs[rows])]
 
 
 def interaction_files(folder: Path) -> list[Path]:
@@ -134,7 +168,7 @@ def _read(source: Source, layout: Layout, strict: bool) -> Table:
     if not table.named and not layout.positions and "rating" in table:
         numbers = table["rating"].numbers_or_nan()
         if np.isin(numbers, (-1, 0, 1)).all():
-            table["label"] = table["rating"]
+            table["label"] = table.pop("rating")
         elif np.isnan(numbers).all():
             dated = re.match(r"\d", table["rating"].texts()[0].as_py())
             table["time" if dated else "event"] = table.pop("rating")

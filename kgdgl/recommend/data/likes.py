@@ -32,6 +32,7 @@ class Likes:
     @classmethod
     def of(cls, log: Interactions, items: Vocabulary, options: InteractionOptions) -> Self:
         """Rows about items outside the catalogue are dropped, and so are users who have no others."""
+        log.require_columns(options)
         users, rows, kept = _within(log, items)
         strengths, sizes = log.strengths(options)[kept], (len(users), len(items))
         liked = strengths > 0
@@ -42,7 +43,7 @@ class Likes:
         columns = [rows[:, 0][liked], rows[:, 1][liked]]
         pairs = distinct_rows(columns, sizes)
         known = pairs if liked.all() else distinct_rows(list(rows.T), sizes)
-        times = log.times()[kept][liked] if options.split == "time" else None
+        times = log.details["time"].times()[kept][liked] if options.split == "time" else None
         if times is not None and times.min() == times.max():
             raise InputError(
                 "--split time needs different times, but every like has the same. Split at random."
@@ -82,9 +83,9 @@ class Likes:
             "valid": HeldOut.of(self.pairs[drawn == VALID]),
             "test": HeldOut.of(self.pairs[drawn == TEST]),
         }
-        return self.pairs.compress(drawn == TRAIN, axis=0), self._weights(drawn == TRAIN, in_time), held
+        return self.pairs.compress(drawn == TRAIN, axis=0), self.weights(drawn == TRAIN, in_time), held
 
-    def _weights(self, trained: np.ndarray, in_time: Any) -> np.ndarray | None:
+    def weights(self, trained: Any = slice(None), in_time: Any = True) -> np.ndarray | None:
         """A like weighs as its strongest row, damped, because play counts span five orders of magnitude."""
         if self.strengths is None:
             return None
@@ -100,7 +101,7 @@ def given_likes(
     """A validation or test source's distinct likes, all its known pairs, and its number of new names."""
     log = Interactions.of(source, options.columns)
     rows = log.pairs_in(users, items)
-    liked = log.strengths(options, required=False) > 0
+    liked = log.strengths(options) > 0
     if options.linked_only:
         liked &= rows[:, 1] >= 0
     if not liked.any():

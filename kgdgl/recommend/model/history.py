@@ -13,11 +13,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from kgdgl.graph.user_items import UserItems
 from kgdgl.ops.generators import generator
 from kgdgl.ops.lengths import squared_lengths
 from kgdgl.ops.products import product
 from kgdgl.ops.transposition import transposed
+from kgdgl.recommend.data.user_items import UserItems
 from kgdgl.recommend.model.recommender import Inputs, Population, Recommender, run_products
 from kgdgl.recommend.options import RecommenderOptions
 from kgdgl.sampling.fields import Fields, distinct

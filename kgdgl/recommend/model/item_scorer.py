@@ -9,8 +9,8 @@ from torch import Tensor
 
 from kgdgl.graph.index import GraphIndex
 from kgdgl.graph.relation_counts import RelationCounts
-from kgdgl.graph.user_items import UserItems
 from kgdgl.ops.products import rounded_down, rounded_up
+from kgdgl.recommend.data.user_items import UserItems
 from kgdgl.recommend.model.recommender import Inputs, Recommender
 from kgdgl.recommend.options import RecommenderOptions
 from kgdgl.sampling.fields import Fields, counts_of, fixed_neighbors, sampled_neighbors

@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor
 
-from kgdgl.graph.user_items import UserItems
 from kgdgl.nn.table import Table
 from kgdgl.ops.lengths import squared_lengths
 from kgdgl.ops.transposition import transposed
+from kgdgl.recommend.data.user_items import UserItems
 from kgdgl.recommend.model.recommender import Inputs, Population, Recommender, run_products
 from kgdgl.recommend.options import RecommenderOptions
 from kgdgl.sampling.fields import Fields

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from kgdgl.graph.user_items import UserItems
 from kgdgl.nn.kgcn import KGCNConv
 from kgdgl.nn.kgnnls import KGNNLSConv
 from kgdgl.nn.table import Table
 from kgdgl.nn.user_conv import UserConv
+from kgdgl.recommend.data.user_items import UserItems
 from kgdgl.recommend.options import KGCNOptions, KGNNLSOptions, RecommenderOptions
 from kgdgl.sampling.fields import Fields
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from kgdgl.graph.user_items import UserItems
 from kgdgl.ops.generators import generator
+from kgdgl.recommend.data.user_items import UserItems
 
 _MAX_TARGETS, _MAX_WINDOW = 32, 160
 _MANY_LIKES = 1_000_000

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from kgdgl.graph.index import GraphIndex
-from kgdgl.graph.user_items import UserItems
 from kgdgl.nn.label_smoothness import LabelSmoothness
 from kgdgl.ops.generators import generator
+from kgdgl.recommend.data.user_items import UserItems
 from kgdgl.recommend.metrics import Exam
 from kgdgl.recommend.model.item_scorer import FixedFields, ItemScorer
 from kgdgl.recommend.model.recommender import Recommender

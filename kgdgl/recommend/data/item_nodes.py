@@ -6,7 +6,7 @@ An entity that stands for an item hands its edges to that item, or a copy to eac
 import torch
 from torch import Tensor
 
-from kgdgl.graph.user_items import UserItems
+from kgdgl.recommend.data.user_items import UserItems
 
 
 def entity_nodes(item_entities: Tensor, num_entities: int) -> Tensor:

@@ -3,8 +3,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kgdgl.graph.user_items import UserItems
-from kgdgl.recommend.item_nodes import node_triples, without_dead_ends
+from kgdgl.recommend.data.item_nodes import node_triples, without_dead_ends
+from kgdgl.recommend.data.user_items import UserItems
 
 LIKES = st.lists(st.sets(st.integers(0, 7)), min_size=1, max_size=4).filter(any)
 
