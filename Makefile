@@ -2,8 +2,14 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet
-TORCH := torch>=2.6
-TORCH_CPU := torch==2.13.0+cpu
+
+# pyenv offers only the version that .python-version names, so ask it for the one in PYTHON's name.
+WHERE := -c 'import sys; print(sys.executable)' 2>/dev/null
+INTERPRETER := $(shell $(PYTHON) $(WHERE) || PYENV_VERSION=$(PYTHON:python%=%) $(PYTHON) $(WHERE))
+identity = $(shell '$(1)' -c 'import sys; print(sys.base_prefix, sys.version_info[:2])' 2>/dev/null)
+
+NO_SPILLS := -Werror all-warnings -Xptxas --warn-on-spills,--warn-on-local-memory-usage,--warning-as-error
+TESTS ?= --emulate
 
 .PHONY: install demo test lint bench sanitize spills gpu-build test-gpu bench-gpu
 
@@ -13,7 +19,7 @@ demo: install
 	$(BIN)/kgdgl demo
 
 test: install
-	$(BIN)/python -m pytest --emulate
+	$(BIN)/python -m pytest $(TESTS)
 
 lint: install
 	$(BIN)/ruff check .
@@ -39,12 +45,12 @@ spills: $(if $(shell command -v nvcc),$(patsubst csrc/cuda/%.cu,build/spills/%.f
 build/spills/%.fatbin: csrc/cuda/%.cu $(wildcard csrc/cuda/*.h csrc/core/*.h)
 	@mkdir -p $(@D)
 	nvcc -std=c++17 -O3 -Icsrc -gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_90,code=sm_90 -fatbin \
-		-Werror all-warnings -Xptxas --warn-on-spills,--warn-on-local-memory-usage,--warning-as-error $< -o $@
+		$(NO_SPILLS) $< -o $@
 
 # If the machine's own Python has a torch that sees the GPU, build for that in place, which needs no network.
 sees_gpu = $(shell $(1) -c 'import sys, torch; sys.exit(not torch.cuda.is_available())' 2>/dev/null && echo $(1))
 ifneq ($(filter gpu-build test-gpu bench-gpu,$(MAKECMDGOALS)),)
-GPU_PYTHON := $(or $(call sees_gpu,$(BIN)/python),$(call sees_gpu,$(PYTHON)),$(BIN)/python)
+GPU_PYTHON := $(or $(call sees_gpu,$(BIN)/python),$(call sees_gpu,$(INTERPRETER)),$(BIN)/python)
 endif
 GPU_TESTS = $(shell $(GPU_PYTHON) -c 'import kgdgl, dgl' 2>/dev/null && echo tests || echo tests/ops tests/cuda tests/doctor)
 
@@ -63,14 +69,18 @@ test-gpu: gpu-build
 bench-gpu: gpu-build
 	$(GPU_PYTHON) -m bench.gpu
 
-# Without a GPU, take the CPU build of torch if pip's sources have it: the default one is gigabytes larger.
-$(VENV)/.torch:
-	$(PYTHON) -m venv $(VENV)
-	$(PIP) install --upgrade pip 'setuptools>=77' numpy pybind11 ninja
-	nvidia-smi -L >/dev/null 2>&1 || $(PIP) install '$(TORCH_CPU)' 2>/dev/null || echo 'No CPU build of torch is at hand.'
-	$(PIP) install '$(TORCH)'
-	touch $@
+# An environment that another Python made is replaced, unless it is one of your own that VENV names.
+ifneq ($(call identity,$(BIN)/python),$(call identity,$(INTERPRETER)))
+.PHONY: $(if $(filter .venv,$(VENV))$(wildcard $(VENV)/.disposable),$(VENV)/pyvenv.cfg)
+endif
 
-$(VENV)/.built: $(VENV)/.torch pyproject.toml setup.py $(shell find csrc -type f)
-	PATH="$(abspath $(BIN)):$$PATH" $(PIP) install --no-build-isolation --editable '.[dev]'
+$(VENV)/pyvenv.cfg:
+	$(if $(INTERPRETER),,$(error $(PYTHON) was not found. Name Python 3.12 or later with PYTHON=))
+	@'$(INTERPRETER)' -c 'import sys; sys.version_info < (3, 12) and sys.exit("kgdgl needs Python 3.12 or later.")'
+	'$(INTERPRETER)' -m venv $(if $(wildcard $@),--clear) $(VENV)
+	touch $(VENV)/.disposable
+
+$(VENV)/.built: $(VENV)/pyvenv.cfg pyproject.toml setup.py $(shell find csrc startup -type f -not -name '*.pyc')
+	$(PIP) install --editable '.[dev]'
+	$(BIN)/kgdgl install-dgl
 	touch $@

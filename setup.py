@@ -1,50 +1,47 @@
-"""Builds the kernels: one extension module for each back end. Metadata is in pyproject.toml."""
+"""Builds the kernels: one extension module for each back end. Metadata is in pyproject.toml.
+
+The kernels include no torch header and link to no torch library, so building them needs no torch, and one
+build serves every version of it. Only bindings.cpp knows Python: all Pythons share the other objects.
+"""
 
 import os
 import platform
 import re
+import shlex
 import shutil
 import subprocess
+import sys
+import sysconfig
 from pathlib import Path
 
+import ninja
 import pybind11
-import torch
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
 from setuptools.command.build_py import build_py
-from torch.utils import cpp_extension
-from torch.utils.cpp_extension import BuildExtension, CppExtension
 
-CSRC = Path("csrc")
-HOST_FLAGS = ["-std=c++17", "-O3", "-g0", "-fvisibility=hidden"]
+CXX = shlex.split(os.environ.get("CXX", "c++"))
+HOST = [*CXX, "-std=c++17", "-O3", "-DNDEBUG", "-fPIC", "-fno-strict-overflow", "-fvisibility=hidden"]
 CPU_FLAGS = ["-fopenmp", "-ffp-contract=fast", "-fno-math-errno", "-fno-trapping-math", "-Wno-psabi"]
 AVX2 = ["-mavx2", "-mfma", "-mbmi2"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mprefer-vector-width=512"]
 WITHOUT_CUDA = "The cause is above. To install without the CUDA kernels, set KGDGL_CUDA=0."
 
 
-def kernel_module(
-    backend: str, pattern: str, compile_args: dict[str, list[str]], link_args: list[str]
-) -> Extension:
-    """kgdgl._kernels_<backend>, from the bindings and the kernel files that match `pattern`."""
-    name = f"_kernels_{backend}"
-    module = CppExtension(
-        f"kgdgl.{name}",
-        [str(path) for path in [CSRC / "bindings.cpp", *sorted(CSRC.glob(pattern))]],
-        depends=[str(path) for path in CSRC.rglob("*.h")],
-        include_dirs=[str(CSRC.resolve()), pybind11.get_include()],
-        define_macros=[("KG_MODULE", name)],
-        extra_compile_args=compile_args,
-        extra_link_args=link_args,
-    )
-    module.libraries = []  # nothing calls libtorch, so one build serves every torch version
-    return module
+class Kernels(Extension):
+    """kgdgl._kernels_<backend>: the bindings, and the files that match `pattern`, compiled by `compiler`."""
+
+    def __init__(self, backend: str, pattern: str, compiler: list[str], link_args: list[str]) -> None:
+        sources = sorted(map(str, Path("csrc").glob(pattern)))
+        super().__init__(f"kgdgl._kernels_{backend}", sources, extra_link_args=link_args)
+        self.backend, self.compiler = backend, compiler
 
 
-def cpu_modules() -> list[Extension]:
+def cpu_modules() -> list[Kernels]:
     """The portable build and, on x86-64, one for each wider instruction set."""
     wider = {"avx2": AVX2, "avx512": AVX512} if platform.machine() == "x86_64" else {}
     return [
-        kernel_module(backend, "cpu/*.cpp", {"cxx": [*HOST_FLAGS, *CPU_FLAGS, *flags]}, ["-fopenmp"])
+        Kernels(backend, "cpu/*.cpp", [*HOST, *CPU_FLAGS, *flags], ["-fopenmp"])
         for backend, flags in {"baseline": [], **wider}.items()
     ]
 
@@ -65,58 +62,88 @@ def ask(nvcc: str, *arguments: str) -> str:
     return answer.stdout + answer.stderr
 
 
-def architecture_flags(nvcc: str) -> list[str]:
+def usual_architectures(nvcc: str) -> list[str]:
     """Machine code for sm_80, sm_90 and the GPUs present, if nvcc knows them, and PTX for later ones."""
-    if os.environ.get("TORCH_CUDA_ARCH_LIST"):
-        return []  # torch turns it into flags
-    present = map(torch.cuda.get_device_capability, range(torch.cuda.device_count()))
+    present = subprocess.getoutput("nvidia-smi --query-gpu=compute_cap --format=csv,noheader")
+    wanted = {80, 90, *(int(name.replace(".", "")) for name in re.findall(r"^\d+\.\d$", present, re.M))}
     known = set(map(int, re.findall(r"compute_(\d+)", ask(nvcc, "--list-gpu-arch"))))
-    numbers = sorted({80, 90, *(10 * major + minor for major, minor in present)} & known)
-    codes = [(number, "sm") for number in numbers] + [(numbers[-1], "compute")]
-    return [f"-gencode=arch=compute_{number},code={code}_{number}" for number, code in codes]
+    *earlier, last = (f"{number / 10}" for number in sorted(wanted & known))
+    return [*earlier, f"{last}+PTX"]
 
 
-def cuda_modules() -> list[Extension]:
+def architecture_flags(nvcc: str) -> list[str]:
+    flags = []
+    listed = os.environ.get("TORCH_CUDA_ARCH_LIST", "").replace(";", " ").split()
+    for name in listed or usual_architectures(nvcc):
+        if not (parts := re.fullmatch(r"(\d+)\.(\d[af]?)(\+PTX)?", name)):
+            raise SystemExit(f"TORCH_CUDA_ARCH_LIST takes numbers, as in '8.6;9.0+PTX', not {name!r}.")
+        number, codes = parts[1] + parts[2], ["sm", "compute"] if parts[3] else ["sm"]
+        flags += [f"-gencode=arch=compute_{number},code={code}_{number}" for code in codes]
+    return flags
+
+
+def cuda_modules() -> list[Kernels]:
     """The CUDA module, if there is an nvcc. It carries its own runtime, so it loads beside any torch."""
     nvcc = find_nvcc()
     if nvcc is None:
         return []
-    cpp_extension.CUDA_HOME = str(Path(nvcc).parents[1])  # a CPU-only torch leaves it unset
-    cpp_extension._check_cuda_version = lambda *_: None  # nvcc need not match a torch that we do not link
-    flags = ["-std=c++17", "-O3", "-lineinfo", "-Xcompiler=-fvisibility=hidden", *architecture_flags(nvcc)]
-    module = kernel_module(
-        "cuda", "cuda/*.cu", {"cxx": [*HOST_FLAGS], "nvcc": flags}, ["-Wl,--exclude-libs,ALL"]
-    )
+    host = [f"-ccbin={os.environ['CC']}"] if "CC" in os.environ else []
+    flags = ["-std=c++17", "-O3", "-lineinfo", "-Xcompiler=-fPIC,-fvisibility=hidden"]
     # nvcc may be a wrapper script far from the toolkit, so ask it where its libraries are.
-    module.library_dirs = re.findall(r'"-L([^"]+)"', ask(nvcc, "--dryrun", "-E", "-x", "cu", os.devnull))
-    module.libraries = ["cudart_static", "rt", "pthread", "dl"]
-    return [module]
+    folders = re.findall(r'"(-L[^"]+)"', ask(nvcc, "--dryrun", "-E", "-x", "cu", os.devnull))
+    link_args = [*folders, "-lcudart_static", "-lrt", "-lpthread", "-ldl", "-Wl,--exclude-libs,ALL"]
+    return [Kernels("cuda", "cuda/*.cu", [nvcc, *host, *flags, *architecture_flags(nvcc)], link_args)]
 
 
-class BuildKernels(BuildExtension):
-    """Keeps each module's object files apart, since the modules compile the same sources."""
+def objects_of(module: Kernels) -> dict[str, tuple[str, list[str]]]:
+    """Each object file of a module, with its source and its compiler."""
+    folder = f"build/kernels/{module.backend}"
+    includes = [f"-I{sysconfig.get_path('include')}", f"-I{pybind11.get_include()}"]
+    bindings = [*HOST, *includes, f"-DKG_MODULE=_kernels_{module.backend}"]
+    return {
+        f"{folder}/bindings.{sys.implementation.cache_tag}.o": ("csrc/bindings.cpp", bindings),
+        **{f"{folder}/{Path(source).stem}.o": (source, module.compiler) for source in module.sources},
+    }
 
-    def build_extension(self, ext: Extension) -> None:
-        shared = self.build_temp
-        self.build_temp = str(Path(shared, ext.name))
+
+def compile_changed(objects: dict[str, tuple[str, list[str]]]) -> None:
+    """Compile, on all cores, each object whose source, headers or command has changed."""
+    plan = Path(next(iter(objects))).with_name("build.ninja")
+    plan.parent.mkdir(parents=True, exist_ok=True)
+    with plan.open("w") as file:
+        writer = ninja.Writer(file)
+        writer.variable("builddir", str(plan.parent))
+        writer.rule("compile", "$compiler -Icsrc -MMD -MF $out.d -c $in -o $out", depfile="$out.d")
+        for target, (source, compiler) in objects.items():
+            writer.build(
+                target, "compile", source, variables={"compiler": ninja.escape(shlex.join(compiler))}
+            )
+    jobs = os.environ.get("MAX_JOBS") or len(os.sched_getaffinity(0))
+    program = shutil.which("ninja", path=ninja.BIN_DIR) or "ninja"
+    subprocess.run([program, "--quiet", "-f", plan, f"-j{jobs}"], check=True)
+
+
+class BuildKernels(build_ext):
+    def build_extension(self, ext: Kernels) -> None:
+        objects, library = objects_of(ext), Path(self.get_ext_fullpath(ext.name))
+        library.parent.mkdir(parents=True, exist_ok=True)
         try:
-            super().build_extension(ext)
-        except Exception as error:
-            if ext.name.endswith("cuda"):
-                raise SystemExit(f"The CUDA kernels failed to build: {error}\n{WITHOUT_CUDA}") from error
-            raise
-        finally:
-            self.build_temp = shared
+            compile_changed(objects)
+            subprocess.run([*CXX, "-shared", *objects, *ext.extra_link_args, "-o", library], check=True)
+        except (subprocess.CalledProcessError, FileNotFoundError) as error:
+            cure = WITHOUT_CUDA if ext.backend == "cuda" else "The cause is above. They need g++ and OpenMP."
+            raise SystemExit(f"The {ext.backend} kernels failed to build. {cure}") from error
 
 
 class BuildPython(build_py):
-    """Puts kgdgl.pth beside the package, so that `import dgl` may come before `import kgdgl`."""
+    """Puts the start-up files beside the package, so that `import dgl` may come before `import kgdgl`."""
 
     def run(self) -> None:
         super().run()
         # An editable install ships nothing from the build folder, only what is placed in the wheel.
         folder = self.get_finalized_command("install").install_lib if self.editable_mode else self.build_lib
-        self.copy_file("kgdgl.pth", folder)
+        for name in ("_kgdgl_startup.py", "kgdgl.start", "kgdgl.pth"):
+            self.copy_file(f"startup/{name}", folder)
 
 
 setup(

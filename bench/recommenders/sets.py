@@ -6,15 +6,12 @@ import statistics
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
 import kgdgl
 from bench.command import public_data
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 MODELS = {"KGCN": kgdgl.KGCN, "KGNN-LS": kgdgl.KGNNLS}
 #: name: folder, files, options
@@ -56,7 +53,7 @@ def arguments(description: str | None) -> argparse.ArgumentParser:
     return parser
 
 
-def mapped(function: Callable[[Job], Result], jobs: Iterable[Job], workers: int) -> list[Result]:
+def mapped[Job, Result](function: Callable[[Job], Result], jobs: Iterable[Job], workers: int) -> list[Result]:
     if workers == 1:
         _quieten()
         return list(map(function, jobs))

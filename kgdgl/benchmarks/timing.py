@@ -5,9 +5,6 @@ import statistics
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import TypeVar
-
-Input = TypeVar("Input")
 
 
 @dataclass(frozen=True)
@@ -52,7 +49,7 @@ def side_by_side(
     return {name: Timing(times) for name, times in samples.items()}
 
 
-def in_turn(function: Callable[[Input], object], inputs: Iterable[Input]) -> Callable[[], object]:
+def in_turn[Input](function: Callable[[Input], object], inputs: Iterable[Input]) -> Callable[[], object]:
     """A rival that takes the next input at each call, so that it does not find its data in the cache."""
     cycle = itertools.cycle(inputs)
     return lambda: function(next(cycle))

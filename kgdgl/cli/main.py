@@ -10,11 +10,13 @@ from collections.abc import Sequence
 import kgdgl
 from kgdgl.cli.messages import is_first_process, log, shown_messages
 from kgdgl.cli.parser import Commands, Parser
+from kgdgl.dgl_hook import NoDGLError
 from kgdgl.errors import InputError, ProcessError, refusing_without_memory
 
 COMMANDS = (
     "demo",
     "doctor",
+    "install-dgl",
     "inspect",
     "train",
     "evaluate",
@@ -44,7 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         except KeyboardInterrupt:
             log.info("Interrupted.")
             return 130
-        except (InputError, *_BAD_PATHS) as error:
+        except (InputError, NoDGLError, *_BAD_PATHS) as error:
             if is_first_process("LOCAL_RANK") or isinstance(error, ProcessError):
                 log.error("%s", _explained(error))
             return 2
@@ -60,7 +62,7 @@ def build_parser() -> Parser:
     parser.add_argument("--version", action="version", version=f"kgdgl {kgdgl.__version__}")
     commands = Commands(parser)
     for name in COMMANDS:
-        importlib.import_module(f"kgdgl.cli.{name}").add(commands)
+        importlib.import_module(f"kgdgl.cli.{name.replace('-', '_')}").add(commands)
     return parser
 
 

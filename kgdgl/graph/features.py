@@ -1,7 +1,7 @@
 """Features by type, as DGL holds them, to and from the single tensors that kernels read."""
 
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -10,7 +10,7 @@ from kgdgl.errors import InputError
 from kgdgl.graph.index import GraphIndex
 from kgdgl.graph.structure import Graph, Numbering, structure_of
 
-Features: TypeAlias = Tensor | Mapping[Any, Tensor]
+type Features = Tensor | Mapping[Any, Tensor]
 
 
 def join_features(graph: Graph, nodes: Features | tuple[Features, Features]) -> Tensor:

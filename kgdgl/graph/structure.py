@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeAlias, Union
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
@@ -16,7 +16,7 @@ from kgdgl.ops.checks import check_ids
 if TYPE_CHECKING:
     from dgl import DGLGraph
 
-Graph: TypeAlias = Union["DGLGraph", GraphIndex]
+type Graph = DGLGraph | GraphIndex
 
 
 @dataclass(frozen=True)

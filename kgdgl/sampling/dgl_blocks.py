@@ -6,7 +6,6 @@ sampling, so this uses the ones beneath them.
 
 from collections.abc import Sequence
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import dgl
 import torch
@@ -18,14 +17,12 @@ from torch import Tensor
 from kgdgl.errors import InputError
 from kgdgl.graph.blocks import DEGREE, RELATION, WEIGHT
 from kgdgl.graph.index import GraphIndex
-from kgdgl.graph.structure import structure_of
+from kgdgl.graph.structure import cache_of, structure_of
 from kgdgl.ops.buffers import recycled
 from kgdgl.ops.grouping import grouped
 from kgdgl.sampling.blocks import Block
 
 INVERSE_SUFFIX = "^-1"
-
-_edge_id_tables: WeakKeyDictionary[GraphIndex, Tensor] = WeakKeyDictionary()
 
 
 class _Edges(NamedTuple):
@@ -124,11 +121,12 @@ def _edge_frame(graph: DGLGraph, block: Block, edges: _Edges, parent: Frame | No
 
 def _edge_ids(graph: DGLGraph, index: GraphIndex) -> Tensor:
     """DGL's id, which counts within an edge type, for each place in `index.incoming`."""
-    if index not in _edge_id_tables:
+    cache, key = cache_of(graph), ("edge ids", index.device)  # the places do not depend on the relations
+    if key not in cache:
         counts = structure_of(graph).edges.counts.values()
         ids = [torch.arange(count, dtype=torch.int32, device=index.device) for count in counts]
-        _edge_id_tables[index] = torch.cat(ids * 2).index_select(0, index.incoming.order)
-    return _edge_id_tables[index]
+        cache[key] = torch.cat(ids * 2).index_select(0, index.incoming.order)
+    return cache[key]
 
 
 def _bipartite(

@@ -38,6 +38,7 @@ def sample_fixed(
     With several node types, `nodes` is a dict by type, and a neighbour's id is one within its own type,
     which its relation names. The sample is drawn on the device of `nodes`.
 
+    >>> import dgl
     >>> graph = dgl.heterograph({("user", "likes", "user"): ([0, 1], [2, 2])})
     >>> sample_fixed(graph, [2, 0], k=2, seed=0).nodes.tolist()
     [[0, 1], [-1, -1]]

@@ -1,6 +1,8 @@
 """Our sampler for `dgl.dataloading.DataLoader`."""
 
+import weakref
 from collections.abc import Sequence
+from multiprocessing.context import get_spawning_popen
 from typing import Any
 
 import dgl
@@ -11,7 +13,7 @@ from torch import Tensor
 from kgdgl.graph import index_of
 from kgdgl.graph.blocks import RELATION_COUNT
 from kgdgl.graph.features import by_canonical_type
-from kgdgl.graph.structure import structure_of
+from kgdgl.graph.structure import cache_of, structure_of
 from kgdgl.sampling.blocks import Block, sample_blocks
 from kgdgl.sampling.dgl_blocks import flat_block, typed_block
 from kgdgl.sampling.limits import check_fanouts, rows_of
@@ -26,9 +28,10 @@ class FixedNeighborSampler(dgl.dataloading.BlockSampler):
     far quicker where they are many. It is the default for `direction="in"`, and needed for several node
     types. The other arguments are those of DGL's samplers. `torch.manual_seed` fixes the draws.
 
-    >>> sampler = FixedNeighborSampler([8, 8])
-    >>> for inputs, outputs, blocks in dgl.dataloading.DataLoader(graph, ids, sampler, batch_size=1024):
-    ...     nodes, relations = conv(blocks[0], features[inputs], relations)
+    >>> graph, sampler = dgl.graph(([0, 1, 2], [1, 2, 3])), FixedNeighborSampler([8, 8])
+    >>> for inputs, outputs, blocks in dgl.dataloading.DataLoader(graph, torch.tensor([0]), sampler):
+    ...     print(inputs.tolist(), outputs.tolist(), len(blocks))
+    [0, 1, 2] [0] 2
     """
 
     def __init__(
@@ -50,11 +53,28 @@ class FixedNeighborSampler(dgl.dataloading.BlockSampler):
         self.fanouts, self.direction = list(fanouts), direction
         self.etypes, self.num_relations = etypes, num_relations
         self.typed = direction == "in" if typed is None else typed
+        self._prepared: list[weakref.ref[dgl.DGLGraph]] = []
 
     def prepare(self, graph: dgl.DGLGraph) -> "FixedNeighborSampler":
-        """Index the graph now, so that forked workers share the index and need not each build it."""
+        """Index the graph now, so that a loader's workers share the index and need not each build it."""
         self.sample_blocks(graph, {})
+        self._prepared = [*(known for known in self._prepared if known() is not None), weakref.ref(graph)]
         return self
+
+    def __getstate__(self) -> tuple[dict[str, Any], list[Any]]:
+        """DGL pickles a graph without its index, so on the way to a new worker the sampler carries it.
+
+        Torch sends the tensors as shared memory, and pickle sends the loader's graph and ours as one.
+        """
+        graphs = [known() for known in self._prepared] if get_spawning_popen() else []
+        indexes = [(graph, cache_of(graph)) for graph in graphs if graph is not None]
+        return {**vars(self), "_prepared": []}, indexes
+
+    def __setstate__(self, state: tuple[dict[str, Any], list[Any]]) -> None:
+        attributes, indexes = state
+        vars(self).update(attributes)
+        for graph, cache in indexes:
+            cache_of(graph).update(cache)
 
     def sample_blocks(
         self, g: dgl.DGLGraph, seed_nodes: Any, exclude_eids: Any = None

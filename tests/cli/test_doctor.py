@@ -1,9 +1,12 @@
 import json
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
 
+from kgdgl.doctor.installation import versions
 from kgdgl.ops import backends
 
 
@@ -14,6 +17,14 @@ def test_it_names_the_back_ends_and_checks_the_kernels(kgdgl):
     assert torch.cuda.is_available() or report["found"]["cuda"] != "available"
     assert {check["result"] for check in report["checks"]} <= {"ok", "reference"}
     assert "compose_rows" in kgdgl("doctor --device cpu").out
+
+
+def test_it_shows_which_dgl_is_in_use():
+    import dgl
+
+    found = versions()
+    assert (found["dgl"], found["dgl_folder"]) == (dgl.__version__, str(Path(dgl.__file__).parent))
+    assert found["dgl_bindings"] == ("ctypes" if sys.version_info >= (3, 13) else "Cython")
 
 
 def test_a_mismatch_ends_with_status_1(kgdgl, monkeypatch, capsys):

@@ -3,6 +3,7 @@
 They are built on first use under build/tests, and again when a source changes.
 """
 
+import fcntl
 import functools
 import importlib.util
 import os
@@ -25,7 +26,9 @@ def built(name):
     includes = f"-I'{sysconfig.get_path('include')}' -I'{pybind11.get_include()}'"
     command = ["make", "-sf", "tests/emulator/builds.mk", f"-j{len(os.sched_getaffinity(0))}", library]
     variables = [f"OUT={Path(library).parent}", f"PYTHON_INCLUDES={includes}"]
-    subprocess.run([*command, *variables], cwd=ROOT, env={**os.environ, "LD_PRELOAD": ""}, check=True)
+    with Path(__file__).open() as lock:  # of several test processes, one builds
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        subprocess.run([*command, *variables], cwd=ROOT, env={**os.environ, "LD_PRELOAD": ""}, check=True)
     spec = importlib.util.spec_from_file_location(f"{name}._kernels", ROOT / library)
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)

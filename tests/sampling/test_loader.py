@@ -1,3 +1,6 @@
+import multiprocessing
+import pickle
+
 import dgl
 import dgl.nn
 import pytest
@@ -5,12 +8,14 @@ import torch
 from dgl.dataloading import DataLoader, NeighborSampler, as_edge_prediction_sampler
 
 from kgdgl import InputError
-from kgdgl.graph import index_of
+from kgdgl.graph import GraphIndex, index_of
+from kgdgl.graph import index as indexes
 from kgdgl.nn import CompGCNConv
 from kgdgl.sampling import FixedNeighborSampler
 from kgdgl.sampling.fields import Fields
 
 pytestmark = pytest.mark.filterwarnings("ignore:Dataloader CPU affinity")
+multiprocessing.set_forkserver_preload(["kgdgl.sampling.loader"])  # else each worker imports torch anew
 
 
 def homogeneous(triples):
@@ -165,6 +170,28 @@ def test_workers_and_epochs_draw_differently_but_repeatably(triples):
     torch.manual_seed(1)
     assert epoch() == first
     assert len({*first, *second}) == 4
+
+
+def forbid_indexing(worker):
+    GraphIndex.from_triples = indexes.grouped = None
+
+
+@pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
+@pytest.mark.parametrize("start", ["fork", "forkserver"])
+@pytest.mark.parametrize("flat", [False, True])
+def test_workers_build_no_index_for_a_prepared_sampler(triples, start, flat):
+    graph, etypes = (homogeneous(triples), triples[:, 1].clone()) if flat else (heterograph(triples), None)
+    sampler = FixedNeighborSampler([-1], etypes=etypes).prepare(graph)
+    workers = {"num_workers": 2, "multiprocessing_context": start, "worker_init_fn": forbid_indexing}
+    loader = DataLoader(graph, graph.nodes(), sampler, batch_size=10, **workers)
+    for _ in range(2):
+        assert sum(len(block.edata[dgl.EID]) for _, _, (block,) in loader) == 2 * len(triples)
+    assert index_of(graph, etypes).incoming.pairs.is_shared() == (start != "fork")
+
+
+def test_a_saved_sampler_holds_no_graph(triples):
+    graph = homogeneous(triples)
+    assert pickle.dumps(FixedNeighborSampler([3]).prepare(graph)) == pickle.dumps(FixedNeighborSampler([3]))
 
 
 @pytest.mark.parametrize("fanouts", [[], 8, [0], [{"r0": 2}]])
