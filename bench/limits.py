@@ -37,7 +37,7 @@ def random_access(size: int = BEYOND_CACHE, width: int = 8) -> float:
 def flops(dtype: torch.dtype = torch.float32) -> float:
     """Floating-point operations a second in a product of two large matrices, by torch's quicker library."""
     a, b = torch.randn(2, 1024, 1024).to(dtype).unbind()
-    return 2 * 1024**3 / _quickest(lambda: product(a, b, varying=None))
+    return 2 * 1024**3 / _quickest(lambda: product(a, b))
 
 
 def _quickest(function: Callable[[], object]) -> float:

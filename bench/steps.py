@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from unittest import mock
 
 from kgdgl.benchmarks.timing import Timing, side_by_side
+from kgdgl.cli.allocator import keep_freed_memory
 from kgdgl.fitting import trainer
 from kgdgl.training import loop
-from kgdgl.training.machine import recycling_memory
 
 Timer = Callable[[Callable[[], object]], Timing]
 
@@ -41,8 +41,8 @@ def timed_step(fit: Callable[[], object], timer: Timer = briefly) -> Step:
     def time_step(objective: loop.Objective, plan: loop.Plan, run: loop.Run) -> None:
         objective.module.train()
         running = loop._Loop(objective, plan, run)
-        with recycling_memory():
-            time = timer(running._step)
+        keep_freed_memory()  # as `kgdgl train` does
+        time = timer(running._step)
         batch = round(objective.examples / running.batches.per_epoch)
         parameters = sum(weight.numel() for weight in objective.module.parameters())
         raise _Timed(Step(time, batch, objective.examples, parameters))

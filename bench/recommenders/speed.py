@@ -11,9 +11,9 @@ from bench.peers import MissingPeer, Peer
 from bench.recommenders.sets import MODELS, files
 from bench.results import Row, report
 from kgdgl.benchmarks.timing import Timing, side_by_side
+from kgdgl.cli.allocator import keep_freed_memory
 from kgdgl.recommend.data.dataset import RecommendationData
 from kgdgl.training.batches import Batches
-from kgdgl.training.machine import recycling_memory
 
 RECBOLE = Peer(
     "recbole",
@@ -66,8 +66,8 @@ def ours(name: str, options: dict[str, Any]) -> tuple[dict[str, Timing], list[in
             for optimizer in optimizers:
                 optimizer.step()
 
-    with recycling_memory():  # as in `fit`
-        timings = side_by_side({"epoch": epoch}, 0.5, rounds=3)
+    keep_freed_memory()  # as `kgdgl train` does
+    timings = side_by_side({"epoch": epoch}, 0.5, rounds=3)
     timings |= side_by_side({"top": task.recommend}, 0.3, rounds=3)
     return timings, [len(data.train), len(data.users), len(data.items)]
 

@@ -34,7 +34,7 @@ def most_similar(
 ) -> pd.DataFrame:
     """The `k` candidates nearest to row `id`, itself left out: columns entity, score and rank."""
     lengths = vectors.norm(dim=1).clamp(min=1e-12)
-    cosines = product(vectors[id, None], vectors.T, varying=None)[0] / (lengths * lengths[id])
+    cosines = product(vectors[id, None], vectors.T)[0] / (lengths * lengths[id])
     others = candidates[candidates != id]
     scores, places = top_k(cosines[None, torch.from_numpy(others)], min(checked_k(k), len(others)))
     ids = others[places[0].cpu().numpy()]

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from kgdgl.ops.products import rounded_down
-
 FEWEST_ROWS = 32  # fewer, and reading the candidates' vectors takes longer than multiplying them
 _TILE_CELLS = 1 << 23
 _MAX_TILE_ROWS = 1024
@@ -11,5 +9,6 @@ _MAX_TILE_ROWS = 1024
 
 def tiles(queries: int, candidates: int, fewest: int = FEWEST_ROWS) -> Iterator[slice]:
     """Runs of queries whose scores take bounded memory; one, empty, if there are no queries."""
-    rows = rounded_down(min(_MAX_TILE_ROWS, max(fewest, _TILE_CELLS // max(candidates, 1))))
+    rows = min(_MAX_TILE_ROWS, max(fewest, _TILE_CELLS // max(candidates, 1)))
+    rows = rows - rows % FEWEST_ROWS or rows
     return (slice(first, first + rows) for first in range(0, max(queries, 1), rows))

@@ -4,6 +4,7 @@ import argparse
 
 import kgdgl
 from kgdgl.classify.options import GraphClassifierOptions, NodeClassifierOptions
+from kgdgl.cli.allocator import keep_freed_memory
 from kgdgl.cli.flags import add_file, add_format, user_path
 from kgdgl.cli.inputs import GRAPHS, LIKES, LINKS, NODES, add_files, given_files
 from kgdgl.cli.messages import log
@@ -43,6 +44,7 @@ def add(commands: Commands) -> None:
 def run(args: Arguments) -> None:
     options = given_options(args.options, args)
     args.options.build(options)  # a bad option is refused before torch loads
+    keep_freed_memory()
     model = getattr(kgdgl, args.task)(**options)
     model.fit(
         **given_files(args),

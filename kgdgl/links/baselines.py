@@ -7,7 +7,6 @@ from torch import Tensor
 
 from kgdgl.links.queries import Queries
 from kgdgl.links.ranks import Scorer
-from kgdgl.ops.buffers import recycled
 from kgdgl.ops.grouping import grouped
 
 
@@ -23,7 +22,7 @@ class RelationFrequency:
 
     def scorer(self, candidates: Tensor) -> Scorer:
         def score(queries: Queries) -> Tensor:
-            rows = recycled(self._row, len(queries.relations), len(candidates))
+            rows = self._row.new_empty(len(queries.relations), len(candidates))
             for relation in queries.relations.unique().tolist():
                 counts, asking = self._counts(relation), (queries.relations == relation).nonzero()[:, 0]
                 row = counts if len(candidates) == len(counts) else counts[candidates]

@@ -129,7 +129,7 @@ class CompGCNConv(nn.Module):
         composition = COMPOSITIONS[self.composition]
         both = composition.folded(torch.stack([self.weight_out, self.weight_in])).flatten(0, 1)
         out = composition.loop(targets, self.self_relation, self.weight_self)
-        out += product(sums.view(len(targets), len(both)), both.to(out.dtype), varying="rows")
+        out += product(sums.view(len(targets), len(both)), both.to(out.dtype))
         if self.batch_norm is not None:
             out = self.batch_norm(out)
         return activated(out, self.activation)

@@ -38,7 +38,7 @@ class Subtraction(Form):
     kernel = Composition.DIFFERENCE
 
     def loop(self, nodes: Tensor, relation: Tensor, weight: Tensor) -> Tensor:
-        return product(nodes, weight, varying="rows").sub_(relation @ weight)
+        return product(nodes, weight).sub_(relation @ weight)
 
     def neutral(self, dim: int) -> Tensor:
         return torch.zeros(dim)
@@ -51,7 +51,7 @@ class Multiplication(Form):
     kernel = Composition.PRODUCT
 
     def loop(self, nodes: Tensor, relation: Tensor, weight: Tensor) -> Tensor:
-        return product(nodes, relation[:, None] * weight, varying="rows")
+        return product(nodes, relation[:, None] * weight)
 
     def neutral(self, dim: int) -> Tensor:
         return torch.ones(dim)
@@ -67,7 +67,7 @@ class Correlation(Form):
 
     def operands(self, nodes: Tensor, relations: Tensor) -> tuple[Tensor, Tensor]:
         fourier = _fourier_matrix(nodes.shape[1], nodes).to(nodes.dtype)
-        return product(nodes, fourier, varying="rows"), relations @ fourier
+        return product(nodes, fourier), relations @ fourier
 
     def folded(self, weight: Tensor) -> Tensor:
         dim = weight.shape[-2]
@@ -78,7 +78,7 @@ class Correlation(Form):
 
     def loop(self, nodes: Tensor, relation: Tensor, weight: Tensor) -> Tensor:
         shifts = torch.cat([relation, relation[:-1]]).unfold(0, len(relation), 1)
-        return product(nodes, shifts @ weight, varying="rows")
+        return product(nodes, shifts @ weight)
 
     def neutral(self, dim: int) -> Tensor:
         return torch.eye(1, dim)[0]

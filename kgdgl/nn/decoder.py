@@ -36,11 +36,7 @@ class Decoder(nn.Module, ABC):
     def compare_all(self, queries: Tensor, entities: Tensor) -> Tensor:
         """The score of each of `entities` [N, d] for each of `queries` [B, d], [B, N]."""
         queries = queries.to(entities.dtype)
-        return (
-            l1_scores(queries, entities) + self.margin
-            if self.l1
-            else product(queries, entities.T, varying="rows")
-        )
+        return l1_scores(queries, entities) + self.margin if self.l1 else product(queries, entities.T)
 
     def compare(self, queries: Tensor, tails: Tensor) -> Tensor:
         """The score of each query for its own tail."""

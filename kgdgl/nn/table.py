@@ -3,10 +3,13 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+from kgdgl.ops.file_backed import empty_in_file
 
 _share = ContextVar("share", default=(0, 1))
 
@@ -37,6 +40,8 @@ class Table(nn.Module):
         self.rank, self.parts = _share.get() if splittable else (0, 1)
         #: Looks up rows that other processes hold.
         self.fetch: Callable[[Tensor], Tensor] | None = None
+        #: Where a split table that has been joined lies, in a file.
+        self.folder: Path | None = None
         self.weight = nn.Parameter(torch.empty(len(range(self.rank, rows, self.parts)), dim))
         if self.parts == 1:
             nn.init.normal_(self.weight, mean, std)
@@ -46,6 +51,12 @@ class Table(nn.Module):
     def forward(self, ids: Tensor) -> Tensor:
         """ids: any shape, in range. Returns [*ids.shape, dim]."""
         return self.fetch(ids) if self.fetch else functional.embedding(ids, self.weight, sparse=True)
+
+    def empty_like(self) -> Tensor:
+        """Room for another such table: in a file if this one is, and its run still has the folder."""
+        if self.folder and self.folder.exists() and self.weight.is_cpu:
+            return empty_in_file(self.folder, self.weight.shape, self.weight.dtype)
+        return torch.empty_like(self.weight)
 
     def _draw_part(self, mean: float, std: float) -> None:
         # Every process draws all rows, so that their random streams stay in step for the other weights.

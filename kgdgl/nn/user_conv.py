@@ -106,7 +106,7 @@ class UserConv(nn.Module, ABC):
     def projected(self, table: Tensor) -> tuple[Tensor, Tensor]:
         """What each row of a table [N, in_dim] adds to `linear`'s result as a node, and as a neighbour."""
         weight = torch.cat(self.linear.weight.split(self.in_dim, dim=1))
-        return self._halves(values := product(table, weight.T, varying="rows"), values)
+        return self._halves(values := product(table, weight.T), values)
 
     def first_shared(
         self,

@@ -4,7 +4,6 @@ import torch
 from torch import Tensor
 
 from kgdgl.ops.backends import kernel_for
-from kgdgl.ops.buffers import recycled
 from kgdgl.ops.checks import require
 from kgdgl.ops.registration import operator
 
@@ -21,7 +20,7 @@ def compacted(targets: Tensor, sources: Tensor, num_nodes: int) -> tuple[Tensor,
 def _empty(targets: Tensor, sources: Tensor, num_nodes: int) -> tuple[Tensor, Tensor, Tensor]:
     require(targets.dim() == sources.dim() == 1)
     size = sources.shape[0]
-    return recycled(targets, targets.shape[0] + size), recycled(sources, size), targets.new_empty(())
+    return targets.new_empty(targets.shape[0] + size), sources.new_empty(size), targets.new_empty(())
 
 
 @operator(fake=_empty)
@@ -32,7 +31,7 @@ def _compact(targets: Tensor, sources: Tensor, num_nodes: int) -> tuple[Tensor, 
         return _reference(targets, sources)
     out = _empty(targets, sources, num_nodes)
     slots = 4 << len(out[0]).bit_length()  # under a quarter full, so that few look-ups collide
-    table = recycled(sources, min(slots, num_nodes))
+    table = sources.new_empty(min(slots, num_nodes))
     kernel(
         targets.contiguous(), len(targets), sources.contiguous(), len(sources), num_nodes, table, slots, *out
     )

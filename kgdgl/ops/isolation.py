@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import torch
@@ -14,6 +15,7 @@ _FLOAT_FACTORIES = {
     *(torch.empty, torch.zeros, torch.ones, torch.eye, torch.linspace, torch.logspace),
     *(torch.rand, torch.randn),
 }
+_inside = ContextVar("isolated", default=False)
 
 
 @contextmanager
@@ -30,7 +32,13 @@ def isolated() -> Iterator[None]:
             stack.enter_context(torch.device("cpu"))
         if torch.empty(0).dtype is not torch.float32:
             stack.enter_context(_Float32())
+        stack.callback(_inside.reset, _inside.set(True))
         yield
+
+
+def is_isolated() -> bool:
+    """Inside such a block, function modes only set defaults, so no fast path need yield to them."""
+    return _inside.get()
 
 
 class _Float32(TorchFunctionMode):

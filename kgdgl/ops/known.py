@@ -1,6 +1,6 @@
 """The answers that each query is known to have, as slices of one sorted array."""
 
-from typing import NamedTuple
+from typing import NamedTuple, overload
 
 import torch
 from torch import Tensor
@@ -23,6 +23,10 @@ class Known(NamedTuple):
         return Known(self.starts[queries], self.ends[queries], self.values)
 
 
+@overload
+def spread(known: Known) -> tuple[Tensor, Tensor, Tensor]: ...
+@overload
+def spread(known: Known | None) -> tuple[Tensor | None, Tensor | None, Tensor | None]: ...
 def spread(known: Known | None) -> tuple[Tensor | None, Tensor | None, Tensor | None]:
     """The three tensors as operators take them."""
     if known is None:

@@ -86,7 +86,7 @@ class _CandidateLoss(torch.autograd.Function):
         bias_grads = torch.zeros_like(bias) if bias is not None and ctx.needs_input_grad[3] else None
         with torch.autocast(queries.device.type, enabled=False):
             for rows in _tiles(len(left), len(right), queries.device):
-                tile = l1_scores(left[rows], right) if form.l1 else product(left[rows], right.T, varying=None)
+                tile = l1_scores(left[rows], right) if form.l1 else product(left[rows], right.T)
                 losses[rows], positive_grads[rows] = loss_gradient(
                     tile,
                     bias,
@@ -100,8 +100,8 @@ class _CandidateLoss(torch.autograd.Function):
                 if form.l1:
                     query_grads[rows], part = l1_gradients(left[rows], right, tile)
                 else:
-                    query_grads[rows] = product(tile, right, varying=None)
-                    part = product(tile.T, left[rows], varying=None)
+                    query_grads[rows] = product(tile, right)
+                    part = product(tile.T, left[rows])
                 candidate_grads = (
                     part.to(exact) if candidate_grads is None else candidate_grads.add_(part.to(exact))
                 )

@@ -5,13 +5,13 @@ from torch import Tensor
 
 from kgdgl.ops.backends import kernel_for
 from kgdgl.ops.checks import require
-from kgdgl.ops.known import Known
+from kgdgl.ops.known import Known, spread
 from kgdgl.ops.registration import operator
 
 
 def are_known(ids: Tensor, known: Known) -> Tensor:
     """Whether each query knows each of its `ids` [queries, size]. It does not wait for a GPU."""
-    return _known_ids(ids.int().contiguous(), *(part.contiguous() for part in known))
+    return _known_ids(ids.int().contiguous(), *spread(known))
 
 
 def _empty(ids: Tensor, starts: Tensor, ends: Tensor, values: Tensor) -> Tensor:

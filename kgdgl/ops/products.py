@@ -1,52 +1,50 @@
 """Large float32 matrix products, by the quicker of torch's two libraries.
 
-`torch.mm` calls MKL, which leaves AVX-512 unused on AMD processors. There oneDNN is twice as quick, and more
-with a single vector. But it compiles a kernel for each shape, and keeps it: shapes that went on changing
-would take a millisecond and a megabyte each. So an axis whose length varies is cut at a round number.
+`torch.mm` calls MKL, which leaves AVX-512 unused on AMD processors. There oneDNN is twice as quick. But it
+compiles a kernel for each shape, and keeps it: shapes that went on changing would take over a millisecond
+and half a megabyte each. So it is given only round numbers of vectors.
 """
 
 import functools
 import importlib
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from kgdgl.ops.registration import is_plain
 from kgdgl.ops.transposition import transposed
-
-Axis = Literal["rows", "terms", "columns"] | None
 
 _FEWEST_TERMS = 1 << 22
 _SHORT_SIDE = 32  # with fewer rows or columns, reading the other factor takes as long
 _ROUND_BITS = 5
 
-#: Which axis varies in the products that give the left and the right factor's gradients.
-_BACKWARD: dict[Axis, tuple[Axis, Axis]] = {
-    None: (None, None),
-    "rows": ("rows", "terms"),
-    "terms": ("columns", "rows"),
-    "columns": ("terms", "columns"),
-}
 
-
-def product(left: Tensor, right: Tensor, varying: Axis) -> Tensor:
-    """`left @ right`, for two matrices. Only the axis `varying` may take many lengths from call to call."""
+def product(left: Tensor, right: Tensor) -> Tensor:
+    """`left @ right`, for two matrices."""
     if not _suits_onednn(left, right):
         return left @ right
     if torch.is_grad_enabled() and (left.requires_grad or right.requires_grad):
-        return _Product.apply(left, right, varying)
-    return _in_two(left, right, varying)
-
-
-def rounded_down(size: int) -> int:
-    """The largest round number up to `size`. It is at most a sixteenth less."""
-    return size - size % _step(size)
+        return _Product.apply(left, right)
+    columns = right.shape[1]
+    if columns < len(left) and _is_transposed(right) and columns % _step(columns):  # a batch of queries
+        return _in_round_rows(left, _padded(right.T).T)[:, :columns].contiguous()
+    return _in_round_rows(left, right)
 
 
 def rounded_up(ids: Tensor) -> Tensor:
-    """`ids` and then a few of them again, to make a round number."""
+    """`ids` and a few of them again, to make a round number: torch itself sends bfloat16 to oneDNN."""
     return torch.cat([ids, ids[: -len(ids) % _step(len(ids))]])
+
+
+def _padded(vectors: Tensor) -> Tensor:
+    return functional.pad(vectors, (0, 0, 0, -len(vectors) % _step(len(vectors))))
+
+
+def _rounded_down(size: int) -> int:
+    """At most a sixteenth less."""
+    return size - size % _step(size)
 
 
 def _step(size: int) -> int:
@@ -65,33 +63,47 @@ def _suits_onednn(left: Tensor, right: Tensor) -> bool:
         and not torch.is_autocast_enabled("cpu")
         and bool(torch.backends.mkldnn.enabled)
         and _onednn_is_quicker()
+        and _onednn_works()
     )
 
 
 @functools.cache
 def _onednn_is_quicker() -> bool:
     on_amd = importlib.import_module("kgdgl._kernels_baseline").on_amd
-    return (
-        on_amd
-        and torch.backends.cpu.get_cpu_capability() == "AVX512"
-        and torch.backends.mkldnn.is_available()
-    )
+    return on_amd and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
-def _in_two(left: Tensor, right: Tensor, varying: Axis) -> Tensor:
-    size = {None: 0, "rows": len(left), "terms": len(right), "columns": right.shape[1]}[varying]
-    if (cut := rounded_down(size)) == size:
+@functools.cache
+def _onednn_works() -> bool:
+    """Torch has only a private way to it, which a release may drop or change."""
+    matrix = torch.arange(6, dtype=torch.float32, device="cpu").view(2, 3)
+    try:
+        return torch.equal(_linear(matrix, matrix), matrix @ matrix.T)
+    except (AttributeError, RuntimeError):
+        return False
+
+
+def _in_round_rows(left: Tensor, right: Tensor) -> Tensor:
+    """`left` may be a batch of any size, or the transpose of one."""
+    if _is_transposed(left):
+        cut = _rounded_down(len(right))
+        sums = _by_onednn(left[:, :cut], right[:cut])
+        return sums if cut == len(right) else sums.addmm_(left[:, cut:], right[cut:])
+    rows, cut = len(left), _rounded_down(len(left))
+    if cut == rows:
         return _by_onednn(left, right)
-    if varying == "terms":
-        return _by_onednn(left[:, :cut], right[:cut]).addmm_(left[:, cut:], right[cut:])
-    if varying == "rows":
-        return torch.cat([_by_onednn(left[:cut], right), left[cut:] @ right])
-    return torch.cat([_by_onednn(left, right[:, :cut]), left @ right[:, cut:]], dim=1)
+    if len(right) < right.shape[1]:  # copy the factor or the result, whichever is smaller
+        return _by_onednn(_padded(left), right).resize_(rows, right.shape[1])
+    return torch.cat([_by_onednn(left[:cut], right), left[cut:] @ right])
+
+
+def _is_transposed(matrix: Tensor) -> bool:
+    return not matrix.is_contiguous() and matrix.T.is_contiguous()
 
 
 def _by_onednn(left: Tensor, right: Tensor) -> Tensor:
     """It needs a contiguous left factor. Transposing the whole product may be the least work."""
-    if left.is_contiguous() or not left.T.is_contiguous():
+    if not _is_transposed(left):
         return _linear(left, right.T)
     if right.numel() + len(left) * right.shape[1] < left.numel():
         return transposed(_linear(transposed(right), left))
@@ -106,13 +118,11 @@ def _linear(inputs: Tensor, weight: Tensor) -> Tensor:
 
 class _Product(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, left: Tensor, right: Tensor, varying: Axis) -> Tensor:
+    def forward(ctx: Any, left: Tensor, right: Tensor) -> Tensor:
         ctx.save_for_backward(left, right)
-        ctx.axes = _BACKWARD[varying]
-        return _in_two(left, right, varying)
+        return _in_round_rows(left, right)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        (left, right), needs = ctx.saved_tensors, ctx.needs_input_grad
-        by_left = product(grad, right.T, ctx.axes[0]) if needs[0] else None
-        return by_left, product(left.T, grad, ctx.axes[1]) if needs[1] else None, None
+        (left, right), needs, grad = ctx.saved_tensors, ctx.needs_input_grad, grad.contiguous()
+        return product(grad, right.T) if needs[0] else None, product(left.T, grad) if needs[1] else None

@@ -5,17 +5,16 @@ takes longer than a whole query.
 """
 
 import sys
-import typing
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 from torch.autograd import forward_ad
 from torch.overrides import has_torch_function
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+from kgdgl.ops.isolation import is_isolated
 
 _LIBRARY = torch.library.Library("kgdgl", "DEF")
 _PLAIN_TYPES = Tensor, nn.Parameter
@@ -32,7 +31,9 @@ class _Operator:
         return (self.direct if is_plain(*arguments[:2]) else self.dispatched)(*arguments)
 
 
-def operator(*, fake: Callable[..., Any], mutates: tuple[str, ...] = ()) -> Callable[[Function], Function]:
+def operator[Function: Callable[..., Any]](
+    *, fake: Callable[..., Any], mutates: tuple[str, ...] = ()
+) -> Callable[[Function], Function]:
     """Register a function, with its annotations as the schema, and stand the operator in its place.
 
     Its first argument is a tensor. `fake` takes the same arguments and returns empty outputs.
@@ -40,7 +41,10 @@ def operator(*, fake: Callable[..., Any], mutates: tuple[str, ...] = ()) -> Call
 
     def register(function: Function) -> Function:
         name, direct = function.__name__.lstrip("_"), _untraced(function)
-        _LIBRARY.define(name + _schema(function, mutates), tags=(torch.Tag.pt2_compliant_tag,))
+        _LIBRARY.define(
+            name + torch.library.infer_schema(function, mutates_args=mutates),
+            tags=(torch.Tag.pt2_compliant_tag,),
+        )
         _LIBRARY.impl(name, direct, "CompositeExplicitAutograd")
         _LIBRARY.impl(name, fake, "Meta")
         return cast(Function, _Operator(getattr(torch.ops.kgdgl, name).default, direct))
@@ -50,28 +54,20 @@ def operator(*, fake: Callable[..., Any], mutates: tuple[str, ...] = ()) -> Call
 
 def is_plain(*values: Any) -> bool:
     """Whether the tensors among these are ordinary, and nothing traces, compiles or transforms them."""
-    if torch.compiler.is_compiling() or has_torch_function(values):
+    if torch.compiler.is_compiling() or (has_torch_function(values) and not is_isolated()):
         return False
-    for value in values:
-        if isinstance(value, Tensor) and (
-            type(value) not in _PLAIN_TYPES
-            or value.is_meta
-            or torch._C._functorch.is_legacy_batchedtensor(value)
-        ):
-            return False
-    watched = torch._C._is_tracing() or torch._C._len_torch_dispatch_stack()
-    return not (watched or _in_forward_mode() or torch._C._are_functorch_transforms_active())
-
-
-def _in_forward_mode() -> bool:
-    return forward_ad._current_level >= 0
-
-
-def _schema(function: Callable[..., Any], mutates: tuple[str, ...]) -> str:
-    hints = function.__annotations__
-    # torch 2.6 knows a list of tensors only by its older spelling.
-    hints |= {name: typing.List[Tensor] for name, hint in hints.items() if hint == list[Tensor]}  # noqa: UP006
-    return torch.library.infer_schema(function, mutates_args=mutates)
+    try:
+        for value in values:
+            if isinstance(value, Tensor) and (
+                type(value) not in _PLAIN_TYPES
+                or value.is_meta
+                or torch._C._functorch.is_legacy_batchedtensor(value)
+            ):
+                return False
+        watched = torch._C._is_tracing() or torch._C._len_torch_dispatch_stack()
+        return not (watched or forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active())
+    except AttributeError:  # these names are private, and the dispatcher is right for any call
+        return False
 
 
 def _untraced(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -80,7 +76,8 @@ def _untraced(function: Callable[..., Any]) -> Callable[..., Any]:
 
     def call(*arguments: Any) -> Any:
         nonlocal disabled
-        if _in_forward_mode() and arguments[0].is_floating_point():  # torch would drop the tangent
+        # Torch would drop the tangent.
+        if getattr(forward_ad, "_current_level", -1) >= 0 and arguments[0].is_floating_point():
             raise NotImplementedError("kgdgl's kernels have no forward-mode derivative.")
         if disabled is None and "torch._dynamo" in sys.modules:  # `disable` would import it
             disabled = torch.compiler.disable(function)

@@ -7,7 +7,6 @@ from torch import Tensor
 
 from kgdgl.ops.backends import kernel_for
 from kgdgl.ops.block_starts import block_starts
-from kgdgl.ops.buffers import recycled
 from kgdgl.ops.checks import require
 from kgdgl.ops.draws import picks, spans
 from kgdgl.ops.grouping import Rows
@@ -53,8 +52,8 @@ def _empty(
     size: int,
 ) -> Columns:
     require(nodes.dim() == 1 and starts.shape[0] == nodes.shape[0] + 1 and 0 <= first < last <= 2 and k != 0)
-    source, relation, target, place = (recycled(pairs, size) for _ in range(4))
-    return source, relation, target, place, recycled(pairs, size, dtype=torch.float32)
+    source, relation, target, place = (pairs.new_empty(size) for _ in range(4))
+    return source, relation, target, place, pairs.new_empty(size, dtype=torch.float32)
 
 
 @operator(fake=_empty)

@@ -4,7 +4,6 @@ import torch
 from torch import Tensor
 
 from kgdgl.ops.backends import kernel_for
-from kgdgl.ops.buffers import recycled
 from kgdgl.ops.checks import require
 from kgdgl.ops.draws import picks, spans
 from kgdgl.ops.registration import operator
@@ -14,7 +13,7 @@ def _empty(
     offsets: Tensor, pairs: Tensor, nodes: Tensor, first: int, last: int, k: int, seed: int
 ) -> tuple[Tensor, Tensor]:
     require(nodes.dim() == 1 and 0 <= first < last <= 2 and k > 0)
-    return recycled(nodes, nodes.shape[0], k), recycled(nodes, nodes.shape[0], k)
+    return nodes.new_empty(nodes.shape[0], k), nodes.new_empty(nodes.shape[0], k)
 
 
 @operator(fake=_empty)

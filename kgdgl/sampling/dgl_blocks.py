@@ -18,7 +18,6 @@ from kgdgl.errors import InputError
 from kgdgl.graph.blocks import DEGREE, RELATION, WEIGHT
 from kgdgl.graph.index import GraphIndex
 from kgdgl.graph.structure import cache_of, structure_of
-from kgdgl.ops.buffers import recycled
 from kgdgl.ops.grouping import grouped
 from kgdgl.sampling.blocks import Block
 
@@ -133,5 +132,5 @@ def _bipartite(
     graph: DGLGraph, edges: _Edges, sources: int, targets: int
 ) -> heterograph_index.HeteroGraphIndex:
     dtype = structure_of(graph).id_type
-    ends = (recycled(ids, ids.numel(), dtype=dtype).copy_(ids) for ids in (edges.source, edges.target))
+    ends = (ids.to(dtype, copy=True) for ids in (edges.source, edges.target))
     return heterograph_index.create_unitgraph_from_coo(2, sources, targets, *ends, ["coo", "csr", "csc"])

@@ -11,7 +11,6 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
 from kgdgl.errors import InputError
-from kgdgl.ops.spills import evict
 
 _CHUNK_BYTES = 32 << 20
 _DTYPES = {
@@ -64,7 +63,6 @@ def write_tensors(path: Path, tensors: Mapping[str, Tensor | Stream]) -> None:
             file.seek(8 + len(text) + places[name])
             for chunk in stream.chunks:
                 file.write(chunk.cpu().contiguous().view(-1).numpy().data)
-                evict(chunk)
 
 
 def map_tensors(path: Path) -> dict[str, Tensor]:

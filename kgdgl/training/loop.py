@@ -15,7 +15,6 @@ import torch
 
 from kgdgl.ops.generators import seed_generators
 from kgdgl.training.batches import Batches, derived_seed
-from kgdgl.training.machine import recycling_memory
 from kgdgl.training.objective import Objective
 from kgdgl.training.pace import VALIDATION_RATIO, Pace
 from kgdgl.training.position import Position
@@ -82,7 +81,6 @@ class _Loop:
     def finish(self) -> Position:
         stale = self.at.finished
         with (
-            recycling_memory(),
             HeldSignals() as signals,
             Progress(self.plan.title, self.ranks.leads) as progress,
         ):

@@ -1,4 +1,4 @@
-"""The device, the threads and the allocator that a run uses."""
+"""The device, the threads and the memory that a run uses."""
 
 import ctypes
 import os
@@ -12,11 +12,8 @@ from contextlib import contextmanager
 import torch
 
 from kgdgl.errors import InputError, ProcessError
-from kgdgl.ops.buffers import drop_spares
 from kgdgl.ops.isolation import isolated
 
-_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 _setting_threads = threading.Lock()
 
 
@@ -74,27 +71,7 @@ def _set_own_threads(count: int) -> None:
             other.submit(torch.set_num_threads, usual).result()
 
 
-@contextmanager
-def recycling_memory() -> Iterator[None]:
-    """Have glibc keep a step's freed temporaries, so that the next step takes no page faults for them."""
-    _set_thresholds(mmap=128 << 20, trim=512 << 20)
-    try:
-        yield
-    finally:
-        # The earlier values cannot be read. These are where glibc's own adjustment ends after large frees.
-        _set_thresholds(mmap=32 << 20, trim=64 << 20)
-        return_freed_memory()
-
-
 def return_freed_memory() -> None:
-    """Give the kept temporaries back to the system."""
-    drop_spares()
-    if _GLIBC:
-        _GLIBC.malloc_trim(0)
-
-
-def _set_thresholds(mmap: int, trim: int) -> None:
-    if _GLIBC:
-        if not _GLIBC.mallopt(_M_MMAP_THRESHOLD, mmap):
-            _GLIBC.mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # the most that older releases accept
-        _GLIBC.mallopt(_M_TRIM_THRESHOLD, trim)
+    """Give the system back what glibc has kept of freed tensors."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

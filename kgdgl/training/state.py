@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from kgdgl.nn.table import split_tables
-from kgdgl.ops.spills import evict, spilled
+from kgdgl.ops.file_backed import empty_in_file
 from kgdgl.store.folder import Folder
 from kgdgl.store.manifest import CHECKPOINT
 from kgdgl.store.tensors import Stream, read_rows, row_ranges, weights_of
@@ -85,7 +85,7 @@ class State:
 
     @contextmanager
     def whole(self) -> Iterator[None]:
-        """Within this block the first process has split tables whole, spilled to a file."""
+        """Within this block the first process has split tables whole, in a file."""
         fetches = {shard.table: shard.table.fetch for shard in self._shards.values()}
         self._join()
         yield
@@ -110,11 +110,11 @@ class State:
             if self.folder is None:
                 deque(chunks, maxlen=0)
                 continue
-            whole, row = spilled(self.folder.drafts, shape, dtype), 0
+            whole, row = empty_in_file(self.folder.drafts, shape, dtype), 0
             for chunk in chunks:
                 whole[row : row + len(chunk)] = chunk
                 row += len(chunk)
-                evict(whole)
             weight.data, shard.table.fetch = whole.to(weight.device), None
+            shard.table.folder = self.folder.drafts
         if self._shards:
             return_freed_memory()

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 import torch
 from hypothesis import given
@@ -17,36 +19,62 @@ LAYOUTS = {
 
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this torch has no oneDNN")
-@pytest.mark.parametrize("sides", [(301, 257, 131), (2100, 130, 17), (1, 130, 2100), (2100, 130, 1)])
-@pytest.mark.parametrize("varying", [None, "rows", "terms", "columns"])
+@pytest.mark.parametrize(
+    "sides", [(301, 257, 131), (301, 131, 257), (2100, 130, 17), (1, 130, 2100), (2100, 130, 1)]
+)
 @pytest.mark.parametrize("right_layout", LAYOUTS)
 @pytest.mark.parametrize("left_layout", LAYOUTS)
-def test_a_product_by_onednn_is_torchs_in_any_layout(monkeypatch, sides, varying, left_layout, right_layout):
+def test_a_product_by_onednn_is_torchs_in_any_layout(monkeypatch, sides, left_layout, right_layout):
     monkeypatch.setattr(products, "_onednn_is_quicker", lambda: True)
     inputs = (
         LAYOUTS[left_layout](*sides[:2]).requires_grad_(),
         LAYOUTS[right_layout](*sides[1:]).requires_grad_(),
     )
-    found, expected = products.product(*inputs, varying), inputs[0] @ inputs[1]
+    found, expected = products.product(*inputs), inputs[0] @ inputs[1]
     assert "Product" in type(found.grad_fn).__name__ and found.is_contiguous()
     pull = torch.randn_like(found)
     both = ([out, *torch.autograd.grad(out, inputs, pull)] for out in (found, expected))
     torch.testing.assert_close(*both, atol=2e-3, rtol=1e-4)
+    with torch.no_grad():
+        torch.testing.assert_close(products.product(*inputs), expected, atol=2e-3, rtol=1e-4)
 
 
-def test_rows_of_any_number_give_onednn_few_shapes(monkeypatch):
-    shapes = set()
+@pytest.fixture
+def shapes(monkeypatch):
+    """The shapes that oneDNN is given."""
+    seen = set()
 
     def noted(left, right):
-        shapes.add((left.shape, right.shape))
+        seen.add((left.shape, right.shape))
         return left @ right
 
     monkeypatch.setattr(products, "_suits_onednn", lambda *_: True)
     monkeypatch.setattr(products, "_by_onednn", noted)
+    return seen
+
+
+def test_batches_of_any_size_give_onednn_few_shapes(shapes):
     weight = torch.ones(2, 3, requires_grad=True)
     for rows in range(1024, 2048, 3):
-        products.product(torch.ones(rows, 2, requires_grad=True), weight, "rows").sum().backward()
-    assert len(shapes) == 3 * 16
+        products.product(torch.ones(rows, 2, requires_grad=True), weight).sum().backward()
+    assert len(shapes) == 17 + 2 * 16
+
+
+def test_any_number_of_queries_gives_onednn_few_shapes(shapes):
+    for queries in range(256, 512):
+        products.product(torch.ones(1024, 2), torch.ones(queries, 2).T)
+    assert len(shapes) == 17
+
+
+@pytest.mark.parametrize(
+    "operators", [{}, {"_linear_pointwise": torch.ops.aten.relu}], ids=["gone", "changed"]
+)
+def test_a_product_does_without_torchs_private_operator(monkeypatch, operators):
+    monkeypatch.setattr(products, "_onednn_is_quicker", lambda: True)
+    monkeypatch.setattr(products, "_onednn_works", products._onednn_works.__wrapped__)
+    monkeypatch.setattr(torch.ops, "mkldnn", SimpleNamespace(**operators))
+    matrix = torch.randn(256, 256)
+    assert torch.equal(products.product(matrix, matrix), matrix @ matrix)
 
 
 @given(st.integers(0, 150), st.integers(0, 70))

@@ -5,12 +5,12 @@ import signal
 import socket
 
 import pandas as pd
+import psutil
 import pytest
 import torch
 
 import kgdgl
 from kgdgl import InputError
-from kgdgl.ops.spills import _mapping_of
 from kgdgl.store import tensors
 from kgdgl.training.ranks import together
 from tests.training.toy import Toy, at_step, flat, reopened, watched
@@ -87,12 +87,12 @@ def fit_links(out, shard):
     exact = {"neighbors": 64, "edge_dropout": 0, "hide_targets": False, "precision": "float32"}
     model = kgdgl.CompGCN(dim=8, epochs=2, batch_size=32, holdout=0, shard=shard, device="cpu", **exact)
     model.fit(frame, out=out)
-    return model._module and bool(_mapping_of(model._encoded.entities))
+    return sum(str(out) in mapped.path for mapped in psutil.Process().memory_maps())
 
 
 @pytest.mark.parametrize("shard", [False, True])
 def test_two_processes_train_the_link_predictor_of_one(tmp_path, shard):
-    assert on_ranks(2, fit_links, tmp_path / "two", shard) == {0: shard, 1: None}
+    assert on_ranks(2, fit_links, tmp_path / "two", shard) == {0: 3 * shard, 1: 0}  # tables kept in files
     fit_links(tmp_path / "one", False)
     one, two = (kgdgl.load(tmp_path / name) for name in ("one", "two"))
     torch.testing.assert_close(two.module.state_dict(), one.module.state_dict(), atol=2e-3, rtol=0)

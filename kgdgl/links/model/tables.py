@@ -16,7 +16,6 @@ from kgdgl.nn.decoder import Decoder
 from kgdgl.nn.encoder import VALUES_PER_PART, Encoder
 from kgdgl.nn.table import Table
 from kgdgl.nn.transe import TransE
-from kgdgl.ops.spills import empty_beside, evict
 from kgdgl.training.encoder_options import WHOLE_GRAPH
 
 _SMALL = 1e-3  # Adagrad's first step on a row is far larger, so the data sets its direction
@@ -102,14 +101,12 @@ class LinkPredictor(nn.Module):
     def infer(self, index: GraphIndex) -> Encoded:
         """Encode every entity, in evaluation mode and with few temporaries."""
         hidden, relations = self.encoder.infer(index, self.inputs.vectors(None, self.features))
-        evict(self.inputs.weight)
         if self.own is None or self.lift is None:
             return self._encoded(hidden, relations, None)
-        entities, count = empty_beside(self.own.weight), 1 + VALUES_PER_PART // self.lift.shape[1]
+        entities, count = self.own.empty_like(), 1 + VALUES_PER_PART // self.lift.shape[1]
         for first in range(0, len(hidden), count):
             rows = slice(first, first + count)
             torch.addmm(self.own.vectors(rows, self.features), hidden[rows], self.lift, out=entities[rows])
-            evict(self.own.weight, entities)
         return self._encoded(entities, relations, None)
 
     def penalise_loops(self, train: Tensor) -> None:

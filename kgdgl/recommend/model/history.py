@@ -86,7 +86,7 @@ class HistoryRecommender(Recommender):
 
     def shared(self, users: Tensor, fields: Fields, inputs: Inputs) -> Tensor:
         (own, likes), queries = _roots(fields, inputs), users / self.tuned[0].exp()
-        direct = self._products(own, queries).add_(self._bias(likes).unsqueeze(1))
+        direct = product(own, queries.T).add_(self._bias(likes).unsqueeze(1))
         graph = self._through(users, queries, fields, inputs)
         return transposed(direct.addcmul_(self._graph_share(likes).unsqueeze(1), graph))
 
@@ -99,7 +99,7 @@ class HistoryRecommender(Recommender):
         queries = queries + self.taste
         for layer in reversed(self.layers):
             queries = layer.pulled_back(queries)
-        values = self._products(inputs.vectors, queries)
+        values = product(inputs.vectors, queries.T)
         if not self.layers:
             return values.index_select(0, fields.rows[0].flatten())
         weights = self.relations(users).exp().T.contiguous()
@@ -107,10 +107,6 @@ class HistoryRecommender(Recommender):
         for layer in self.layers:
             levels = layer.shared(fields, levels, weights)
         return levels[0]
-
-    def _products(self, vectors: Tensor, queries: Tensor) -> Tensor:
-        """[vectors, queries]. Training has one or two sizes of batch, and rounds the number of vectors."""
-        return product(vectors, queries.T, varying=None if self.training else "columns")
 
     def _graph_share(self, likes: Tensor) -> Tensor:
         return 1 / (1 + likes / self.tuned[1].exp())

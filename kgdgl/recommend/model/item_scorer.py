@@ -1,7 +1,7 @@
 """Scoring with a trained recommender, over one fixed field for each entity."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import torch
@@ -9,7 +9,6 @@ from torch import Tensor
 
 from kgdgl.graph.index import GraphIndex
 from kgdgl.graph.relation_counts import RelationCounts
-from kgdgl.ops.products import rounded_down, rounded_up
 from kgdgl.recommend.data.user_items import UserItems
 from kgdgl.recommend.model.recommender import Inputs, Recommender
 from kgdgl.recommend.options import RecommenderOptions
@@ -70,7 +69,7 @@ class ItemScorer:
         scores, first = users.new_empty(len(users), len(self.items)), 0
         for fields, inputs in self._parts():
             last = first + len(fields.nodes[0])
-            count = _TILE_USERS * rounded_down(max(1, _TILE_VALUES // (_TILE_USERS * fields.num_rows)))
+            count = _TILE_USERS * max(1, _TILE_VALUES // (_TILE_USERS * fields.num_rows))
             for tile, out in zip(users.split(count), scores.split(count), strict=True):
                 out[:, first:last] = self.module.shared(tile, fields, inputs)
             first = last
@@ -94,8 +93,7 @@ class ItemScorer:
     def prepared(self, fields: Fields) -> tuple[Fields, Inputs]:
         """Trees with the inputs of their nodes."""
         ids, fields = fields.compacted()
-        ids = rounded_up(ids)
-        return replace(fields, num_rows=len(ids)), self.module.inputs(ids)
+        return fields, self.module.inputs(ids)
 
     def _parts(self) -> Iterator[tuple[Fields, Inputs]]:
         return iter(self._kept) if len(self.items) * self.fields.leaves <= _KEPT_LEAVES else self._grown()

@@ -9,7 +9,6 @@ from torch.nn import functional
 from kgdgl.ops.attention import attention_aggregate
 from kgdgl.ops.generators import generator, seed_generators
 from kgdgl.ops.partition import log_partition
-from kgdgl.ops.products import rounded_up
 from kgdgl.recommend.model.history import HistoryRecommender
 from kgdgl.recommend.objective.history_examples import Examples, Splitter
 from kgdgl.recommend.objective.validation import RecommendationProblem, RecommenderObjective
@@ -106,7 +105,7 @@ class HistoryObjective(RecommenderObjective[HistoryRecommender]):
         items, places = distinct(examples.targets.flatten().clamp(min=0), len(self.module.likes))
         shared_ids, shared = self._fields(negatives, self.options.hops, seed).compacted()
         own_ids, own = self._fields(items, self.options.hops, seed + 2).compacted()
-        ids = [rounded_up(shared_ids), own_ids]
+        ids = [shared_ids, own_ids]
         shared_inputs, own_inputs = self.module.inputs(torch.cat(ids)).split(list(map(len, ids)))
         logits = self.module.shared(vectors, shared, shared_inputs) + drawn.correction
         rivals = log_partition(logits, self.likes.known(examples.users), negatives)
