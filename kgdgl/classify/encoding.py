@@ -5,6 +5,7 @@ from collections.abc import Callable
 from torch import Tensor
 
 from kgdgl.classify.options import ClassifierOptions
+from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.nn.encoder import Encoder
 
 
@@ -22,3 +23,9 @@ def encoder_of(
         activation=activation,
         norm=options.norm,
     )
+
+
+def named_rows(relations: Vocabulary, classes: Vocabulary) -> dict[str, Vocabulary]:
+    """The weights of an encoder and its head that have a row for each relation or class."""
+    by_relation = dict.fromkeys(["encoder.relations", "encoder.basis.coefficients"], relations)
+    return by_relation | dict.fromkeys(["head.weight", "head.bias"], classes)

@@ -4,7 +4,10 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from torch import Tensor
+
+from kgdgl.data.vocabulary import Vocabulary
 
 
 def expected_accuracy(probabilities: Tensor, labels: Tensor) -> float:
@@ -43,11 +46,20 @@ class Tally:
             "baseline": {"name": "majority class", "accuracy": guessed / total},
         }
 
-    def by_class(self) -> dict[str, np.ndarray]:
+    def by_class(self, classes: Vocabulary) -> pd.DataFrame:
         examples, found, predicted, guessed = self.counts
-        return {
+        columns = {
+            "class": classes.names.to_pylist(),
             "count": examples,
             "recall": found / examples.clip(1),
             "precision": found / predicted.clip(1),
             "baseline recall": guessed / examples.clip(1),
         }
+        frame = pd.DataFrame(columns)[examples > 0]
+        return frame.sort_values("count", ascending=False, kind="stable", ignore_index=True)
+
+
+def without_repeats(right: np.ndarray, repeated: np.ndarray) -> dict[str, Any]:
+    """Where training had some of the examples too: their number, and the accuracy on any others."""
+    others = {} if repeated.all() else {"accuracy_without_repeats": float(right[~repeated].mean())}
+    return {"repeats": int(repeated.sum()), **others} if repeated.any() else {}

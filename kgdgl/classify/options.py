@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from kgdgl.data.reading_options import ReadingOptions
 from kgdgl.declaration import MAX_DIM, option
 from kgdgl.errors import InputError
 from kgdgl.training.encoder_options import WHOLE_GRAPH, EncoderOptions, SamplingOptions
 from kgdgl.training.run_options import TrainingOptions
 
+#: The shape of the encoder, which `init_from` keeps.
+INHERITED = ("dim", "layers", "composition", "bases", "norm", "residual")
 _PAPER_FORM = {"residual": False, "composition": "corr", "norm": "both", "dim": 32, "layers": 2, "lr": 0.01}
 
 
@@ -26,13 +29,25 @@ class ClassifierOptions(EncoderOptions, TrainingOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class NodeClassifierOptions(SamplingOptions, ClassifierOptions):
+class LabelOptions(ReadingOptions):
+    """How a graph and the labels of its entities are read."""
+
+    label_relation: tuple[str, ...] = option(
+        (), "Leave out these relations, besides the facts found to state the labels; none keeps every fact."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class NodeClassifierOptions(SamplingOptions, ClassifierOptions, LabelOptions):
     """Classifying the entities of one graph."""
 
     regularization: float = option(2.0, "L2 penalty on entity vectors, against the summed loss.", low=0)
+    sharing: bool = option(
+        True, "Scale each entity's vector by how widely the labels' neighbourhoods share it."
+    )
 
     presets: ClassVar[dict[str, dict[str, Any]]] = {
-        "paper": {**_PAPER_FORM, "neighbors": WHOLE_GRAPH, "regularization": 0.0}
+        "paper": {**_PAPER_FORM, "neighbors": WHOLE_GRAPH, "regularization": 0.0, "sharing": False}
     }
 
 

@@ -4,13 +4,13 @@ import logging
 from pathlib import Path
 from typing import Any
 
+from kgdgl.classify.options import LabelOptions
 from kgdgl.cli.flags import add_format
 from kgdgl.cli.inputs import FILES, GRAPHS, LIKES, LINKS, NODES, Inputs, add_files, given_files
 from kgdgl.cli.messages import log
 from kgdgl.cli.option_flags import add_options, given_options
 from kgdgl.cli.output import print_object
 from kgdgl.cli.parser import Arguments, Commands
-from kgdgl.data.reading_options import ReadingOptions
 from kgdgl.declaration import declared
 from kgdgl.errors import InputError
 from kgdgl.links.options import TripleOptions
@@ -20,7 +20,7 @@ from kgdgl.training.run_options import TrainingOptions
 _TRAINING_ONLY = {entry.name for entry in declared(TrainingOptions)} - {"holdout", "seed"}
 _OPTIONS = {
     entry.name: entry
-    for entry in (*declared(TripleOptions), *declared(InteractionOptions))
+    for entry in (*declared(TripleOptions), *declared(LabelOptions), *declared(InteractionOptions))
     if entry.name not in _TRAINING_ONLY
 }
 
@@ -51,7 +51,7 @@ def _read(files: dict[str, Path], args: Arguments) -> Any:
     if "interactions" in files:
         reader, options = RecommendationData, _options_for(LIKES, InteractionOptions, args)
     elif "labels" in files:
-        reader, options = NodeData, _options_for(NODES, ReadingOptions, args)
+        reader, options = NodeData, _options_for(NODES, LabelOptions, args)
     else:
         reader, options = LinkData, _options_for(LINKS, TripleOptions, args)
     return reader.read(**files, options=options)

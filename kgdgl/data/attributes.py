@@ -103,10 +103,16 @@ def with_titles(kg: KnowledgeGraph, source: "Source | None", columns: Columns) -
     )
 
 
-def entity_features(source: "Source | None", entities: Vocabulary, columns: Columns) -> np.ndarray | None:
+def entity_features(
+    source: "Source | None", entities: Vocabulary, columns: Columns, without: str | None = None
+) -> np.ndarray | None:
+    """without: the name of the column of labels, which one table may hold beside the features."""
     if source is None:
         return None
     table = read_features(source, entities, columns)
+    if table.table.named and any(column.name == without for column in table.table.others):
+        logger.warning("The column %s holds the labels, so it is no feature.", without)
+        table.table.others = [column for column in table.table.others if column.name != without]
     return table.vectors(table.matched(entities), len(entities))
 
 

@@ -1,5 +1,6 @@
 """A DGL graph and what its fields hold, under the names that DGL's own data sets give them."""
 
+import math
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
+from kgdgl.data import format_1
 from kgdgl.data.facts import UNTYPED, Facts
 from kgdgl.data.numbering import numbered
 from kgdgl.data.vocabulary import Vocabulary
@@ -68,7 +70,7 @@ class DGLFields:
 
     def features(self) -> dict[str, np.ndarray] | None:
         """A table of features. A node has the middle value in the columns of the other types."""
-        blocks = self.feature_blocks()
+        blocks = {ntype: block for ntype, block in self.feature_blocks().items() if block.size}
         if not blocks:
             return None
         values = side_by_side(list(blocks.values()), lambda block: np.quantile(block, 0.5, 0, method="lower"))
@@ -77,9 +79,9 @@ class DGLFields:
         }
 
     def feature_blocks(self, names: tuple[str, ...] = FEATURES) -> dict[str, np.ndarray]:
-        """[nodes, width] for each type that has nodes with features."""
-        found = {ntype: field(self.graph.nodes[ntype].data, names) for ntype in self.graph.ntypes}
-        return {t: each.reshape(len(each), -1) for t, each in found.items() if each is not None and each.size}
+        """[nodes, width] for each type that has features."""
+        found = {ntype: _field(self.graph.nodes[ntype].data, names) for ntype in self.graph.ntypes}
+        return {t: x.reshape(len(x), math.prod(x.shape[1:])) for t, x in found.items() if x is not None}
 
     def labels(self, part: str) -> pa.Table | None:
         """A table of the nodes that the masks put in `part`, and their classes. -1 and NaN are no class."""
@@ -125,11 +127,10 @@ class DGLFields:
         return ids
 
 
-def field(data: Mapping[str, Any], names: tuple[str, ...]) -> np.ndarray | None:
-    """The first of these fields that the nodes or edges have."""
-    for values in (data[name].detach().cpu() for name in names if name in data):
-        return (values.float() if values.is_floating_point() and values.itemsize < 4 else values).numpy()
-    return None
+def array_of(values: Any) -> np.ndarray:
+    """numpy has no bfloat16."""
+    values = values.detach().cpu()
+    return (values.float() if values.is_floating_point() and values.itemsize < 4 else values).numpy()
 
 
 def side_by_side(blocks: list[np.ndarray], filling: Any) -> np.ndarray:
@@ -145,8 +146,13 @@ def side_by_side(blocks: list[np.ndarray], filling: Any) -> np.ndarray:
     )
 
 
+def _field(data: Mapping[str, Any], names: tuple[str, ...]) -> np.ndarray | None:
+    """The first of these fields that the nodes or edges have."""
+    return None if format_1.IN_FORCE.get() else next((array_of(data[n]) for n in names if n in data), None)
+
+
 def _column(data: Mapping[str, Any], names: tuple[str, ...]) -> np.ndarray | None:
-    values = field(data, names)
+    values = _field(data, names)
     if values is not None and values.size != len(values):
         raise InputError(
             f"The graph's {next(name for name in names if name in data)} has the shape {list(values.shape)}. "

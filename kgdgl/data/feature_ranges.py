@@ -6,6 +6,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from kgdgl.data import format_1
+
 logger = logging.getLogger("kgdgl")
 
 _SAMPLED_ROWS = 4096
@@ -41,6 +43,8 @@ class FeatureRanges:
     @classmethod
     def of(cls, values: np.ndarray, rows: np.ndarray | None = None) -> Self:
         """values: [n, F], finite. rows: those that count, if not all."""
+        if format_1.IN_FORCE.get():
+            return cls()
         rows = np.arange(len(values)) if rows is None else rows
         sample = values[rows[:: 1 + len(rows) // _SAMPLED_ROWS]].T.astype(np.float64, order="C")
         found = map(_range, range(len(sample)), sample, values.min(0), values.max(0))

@@ -30,6 +30,12 @@ def titled_like(names: Vocabulary, earlier: Vocabulary) -> Vocabulary:
     return inherited if names.titles is None else inherited.titled(names.titles)
 
 
+def features_like(names: Vocabulary, earlier: Vocabulary, features: np.ndarray) -> np.ndarray:
+    """The earlier row of each of `names`, and NaN for a new one."""
+    rows = earlier.positions_of(names)
+    return np.where(rows[:, None] >= 0, features[rows], np.float32("nan"))
+
+
 def _typed_like(kg: KnowledgeGraph, entities: Vocabulary, relations: Vocabulary) -> KnowledgeGraph:
     """A known name keeps its type. A new one takes the type that its relations take at that end."""
     assert entities.type_ids is not None

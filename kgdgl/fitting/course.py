@@ -3,12 +3,15 @@
 import dataclasses
 import logging
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol
 
 import torch
 
 from kgdgl.answers.predictor import Predictor
+from kgdgl.data.format_1 import read_as_format_1
+from kgdgl.errors import InputError
 from kgdgl.fitting.job import Fitted, Job, RunRecord
 from kgdgl.fitting.trainer import Trained, Trainer
 from kgdgl.ops.generators import seed_generators
@@ -44,6 +47,10 @@ def fit[O: TrainingOptions, P: Predictor, D: Data](
     given = _carried_over(asked, keywords, earlier.record.given.changed()) if earlier else asked
     with started(given, destination) as run:
         data = read(given, earlier.predictor if earlier else None)
+        if (resumed := run.format_1_data()) not in (None, data.fingerprint):
+            with suppress(InputError):
+                older = read_as_format_1(lambda: read(asked, None))
+                data = older if older.fingerprint == resumed else data
         record = RunRecord(
             given, given, summary=dict(data.summary), request=_request(job, asked, data, earlier)
         )

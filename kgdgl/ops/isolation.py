@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from kgdgl.errors import refusing_without_memory
 from kgdgl.ops.generators import generator_scope
 
 _FLOAT_FACTORIES = {
@@ -23,8 +24,10 @@ def isolated() -> Iterator[None]:
     """A block with float32 and the CPU as defaults, gradients on, and no autocast. Also a decorator.
 
     It changes nothing that another thread can see, and whatever it seeds lasts no longer than it does.
+    Running out of memory in it is an InputError.
     """
     with torch.inference_mode(False), torch.enable_grad(), generator_scope(), ExitStack() as stack:
+        stack.enter_context(refusing_without_memory())
         for device in "cpu", "cuda":
             if torch.is_autocast_enabled(device):
                 stack.enter_context(torch.autocast(device, enabled=False))

@@ -11,9 +11,9 @@ from typing import Any
 
 import torch
 
-from kgdgl.errors import InputError, refusing_without_memory
+from kgdgl.errors import InputError
 from kgdgl.store.folder import Folder, claim
-from kgdgl.store.manifest import CHECKPOINT, MODEL, read_manifest
+from kgdgl.store.manifest import CHECKPOINT, MODEL, read_manifest, unchecked_facts
 from kgdgl.training.machine import borrowed, training_device
 from kgdgl.training.ranks import Ranks
 from kgdgl.training.run_options import TrainingOptions
@@ -51,6 +51,17 @@ class Run:
     def deadline(self, minutes: float | None) -> float | None:
         return None if minutes is None else self._started + 60 * minutes
 
+    def format_1_data(self) -> str | None:
+        """The fingerprint of the data of the run to resume, if that run began in format 1."""
+
+        def fingerprint() -> str | None:
+            assert self.folder
+            facts = unchecked_facts(self.folder.path, CHECKPOINT) or unchecked_facts(self.folder.path, MODEL)
+            request = {"format": facts.get("format"), **facts.get("request", {})}
+            return request.get("data") if request["format"] == 1 else None
+
+        return self.ranks.led(fingerprint) if self.destination.resume else None
+
     def begin(self, request: dict[str, Any]) -> bool:
         """Pick up the checkpoint, if this run is to resume. False if the run has already finished.
 
@@ -86,6 +97,7 @@ class Run:
             self.folder.remove(CHECKPOINT)  # a kill may have left some of its files
             return None
         self.files = manifest.files
+        manifest.facts["request"].setdefault("format", manifest.facts["format"])  # the one that it began in
         return {key: manifest.facts[key] for key in self.notes}
 
 
@@ -96,7 +108,6 @@ def started(options: TrainingOptions, destination: Destination) -> Iterator[Run]
         raise InputError("To resume, give out: the folder of the interrupted run.")
     device = training_device(options.device)
     with (
-        refusing_without_memory(),
         delivering_signals(),
         borrowed(device, options.threads),
         ExitStack() as stack,
@@ -117,8 +128,9 @@ def _differences(then: dict[str, Any], now: dict[str, Any]) -> list[str]:
     def shown(value: Any) -> str:
         return "unset" if value is None else str(list(value) if isinstance(value, tuple) else value)
 
+    # An option that is newer than the earlier run makes no difference.
     return [
         "other data" if name == "data" else f"{name} {shown(then.get(name))}, not {shown(value)}"
         for name, value in now.items()
-        if shown(then.get(name)) != shown(value)
+        if name in (then or now) and shown(then.get(name)) != shown(value)
     ]

@@ -6,7 +6,7 @@ import torch
 from kgdgl import InputError
 from kgdgl.classify.graphs.data import GraphData
 from kgdgl.classify.nodes.data import NodeData
-from kgdgl.data.reading_options import ReadingOptions
+from kgdgl.classify.options import LabelOptions
 
 CHAIN = pd.DataFrame({"head": [f"n{i}" for i in range(100)], "relation": "value", "tail": "1.0"})
 TU = {
@@ -29,7 +29,7 @@ def tu(file):
 
 def test_labels_are_split_by_class_and_a_rare_class_stays_in_training():
     labels = pd.DataFrame({"node": CHAIN["head"], "class": ["a"] * 79 + ["b"] * 20 + ["rare"]})
-    data = NodeData.read(CHAIN, labels, options=ReadingOptions(holdout=0.2))
+    data = NodeData.read(CHAIN, labels, options=LabelOptions(holdout=0.2))
     counts = [
         np.bincount(rows[:, 1], minlength=3).tolist()
         for rows in (data.train, data.valid.rows, data.test.rows)
@@ -122,3 +122,16 @@ def test_types_or_degrees_stand_in_for_missing_labels():
     )
     assert (typed.features.argmax(1).tolist(), typed.triples.tolist()) == ([0, 1, 1], [[0, 0, 1], [1, 1, 2]])
     assert GraphData.read([dgl.graph(([0, 1], [2, 2]))]).schema.node_labels.names.to_pylist() == ["0", "2"]
+
+
+def test_each_node_type_has_attributes_of_its_own_unless_the_model_has_none():
+    import dgl
+
+    graph = dgl.heterograph({("c", "bond", "o"): ([0], [1]), ("h", "bond", "o"): ([0], [0])})
+    without = GraphData.read([graph]).schema
+    graph.nodes["c"].data["feat"], graph.nodes["o"].data["feat"] = (
+        torch.tensor([[1.0, 2]]),
+        torch.tensor([3.0, 4]),
+    )
+    assert GraphData.read([graph]).features[:, 3:].tolist() == [[1, 2, 0], [0, 0, 0], [0, 0, 3], [0, 0, 4]]
+    assert GraphData.read([graph], like=without).features.shape == (4, 3)

@@ -114,3 +114,40 @@ def test_graphs_need_no_edges():
 def test_unusable_labels_are_refused(rings, options, labels, cause):
     with pytest.raises(InputError, match=cause):
         kgdgl.GraphClassifier(**options).fit(rings[0], labels)
+
+
+@pytest.mark.parametrize("harm", [lambda x: x + 1.7e9, lambda x: np.where(np.arange(40) == 7, 999999, x)])
+def test_an_offset_or_a_wild_cell_does_not_hide_the_deciding_attribute(harm, tmp_path):
+    values = np.random.default_rng(0).uniform(1, 2, 40) * np.resize([-1, 1], 40)
+    graphs = [ring(3, 0) for _ in values]
+    for graph, value in zip(graphs, harm(values), strict=True):
+        graph.ndata["feat"] = torch.full((3,), value, dtype=torch.float64)
+    kgdgl.GraphClassifier(**QUICK).fit(graphs[:30], values[:30] > 0).save(tmp_path)
+    metrics = kgdgl.load(tmp_path).evaluate(graphs[30:], values[30:] > 0)
+    assert metrics["accuracy"] == 1 and "repeats" not in metrics
+
+
+def test_graphs_that_training_had_too_do_not_hide_the_accuracy_on_others(model, rings):
+    metrics = model.evaluate([*rings[0][:3], ring(9, 0)], [*rings[1][:3], "striped"])
+    assert (metrics["accuracy"], metrics["repeats"], metrics["accuracy_without_repeats"]) == (0.75, 3, 0)
+    assert model.metrics["repeats"] > 20
+
+
+def test_a_refresh_matches_node_labels_by_name(model, rings):
+    new = ring(3, 0)
+    new.ndata["label"] -= 1
+    later = kgdgl.GraphClassifier(epochs=1, lr=1e-9, folds=0).fit(
+        [*rings[0], new], [*rings[1], "plain"], init_from=model
+    )
+    before, after = (each.module.members[1].input.linear.weight for each in (model, later))
+    torch.testing.assert_close(after[:, 1:], before)
+
+
+def test_a_refresh_cross_validates_with_a_full_schedule(rings, monkeypatch):
+    monkeypatch.setattr(
+        "kgdgl.classify.graphs.fitting._filled", lambda options, *_: options.filled(epochs=10, lr=0.02)
+    )
+    options = {"folds": 2, "members": 1, "layers": 1, "dim": 8, "batch_size": 30}
+    earlier = kgdgl.GraphClassifier(**options).fit(*rings)
+    later = kgdgl.GraphClassifier().fit(*rings, init_from=earlier)
+    assert later.options.epochs == 2 and later.metrics == earlier.metrics

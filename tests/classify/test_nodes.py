@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -45,7 +47,7 @@ def test_other_forms_learn_too(triples, labels, options):
 
 
 def test_a_large_graph_is_sampled_unasked(triples, labels, monkeypatch):
-    monkeypatch.setattr("kgdgl.classify.nodes.front._WHOLE_GRAPH_VALUES", 100)
+    monkeypatch.setattr("kgdgl.classify.nodes.fitting._SMALL_GRAPH", 100)
     assert kgdgl.NodeClassifier(epochs=1).fit(triples, labels).options.neighbors == 16
 
 
@@ -106,3 +108,83 @@ def test_an_earlier_model_is_matched_by_name(model, triples, labels):
     grown = pd.concat([pd.DataFrame([("0", "adopts", "00")], columns=triples.columns), triples])
     later = kgdgl.NodeClassifier(epochs=1).fit(grown, labels[:70], test=labels[70:], init_from=model)
     assert later.metrics["accuracy"] == 1
+
+
+@pytest.mark.parametrize("harm", [lambda x: x + 1.7e9, lambda x: np.where(np.arange(90) == 7, 999999, x)])
+def test_an_offset_or_a_wild_cell_does_not_hide_the_deciding_feature(triples, harm):
+    values = np.random.default_rng(0).uniform(1, 2, 90) * np.resize([-1, 1], 90)
+    labels = pd.DataFrame({"entity": PEOPLE, "label": values > 0})
+    features = pd.DataFrame({"entity": PEOPLE, "x": harm(values)})
+    model = kgdgl.NodeClassifier(layers=0, **QUICK).fit(
+        triples, labels[:60], test=labels[60:], features=features
+    )
+    assert model.metrics["accuracy"] == 1
+
+
+def test_a_refresh_keeps_types_titles_features_and_options(triples, labels, tmp_path):
+    described = {
+        "types": pd.DataFrame({"entity": PEOPLE, "type": "person"}),
+        "names": pd.DataFrame({"entity": PEOPLE, "title": [f"No. {name}" for name in PEOPLE]}),
+        "features": pd.DataFrame({"entity": PEOPLE, **{f"x{k}": np.arange(90) % 3 == k for k in range(3)}}),
+    }
+    options = QUICK | {"layers": 0, "dropout": 0.1, "label_relation": "owns"}
+    kgdgl.NodeClassifier(**options).fit(triples, labels, out=tmp_path, **described)
+    grown = pd.concat([triples, pd.DataFrame([("new", "lives_in", "town1")], columns=triples.columns)])
+    later = kgdgl.NodeClassifier(epochs=1).fit(grown, labels, init_from=tmp_path)
+    answers = later.predict(["001", "new"])
+    assert (answers["entity_type"].tolist(), answers["entity_title"][0]) == (["person"] * 2, "No. 001")
+    assert (later.metrics["accuracy"], later.options.dropout, later.summary["label_facts"]) == (1, 0.1, 90)
+
+
+def test_the_guess_for_a_stranger_counts_the_labels_that_we_held_out(triples, labels, tmp_path):
+    labels = labels.assign(label=np.where(np.arange(90) < 59, "many", "few"))
+    kgdgl.NodeClassifier(epochs=1, holdout=0.4).fit(triples, labels).save(tmp_path)
+    assert kgdgl.load(tmp_path).predict("x", unknown="popular").values.tolist() == [["x", "many", 59 / 90]]
+
+
+@pytest.mark.parametrize("option", [{"dim": 64}, {"neighbors": 4}, {"residual": False}, {"holdout": 0}])
+def test_an_option_changes_what_it_names(triples, labels, monkeypatch, option):
+    monkeypatch.setattr("kgdgl.classify.nodes.fitting._SMALL_GRAPH", 400)
+    parts = {"labels": labels[:70], "valid": labels[70:]}
+    usual, changed = (kgdgl.NodeClassifier(epochs=1, **each).fit(triples, **parts) for each in ({}, option))
+    assert changed.options == dataclasses.replace(usual.options, **option)
+    assert torch.equal(changed.module.sharing, usual.module.sharing)
+
+
+@pytest.mark.parametrize("homogeneous", [False, True])
+def test_a_dgl_graph_brings_its_labels_masks_and_features(homogeneous):
+    import dgl
+
+    ids = torch.arange(60)
+    graph = dgl.heterograph({("author", "writes", "paper"): (ids % 7, ids)})
+    fields = {"label": torch.where(ids < 58, ids % 3, -1), "feat": torch.eye(3)[ids % 3]}
+    fields |= {"train_mask": ids < 30, "val_mask": (ids >= 35) & (ids < 45), "test_mask": ids >= 45}
+    graph = dgl.graph((ids % 7, ids)) if homogeneous else graph
+    graph.nodes[graph.ntypes[-1]].data.update(fields)
+    model = kgdgl.NodeClassifier(layers=0, **QUICK).fit(graph)
+    assert [model.summary[part] for part in ("train", "valid", "test")] == [30, 10, 13]
+    assert model.metrics["accuracy"] == 1 and model.evaluate(graph) == model.metrics
+
+
+def test_labels_must_come_from_somewhere(triples):
+    with pytest.raises(InputError, match="Give labels"):
+        kgdgl.NodeClassifier().fit(triples)
+
+
+def test_a_query_that_runs_out_of_gpu_memory_is_refused(model, monkeypatch):
+    def exhaust(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB.")
+
+    monkeypatch.setattr("kgdgl.classify.nodes.model.NodeModel.encode", exhaust)
+    with pytest.raises(InputError, match="ran out of memory"):
+        model.embeddings()
+
+
+def test_a_refresh_moves_each_row_to_its_new_id(model, triples, labels):
+    grown = pd.concat([pd.DataFrame([("0", "adopts", "00")], columns=triples.columns), triples])
+    more = pd.concat([pd.DataFrame([("0", "A")], columns=labels.columns), labels])
+    before = model.module
+    after = kgdgl.NodeClassifier(epochs=1, lr=1e-9).fit(grown, more, init_from=model).module
+    torch.testing.assert_close(after.entities.weight[2:], before.entities.weight)
+    torch.testing.assert_close(after.encoder.relations[[1, 2, 3, 5, 6, 7]], before.encoder.relations)
+    torch.testing.assert_close(after.head.weight[1:], before.head.weight)

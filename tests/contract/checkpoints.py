@@ -18,12 +18,15 @@ KEPT = Path(__file__).with_name("format_1_checkpoints")
 RUNS = {name: (name, {}) for name in CLASSES} | {
     "KGCN-paper": ("KGCN", {"architecture": "paper"}),
     "CompGCN-features": ("CompGCN", {}),
+    "NodeClassifier-extreme-features": ("NodeClassifier", {}),
 }
 
 
 def resumed(run, data, out):
     name, options = RUNS[run]
     features = pd.DataFrame({"entity": range(20), "size": range(20), "odd": [0, 1] * 10})
+    if "extreme" in run:
+        features = features.assign(size=features["size"] * 1e3 + 1.7e9, odd=[999999, *features["odd"][1:]])
     given = {"features": features} if run.endswith("features") else {}
     return fitted(name, data, {"dim": 4, "checkpoint_seconds": 0, **options}, out=out, resume=True, **given)
 

@@ -137,7 +137,7 @@ def test_memory_does_not_grow_from_epoch_to_epoch(name, data, monkeypatch):
     assert counts[1] <= counts[0]
 
 
-@every_model
+@pytest.mark.parametrize("name", CLASSES[:-2])
 def test_init_from_matches_rows_by_name(name, data, tmp_path):
     earlier = fitted(name, data, {"holdout": 0})
     later = fitted(

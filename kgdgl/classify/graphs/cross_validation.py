@@ -1,4 +1,4 @@
-"""Splitting labelled graphs, and cross-validating a graph classifier."""
+"""Cross-validating a graph classifier."""
 
 import dataclasses
 import logging
@@ -6,44 +6,17 @@ import statistics
 from typing import Any
 
 import numpy as np
-import torch
 
-from kgdgl.classify.classifier import majority_of
+from kgdgl.classify.classes import majority_of
+from kgdgl.classify.graphs.data import GraphData
 from kgdgl.classify.graphs.objective import GraphSplit
-from kgdgl.classify.metrics import Tally
+from kgdgl.classify.metrics import Tally, without_repeats
 from kgdgl.classify.options import GraphClassifierOptions
-from kgdgl.data.splits import TEST, TRAIN, VALID, Holdout
 from kgdgl.errors import InputError
 from kgdgl.sampling.graph_batches import GraphSet
 from kgdgl.training.trials import Trials
 
 log = logging.getLogger("kgdgl")
-_MAX_HELD_OUT = 5000
-
-
-def split_of(
-    graphs: GraphSet,
-    labels: np.ndarray,
-    options: GraphClassifierOptions,
-    test: np.ndarray | None = None,
-    taught: np.ndarray | None = None,
-) -> GraphSplit:
-    """Parts with the classes in proportion. Given the mask `test`, only validation is carved out.
-
-    The graphs `taught` train, whatever their lot.
-    """
-    parts = np.full(len(labels), TEST, np.int8)
-    rest = np.ones(len(labels), bool) if test is None else ~test
-    parts[rest] = Holdout.beside(None, test, options.holdout, options.seed, _MAX_HELD_OUT).by_class(
-        labels[rest]
-    )
-    if taught is not None:
-        parts[taught] = TRAIN
-    arrays = labels, *(np.flatnonzero(parts == part) for part in (TRAIN, VALID, TEST))
-    everything, train, valid, held = (
-        torch.tensor(ids, device=graphs.features.device).long() for ids in arrays
-    )
-    return GraphSplit(graphs, everything, train, valid, held)
 
 
 def folds_of(labels: np.ndarray, folds: int, seed: int) -> np.ndarray:
@@ -55,33 +28,39 @@ def folds_of(labels: np.ndarray, folds: int, seed: int) -> np.ndarray:
 
 
 def cross_validated(
-    graphs: GraphSet, labels: np.ndarray, classes: int, options: GraphClassifierOptions, trials: Trials
+    data: GraphData, graphs: GraphSet, options: GraphClassifierOptions, trials: Trials
 ) -> tuple[Tally, dict[str, Any]]:
-    """The tally of every graph, classified by a model that never saw it, and figures over the folds."""
-    folds = folds_of(labels, options.folds, options.seed)
+    """The tally and the metrics of all graphs, each classified by a model trained on the other folds."""
+    labels = data.required_labels()
+    folds, repeated = folds_of(labels, options.folds, options.seed), np.zeros(len(labels), bool)
     predicted, majority = np.empty_like(labels), np.empty_like(labels)
     accuracies, curves = [], []
     for fold in range(options.folds):
         test = folds == fold
-        predicted[test], curve = _trained_fold(split_of(graphs, labels, options, test), options, trials)
+        split = GraphSplit.of(labels, options, test)
+        predicted[test], curve = _trained_fold(graphs, split, options, trials)
         majority[test] = majority_of(labels[~test])
+        repeated[test] = np.isin(data.digests[test], data.digests[split.train])
         accuracies.append(float(np.mean(predicted[test] == labels[test])))
         curves.append(curve or accuracies[-1:])
         log.info("Fold %d of %d: accuracy %.3f.", fold + 1, options.folds, accuracies[-1])
-    figures = {
+    tally = Tally.of(labels, predicted, majority, len(data.schema.classes))
+    return tally, tally.metrics("cross-validation") | {
         "folds": options.folds,
         "accuracy_std": statistics.pstdev(accuracies),
         "paper_protocol_accuracy": _best_shared_epoch(curves),
+        **without_repeats(predicted == labels, repeated),
     }
-    return Tally.of(labels, predicted, majority, classes), figures
 
 
-def _trained_fold(split: GraphSplit, options: GraphClassifierOptions, trials: Trials) -> list[Any]:
+def _trained_fold(
+    graphs: GraphSet, split: GraphSplit, options: GraphClassifierOptions, trials: Trials
+) -> list[Any]:
     """The classes predicted for the fold, and its accuracy at each validation."""
     watched = dataclasses.replace(split, curve=[])
 
     def measure(module: Any) -> list[Any]:
-        return [module.probabilities(split.graphs, split.test).argmax(1).tolist(), watched.curve]
+        return [module.classify(graphs, split.test)[1].tolist(), watched.curve]
 
     return trials.measure(watched, options, measure, share=1 / (options.folds + 1))
 

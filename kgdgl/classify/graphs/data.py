@@ -7,13 +7,16 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+import torch
 
+from kgdgl.classify.classes import class_ids
 from kgdgl.classify.graphs.small_graphs import SmallGraphs, from_dgl, read_tu
-from kgdgl.classify.nodes.data import class_ids
+from kgdgl.data.feature_ranges import FeatureRanges
 from kgdgl.data.numbering import fingerprint, mixed, name_hashes, numbered
 from kgdgl.data.summary import announced
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
+from kgdgl.sampling.graph_batches import GraphSet
 from kgdgl.tables.column import Column
 from kgdgl.tables.folders import path_of
 from kgdgl.tables.reading import read_table
@@ -33,6 +36,12 @@ class GraphSchema:
     relations: Vocabulary
     classes: Vocabulary
     attributes: int
+    ranges: FeatureRanges
+
+    @property
+    def sizes(self) -> tuple[int, int, int]:
+        """The numbers of features, relations and classes."""
+        return len(self.node_labels) + self.attributes, len(self.relations), len(self.classes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +49,7 @@ class GraphData:
     """Graphs end to end. Graph g has the nodes node_offsets[g]:node_offsets[g + 1], and likewise the triples.
 
     features: float32 [N, F], the one-hot node labels and then the attributes. labels: [graphs], -1 for a
-    class that the schema lacks. taught: the graphs that must not be held out.
+    class that the schema lacks. attribute_hashes: uint64 [N], of the attributes as given.
     """
 
     names: Vocabulary
@@ -50,19 +59,25 @@ class GraphData:
     features: np.ndarray
     labels: np.ndarray | None
     schema: GraphSchema
+    attribute_hashes: np.ndarray
     summary: dict[str, Any]
-    taught: np.ndarray | None = None
 
     @classmethod
     def read(cls, graphs: Any, labels: Any = None, *, like: GraphSchema | None = None) -> Self:
         """graphs: a TU folder or DGL graphs. labels: one for each graph. like: a trained model's schema."""
         path = path_of(graphs)
-        raw = from_dgl(graphs) if path is None else read_tu(path if path.is_dir() else path.parent)
+        raw = (
+            read_tu(path if path.is_dir() else path.parent)
+            if path
+            else from_dgl(graphs, like is None or like.attributes > 0)
+        )
         node_labels, node_ids = _numbered(_node_labels(raw), like.node_labels if like else None, "node")
         kinds = np.zeros(len(raw.edges), int) if raw.edge_labels is None else raw.edge_labels
         relations, kinds = _numbered(kinds, like.relations if like else None, "edge")
         classes, class_of = _classes(raw.labels if labels is None else labels, len(raw.sizes), like)
-        schema = like or GraphSchema(node_labels, relations, classes, raw.attributes.shape[1])
+        schema = like or GraphSchema(
+            node_labels, relations, classes, raw.attributes.shape[1], FeatureRanges.of(raw.attributes)
+        )
         node_offsets = np.cumsum([0, *raw.sizes])
         triples = np.stack([raw.edges[:, 0], kinds, raw.edges[:, 1]], 1)[kinds >= 0].astype(np.int32)
         triples = triples[np.argsort(triples[:, 0], kind="stable")]
@@ -74,8 +89,18 @@ class GraphData:
         }
         names = Vocabulary.of(np.arange(len(raw.sizes)) + raw.first_name)
         edge_offsets = np.searchsorted(triples[:, 0], node_offsets)
-        features = _features(raw, node_ids, schema)
-        return cls(names, node_offsets, edge_offsets, triples, features, class_of, schema, announced(summary))
+        arrays = node_offsets, edge_offsets, triples, _features(raw, node_ids, schema), class_of
+        return cls(names, *arrays, schema, _hashes(raw.attributes, schema.ranges), announced(summary))
+
+    def on(self, device: torch.device) -> GraphSet:
+        arrays = self.node_offsets, self.edge_offsets, self.triples, self.features
+        nodes, edges, triples, features = (torch.as_tensor(array, device=device) for array in arrays)
+        return GraphSet(nodes, edges, triples, features, len(self.schema.relations))
+
+    def required_labels(self) -> np.ndarray:
+        if self.labels is None:
+            raise InputError("The graphs have no classes. Give labels, or add a file NAME_graph_labels.txt.")
+        return self.labels
 
     @functools.cached_property
     def fingerprint(self) -> str:
@@ -88,11 +113,18 @@ class GraphData:
         nodes = (np.arange(len(self.features)) - self.node_offsets[:-1].repeat(sizes)).astype(np.uint64) + 1
         if count:
             nodes += name_hashes(self.schema.node_labels)[self.features[:, :count].argmax(1)]
-        nodes = mixed(mixed(nodes) + self.features[:, count:].view(np.uint32).sum(1, dtype=np.uint64))
+        nodes = mixed(mixed(nodes) + self.attribute_hashes)
         heads, kinds, tails = self.triples.T
         if len(kinds):
             np.add.at(nodes, heads, mixed(nodes[tails] + name_hashes(self.schema.relations)[kinds]))
         return np.add.reduceat(mixed(nodes), self.node_offsets[:-1]).view(np.int64)
+
+
+def _hashes(attributes: np.ndarray, ranges: FeatureRanges) -> np.ndarray:
+    """The sum of each row's float32 bits, and of what float32 loses under a large offset."""
+    narrow, centred = attributes.astype(np.float32), [each.column for each in ranges.ranges if each.centred]
+    lost = (attributes[:, centred] - narrow[:, centred]).astype(np.float32)
+    return np.hstack([narrow, lost]).view(np.uint32).sum(1, dtype=np.uint64)
 
 
 def _node_labels(raw: SmallGraphs) -> np.ndarray:
@@ -127,7 +159,7 @@ def _features(raw: SmallGraphs, node_ids: np.ndarray, schema: GraphSchema) -> np
         )
     features = np.zeros((len(raw.attributes), count + width), np.float32)
     features[np.flatnonzero(node_ids >= 0), node_ids[node_ids >= 0]] = 1
-    features[:, count:] = raw.attributes
+    features[:, count:] = schema.ranges.narrowed(raw.attributes)
     return features
 
 

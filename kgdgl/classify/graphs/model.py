@@ -1,5 +1,6 @@
 """Node features, CompGCN layers, pooling over each graph, and a linear layer."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -32,10 +33,15 @@ class GraphModel(nn.Module):
         return torch.stack([member(batch) for member in self.members], 2)
 
     @torch.no_grad()
-    def probabilities(self, graphs: GraphSet, ids: Tensor) -> Tensor:
+    def probabilities(self, graphs: GraphSet, ids: np.ndarray) -> Tensor:
         """[len(ids), classes], for at least one graph."""
         step = 1 + _NODES_PER_PART * len(graphs) // (1 + len(graphs.features))
-        return torch.cat([self(graphs.batch(part)).softmax(1).mean(2) for part in ids.split(step)])
+        parts = torch.tensor(ids, device=graphs.features.device).split(step)
+        return torch.cat([self(graphs.batch(part)).softmax(1).mean(2) for part in parts])
+
+    def classify(self, graphs: GraphSet, ids: np.ndarray) -> tuple[Tensor, Tensor]:
+        """The probability of each graph's likeliest class, and that class."""
+        return self.probabilities(graphs, ids).max(1)
 
 
 class Member(nn.Module):

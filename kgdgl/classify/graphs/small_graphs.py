@@ -8,20 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from kgdgl.data.dgl_fields import DGLFields, is_dgl
+from kgdgl.data.dgl_fields import DGLFields, array_of, is_dgl, side_by_side
 from kgdgl.errors import InputError
 from kgdgl.tables.folders import data_files, listed
 
 _NODE_LABELS = ("node_labels", "node_label", "label", "labels", "_TYPE", "feat", "x")
 _EDGE_LABELS = ("edge_labels", "edge_label", "label", "labels", "etype", "type", "_TYPE", "feat")
 _ATTRIBUTES = ("node_attr", "attr", "feat", "features", "x", "h")
+_LARGEST = np.finfo(np.float32).max
 
 
 @dataclass(frozen=True)
 class SmallGraphs:
     """Nodes are numbered through all the graphs, in their order. Labels are names: numbers or text.
 
-    sizes: [graphs]; edges: [E, 2]; attributes: float32 [N, A]; first_name: the number of the first graph.
+    sizes: [graphs]; edges: [E, 2]; attributes: [N, A]; first_name: the number of the first graph.
     """
 
     sizes: np.ndarray
@@ -64,7 +65,7 @@ def read_tu(folder: Path) -> SmallGraphs:
         for part, rows in (("edge", len(edges)), ("node", len(owners)), ("graph", len(sizes)))
     ]
     edge_labels, node_labels, classes = (None if part is None else part[:, 0] for part in labels)
-    attributes = optional("node_attributes", len(owners), np.float32)
+    attributes = optional("node_attributes", len(owners), np.float64)
     attributes = np.empty((len(owners), 0), np.float32) if attributes is None else attributes
     return SmallGraphs(sizes, edges, edge_labels, node_labels, attributes, classes, 1)
 
@@ -80,7 +81,7 @@ def _numbers(path: Path, dtype: type, width: int | None = None, rows: int | None
         raise InputError(
             f"{path} has {len(numbers):,} lines of {numbers.shape[1]} numbers, but needs {wanted}."
         )
-    _refuse(path, ~np.isfinite(numbers).all(1), "numbers must be finite")
+    _refuse(path, ~(abs(numbers) <= _LARGEST).all(1), "numbers must be finite")
     return numbers
 
 
@@ -89,8 +90,11 @@ def _refuse(path: Path, bad: np.ndarray, rule: str) -> None:
         raise InputError(f"{path}, line {bad.argmax() + 1}: {rule}.")
 
 
-def from_dgl(source: Any) -> SmallGraphs:
-    """A batched graph, graphs, or (graph, label) pairs such as a DGL data set yields."""
+def from_dgl(source: Any, typed_attributes: bool) -> SmallGraphs:
+    """A batched graph, graphs, or (graph, label) pairs such as a DGL data set yields.
+
+    typed_attributes: whether to read the attributes of graphs with several node types.
+    """
     import dgl
 
     if is_dgl(source):
@@ -101,17 +105,19 @@ def from_dgl(source: Any) -> SmallGraphs:
     if not graphs or not all(is_dgl(graph) and graph.num_nodes() for graph in graphs):
         raise InputError("Expected a TU folder, or a list of DGL graphs with at least one node each.")
     sizes = np.array([graph.num_nodes() for graph in graphs])
-    edges, *fields = zip(*map(_parts, graphs), strict=True)
+    edges, *fields = zip(*(_parts(graph, typed_attributes) for graph in graphs), strict=True)
     edge_labels, node_labels, attributes = (_joined(field) for field in fields)
     ends = np.concatenate([own + start for own, start in zip(edges, np.cumsum(sizes) - sizes, strict=True)])
     attributes = np.empty((sizes.sum(), 0)) if attributes is None else attributes
-    if not np.isfinite(attributes).all():
+    if not (abs(attributes) <= _LARGEST).all():
         raise InputError("The node features hold NaN or infinity. Replace them with numbers.")
     labels = [entry[1] for entry in entries] if paired else None
-    return SmallGraphs(sizes, ends, edge_labels, node_labels, attributes.astype(np.float32), labels, 0)
+    return SmallGraphs(sizes, ends, edge_labels, node_labels, attributes, labels, 0)
 
 
-def _parts(graph: Any) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None, np.ndarray | None]:
+def _parts(
+    graph: Any, typed_attributes: bool
+) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None, np.ndarray | None]:
     """One graph's edges, edge labels, node labels and attributes. Types, if it has any, are its labels."""
     kinds: np.ndarray | None
     if graph.etypes != ["_E"]:
@@ -119,15 +125,21 @@ def _parts(graph: Any) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None
         edges = np.stack([facts.heads, facts.tails], 1)
         kinds = facts.relations.names_of(facts.kinds).astype(str)
         if len(graph.ntypes) > 1:
-            return edges, kinds, np.asarray(facts.entities.types_of(np.arange(graph.num_nodes())), str), None
+            types = np.asarray(facts.entities.types_of(np.arange(graph.num_nodes())), str)
+            return edges, kinds, types, _typed_attributes(graph) if typed_attributes else None
     else:
         edges = np.stack([end.cpu().numpy() for end in graph.edges()], 1)
         kinds = _labels(graph.edata, _EDGE_LABELS)
     vectors = (graph.ndata[name] for name in _ATTRIBUTES if name in graph.ndata)
-    floats = (
-        each.detach().float().cpu().numpy().reshape(len(each), -1) for each in vectors if not _is_label(each)
-    )
+    floats = (array_of(each).reshape(len(each), -1) for each in vectors if not _is_label(each))
     return edges, kinds, _labels(graph.ndata, _NODE_LABELS), next(floats, None)
+
+
+def _typed_attributes(graph: Any) -> np.ndarray | None:
+    """Each type has columns of its own, in which the other types' nodes have zeros."""
+    found = DGLFields(graph).feature_blocks(_ATTRIBUTES)
+    blocks = [found.get(ntype, np.empty((graph.num_nodes(ntype), 0))) for ntype in sorted(graph.ntypes)]
+    return side_by_side(blocks, lambda block: np.zeros(block.shape[1])) if found else None
 
 
 def _labels(fields: Mapping[str, Any], names: tuple[str, ...]) -> np.ndarray | None:

@@ -1,6 +1,5 @@
 """Everything that node classification trains and tests on."""
 
-import functools
 import logging
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +8,13 @@ from typing import Any, Self
 import numpy as np
 import pyarrow.compute as pc
 
+from kgdgl.classify.classes import class_ids
+from kgdgl.classify.nodes.leaks import without_label_facts
+from kgdgl.classify.nodes.record import NodeRecord
+from kgdgl.classify.options import LabelOptions
 from kgdgl.data.attributes import entity_features, with_titles
+from kgdgl.data.dgl_fields import DGLFields, is_dgl
+from kgdgl.data.inheritance import described_like, features_like
 from kgdgl.data.knowledge_graph import KnowledgeGraph
 from kgdgl.data.numbering import fingerprint, numbered
 from kgdgl.data.reading_options import ReadingOptions
@@ -31,76 +36,94 @@ _LABELS = Layout(("entity", "class"), ("type",))
 
 @dataclass(frozen=True, eq=False)
 class NodeData:
-    """The whole graph, and labels as int32 [n, 2] (entity, class)."""
+    """The graph, and labels as int32 [n, 2] (entity, class).
+
+    class_counts: of all labels but the user's own validation and test ones.
+    """
 
     kg: KnowledgeGraph
     classes: Vocabulary
     train: np.ndarray
     valid: HeldOut
     test: HeldOut
+    class_counts: np.ndarray
     features: np.ndarray | None
+    fingerprint: str
     summary: dict[str, Any]
 
     @classmethod
     def read(
         cls,
         triples: Any,
-        labels: Source,
-        valid: "Source | None" = None,
-        test: "Source | None" = None,
+        labels: Any = None,
+        valid: Any = None,
+        test: Any = None,
         *,
         types: "Source | None" = None,
         features: "Source | None" = None,
         names: "Source | None" = None,
-        options: ReadingOptions | None = None,
+        options: LabelOptions | None = None,
+        like: NodeRecord | None = None,
     ) -> Self:
-        """labels, valid, test: tables of entities and their classes. A row with an empty class is skipped."""
-        options = options or ReadingOptions()
-        kg = with_titles(KnowledgeGraph.of(triples, types, options.columns), names, options.columns)
-        labels, valid, test = parts(labels, valid, test, _label_files)
-        given = _Labels.read(labels, kg.entities, options)
+        """labels, valid, test: tables of entities and classes. like: fills in for what is not given."""
+        options = options or LabelOptions()
+        whole = with_titles(KnowledgeGraph.of(triples, types, options.columns), names, options.columns)
+        features, (labels, valid, test) = whole.features_or(features), _sources(whole, labels, valid, test)
+        whole = described_like(whole, like.entities, like.relations) if like else whole
+        given = _Labels.read(labels, whole.entities, options)
         classes, rows = given.for_training()
         drawn = Holdout.beside(valid, test, options.holdout, options.seed, MAX_HELD_OUT).by_class(rows[:, 1])
-        held = {"valid": HeldOut.of(rows[drawn == VALID]), "test": HeldOut.of(rows[drawn == TEST])}
+        train, held = (
+            rows[drawn == TRAIN],
+            {"valid": HeldOut.of(rows[drawn == VALID]), "test": HeldOut.of(rows[drawn == TEST])},
+        )
         for part, source in (("valid", valid), ("test", test)):
             if source is not None:
-                held[part] = read_labels(source, kg.entities, classes, options).beyond(rows, f"{part} labels")
-        train = rows[drawn == TRAIN]
-        summary = kg.summary | {
+                held[part] = read_labels(source, part, whole.entities, classes, options).beyond(
+                    rows, f"{part} labels"
+                )
+        vectors = entity_features(features, whole.entities, options.columns, without=given.column.name)
+        if vectors is None and like and like.features is not None:
+            vectors = features_like(whole.entities, like.entities, like.features.numpy())
+        labelled = train, held["valid"].rows, held["test"].rows
+        kg = without_label_facts(whole, classes, np.concatenate(labelled), options.label_relation)
+        summary = whole.summary | {
+            "label_facts": len(whole.triples) - len(kg.triples),
             "classes": len(classes),
             "labels_outside_the_graph": len(given.entities) - len(rows),
         }
-        summary |= split_summary(train, held["valid"], held["test"])
-        vectors = entity_features(features, kg.entities, options.columns)
-        return cls(kg, classes, train, held["valid"], held["test"], vectors, announced(summary))
-
-    @functools.cached_property
-    def fingerprint(self) -> str:
-        graph = self.kg.entities, self.kg.relations, self.kg.triples, self.features
-        return fingerprint(self.classes, self.train, self.valid.rows, self.test.rows, *graph)
+        summary = announced(summary | split_summary(train, **held))
+        digest = fingerprint(classes, *labelled, whole.entities, whole.relations, whole.triples, vectors)
+        return cls(
+            kg, classes, train, held["valid"], held["test"], np.bincount(rows[:, 1]), vectors, digest, summary
+        )
 
 
 def read_labels(
-    source: Source, entities: Vocabulary, classes: Vocabulary, options: ReadingOptions
+    source: Any, part: str, entities: Vocabulary, classes: Vocabulary, options: ReadingOptions
 ) -> HeldOut:
-    """A table of labels, as entity and class."""
-    given = _Labels.read(one_part(source, "test", _label_files), entities, options)
+    """A table of labels, or those of a folder or a DGL graph for "valid" or "test", as entity and class."""
+    if is_dgl(source) and (source := DGLFields(source).labels(part)) is None:
+        raise InputError(f"The graph has no {part} labels. Give its nodes a label and a {part}_mask.")
+    given = _Labels.read(one_part(source, part, _label_files), entities, options)
     return HeldOut.of(np.stack([given.entities, class_ids(given.classes, classes)[given.labels]], 1))
 
 
-def class_ids(given: Vocabulary, classes: Vocabulary) -> np.ndarray:
-    """The id of each given class. One tool writes 1.0 and TRUE where another writes 1 and True."""
-    plain = [
-        Vocabulary(pc.replace_substring_regex(pc.utf8_lower(each.names), r"^(-?\d+)\.0+$", r"\1"))
-        for each in (given, classes)
-    ]
-    exact = classes.ids(given.names)
-    return np.where(exact >= 0, exact, plain[1].ids(plain[0].names))
+def _sources(kg: KnowledgeGraph, labels: Any, valid: Any, test: Any) -> tuple[Any, Any, Any]:
+    """The training, validation and test labels. A folder's or a DGL graph's fill in for those not given."""
+    if labels is not None:
+        return parts(labels, valid, test, _label_files)
+    if kg.origin is None or (labels := kg.origin.labels("train")) is None:
+        raise InputError(
+            "Give labels: a table of entities and their classes, or a DGL graph's ndata['label']."
+        )
+    valid = kg.origin.labels("valid") if valid is None else valid
+    return labels, valid, kg.origin.labels("test") if test is None else test
 
 
 @dataclass(frozen=True)
 class _Labels:
-    """One row for each labelled entity. entities: -1 outside the graph. labels: ids in `classes`."""
+    """One row for each entity with a class. entities: -1 outside the graph. labels: ids in `classes`."""
 
     column: Column
     classes: Vocabulary

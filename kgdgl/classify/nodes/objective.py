@@ -1,5 +1,6 @@
 """Cross-entropy of labelled entities, on their whole neighbourhoods or on sampled ones."""
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -20,7 +21,7 @@ _VALIDATION_BATCH = 1024
 
 
 class NodeObjective(Objective):
-    """train, valid: int64 [n, 2], as entity and class. Only the labels' neighbourhoods are ever encoded."""
+    """train, valid: [n, 2], as entity and class. Only the labels' neighbourhoods are ever encoded."""
 
     module: NodeModel
 
@@ -29,19 +30,19 @@ class NodeObjective(Objective):
         module: NodeModel,
         index: GraphIndex,
         features: Tensor | None,
-        train: Tensor,
-        valid: Tensor,
+        train: np.ndarray,
+        valid: np.ndarray,
         options: NodeClassifierOptions,
     ) -> None:
         self.module, self.index, self.features, self.options = module, index, features, options
-        self.train, self.valid, self.examples = train, valid, len(train)
-        self.decays = options.preset != "paper"
+        self.train, self.valid = (torch.tensor(rows, device=index.device).long() for rows in (train, valid))
+        self.examples, self.decays = len(train), options.preset != "paper"
         self.validation_cost = 0.5 if options.neighbors == WHOLE_GRAPH else len(valid) / len(train) / 3
-        if options.residual:
-            module.sharing.copy_(sharing(index, train[:, 0], options.layers, options.seed))
+        if options.sharing:
+            module.sharing.copy_(sharing(index, self.train[:, 0], options.layers, options.seed))
         if module.features is not None and features is not None:
             module.features.calibrate(features)
-        self.whole = self._field(train[:, 0], 0) if options.neighbors == WHOLE_GRAPH else None
+        self.whole = self._field(self.train[:, 0], 0) if options.neighbors == WHOLE_GRAPH else None
 
     def optimizers(self) -> list[Optimizer]:
         table, lr = self.module.entities.weight, self.options.lr
