@@ -12,8 +12,8 @@ from bench.peers import MissingPeer, Peer
 from bench.recommenders.sets import MODELS, arguments, files, mapped, protocol, summarised
 from bench.results import report
 from kgdgl.recommend.data.dataset import RecommendationData
-from kgdgl.recommend.facts import RecommenderFacts
-from kgdgl.recommend.metrics import Exam, Scorer, popularity
+from kgdgl.recommend.data.record import Record
+from kgdgl.recommend.metrics.exam import Exam, Scorer, popularity
 from kgdgl.recommend.options import KGCNOptions
 
 IMPLICIT = Peer("implicit", ("implicit==0.7.3",))
@@ -22,10 +22,10 @@ FIGURES = ("auc", "f1", "recall@10", "ndcg@10", "recall@50", "recall@100")
 CPU = torch.device("cpu")
 
 
-def ease(facts: RecommenderFacts) -> Iterator[Scorer]:
+def ease(record: Record) -> Iterator[Scorer]:
     """Steck's closed form (WWW 2019) for each penalty, from one decomposition of the likes."""
-    likes = torch.zeros(len(facts.users), len(facts.items), dtype=torch.float64)
-    likes[tuple(torch.from_numpy(facts.likes.pairs()).T)] = 1
+    likes = torch.zeros(len(record.users), len(record.items), dtype=torch.float64)
+    likes[tuple(torch.from_numpy(record.likes.pairs()).T)] = 1
     squares, left = torch.linalg.eigh(likes @ likes.T)
     right = left.T @ likes
     for penalty in EASE_PENALTIES:
@@ -35,17 +35,17 @@ def ease(facts: RecommenderFacts) -> Iterator[Scorer]:
         yield (likes - penalty * (left @ solved) / diagonal).__getitem__
 
 
-def als(facts: RecommenderFacts) -> Iterator[Scorer]:
+def als(record: Record) -> Iterator[Scorer]:
     with tempfile.TemporaryDirectory() as folder:
-        np.save(Path(folder, "likes.npy"), facts.likes.pairs())
-        settings = IMPLICIT.run("bench.recommenders.als_peer", folder, len(facts.users), len(facts.items))
+        np.save(Path(folder, "likes.npy"), record.likes.pairs())
+        settings = IMPLICIT.run("bench.recommenders.als_peer", folder, len(record.users), len(record.items))
         for number in range(len(settings)):
             with np.load(Path(folder, f"{number}.npz")) as factors:
                 yield torch.from_numpy(factors["users"] @ factors["items"].T).__getitem__
 
 
-def popular(facts: RecommenderFacts) -> Iterator[Scorer]:
-    yield popularity(facts.popularity)
+def popular(record: Record) -> Iterator[Scorer]:
+    yield popularity(record.likes.counts(len(record.items)))
 
 
 BASELINES = {"popularity": popular, "EASE": ease, "ALS": als}
@@ -53,12 +53,12 @@ BASELINES = {"popularity": popular, "EASE": ease, "ALS": als}
 
 def baseline_metrics(name: str, data: str, seed: int) -> dict[str, float]:
     options = KGCNOptions(seed=seed, **protocol(data))
-    facts = RecommenderFacts.of(RecommendationData.read(**files(data), options=options))
+    record = Record.of(RecommendationData.read(**files(data), options=options))
     valid, test = (
-        Exam.of(held, seen, np.arange(len(facts.items)), len(facts.users), seed)
-        for held, seen in ((facts.valid, facts.likes), (facts.test, facts.known))
+        Exam.of(held, seen, np.arange(len(record.items)), len(record.users), seed)
+        for held, seen in ((record.valid, record.likes), (record.test, record.known))
     )
-    best = max(BASELINES[name](facts), key=lambda score: valid.taken(score, CPU).ndcg(10))
+    best = max(BASELINES[name](record), key=lambda score: valid.taken(score, CPU).ndcg(10))
     return test.taken(best, CPU).metrics()
 
 

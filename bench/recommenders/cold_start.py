@@ -6,7 +6,7 @@ from sklearn.metrics import roc_auc_score
 
 from bench.recommenders.sets import MODELS, arguments, files, mapped, summarised
 from bench.results import report
-from kgdgl.recommend.front import RecommendationTask
+from kgdgl.recommend.front import RecommenderFront
 
 FILMS, USERS = 200, 60
 
@@ -17,7 +17,7 @@ def table(role: str) -> pd.DataFrame:
     )
 
 
-def cold_auc(model: RecommendationTask, likes: pd.DataFrame, films: np.ndarray) -> float:
+def cold_auc(model: RecommenderFront, likes: pd.DataFrame, films: np.ndarray) -> float:
     """The mean over users of the AUC among `films`."""
     ranked = model.recommend(likes["user"].unique(), FILMS, candidates=list(films))
     ranked = (

@@ -13,6 +13,10 @@ from bench.results import Row, report
 from kgdgl.benchmarks.timing import Timing, side_by_side
 from kgdgl.cli.allocator import keep_freed_memory
 from kgdgl.recommend.data.dataset import RecommendationData
+from kgdgl.recommend.data.record import Record
+from kgdgl.recommend.fitting import new_objective
+from kgdgl.recommend.model.fixed_fields import new_module
+from kgdgl.recommend.objective.problem import RecommendationProblem
 from kgdgl.training.batches import Batches
 
 RECBOLE = Peer(
@@ -56,7 +60,8 @@ def ours(name: str, options: dict[str, Any]) -> tuple[dict[str, Timing], list[in
     )
     task.fit(**files("ml-100k"))
     data = RecommendationData.read(**files("ml-100k"), options=task.options)
-    objective = task._objective(data, task._build(task.options), task.options)
+    problem = RecommendationProblem.of(record := Record.of(data), task.options, task.device)
+    objective = new_objective(new_module(record, problem.fields, task.options), problem, task.options)
     optimizers, steps = objective.optimizers(), itertools.count()
     batches = Batches(objective.examples, task.options.batch_size, 0, task.device)
 

@@ -52,7 +52,7 @@ class Trials:
             result = self._run.ranks.led(lambda: measure(objective.module)) if measure else end.best
             cut_short = plan.deadline is not None and not end.diverged and not end.schedule.closing
             done.append({"size": size, "steps": end.step if cut_short else plan.steps, "result": result})
-            self._run.checkpoint({})
+            self._run.checkpoint(self._run.files)
         return done[self._count - 1]["result"]
 
     def _plan(self, options: TrainingOptions, epochs: float | None, share: float, steps: int | None) -> Plan:

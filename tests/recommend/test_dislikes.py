@@ -6,7 +6,7 @@ import pytest
 
 import kgdgl
 from kgdgl import InputError, Interactions
-from kgdgl.recommend.data.events import USUAL
+from kgdgl.recommend.data.feedback import USUAL
 from kgdgl.recommend.options import InteractionOptions
 
 

@@ -6,7 +6,7 @@ from sklearn import metrics
 from kgdgl.answers.calibration import Calibration
 from kgdgl.data.splits import HeldOut
 from kgdgl.recommend.data.user_items import UserItems
-from kgdgl.recommend.metrics import Exam
+from kgdgl.recommend.metrics.exam import Exam
 
 USERS, ITEMS = 30, 150
 

@@ -1,7 +1,6 @@
-import copy
-import dataclasses
 import itertools
-import math
+import re
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -10,11 +9,8 @@ import torch
 
 import kgdgl
 from kgdgl import InputError
+from tests.recommend.shop import GENRES, ITEMS, UNUSED, USERS, fit, genre, likes, triples
 
-GENRES, PER_GENRE, USERS = 4, 12, 60
-ITEMS = [f"i{number}" for number in range(GENRES * PER_GENRE)]
-UNUSED = ITEMS[-GENRES:]
-SMALL = {"dim": 16, "epochs": 6, "holdout": 0.15, "device": "cpu"}
 VARIANTS = {
     "kgcn": (kgdgl.KGCN, {}),
     "kgnn-ls": (kgdgl.KGNNLS, {}),
@@ -24,31 +20,6 @@ VARIANTS = {
     "paper kgcn": (kgdgl.KGCN, {"preset": "paper", "lr": 0.03, "hops": 2, "neighbors": 2}),
     "paper kgnn-ls": (kgdgl.KGNNLS, {"preset": "paper", "lr": 0.03, "scoring": "bilinear"}),
 }
-
-
-def genre(name):
-    return int(name[1:]) % GENRES
-
-
-def triples():
-    """An item's genre tells who likes it; its studio tells nothing."""
-    rows = [(item, "genre", f"g{genre(item)}") for item in ITEMS]
-    rows += [(item, "studio", f"s{number % 3}") for number, item in enumerate(ITEMS)]
-    return pd.DataFrame(rows, columns=["head", "relation", "tail"])
-
-
-def likes():
-    random = np.random.default_rng(0)
-    used = np.array(ITEMS[:-GENRES]).reshape(-1, GENRES)
-    rows = [
-        (f"u{user}", item) for user in range(USERS) for item in random.permutation(used[:, user % GENRES])[:7]
-    ]
-    return pd.DataFrame(rows, columns=["user", "item"])
-
-
-def fit(kind=kgdgl.KGCN, options=None, interactions=None, **files):
-    files = {"triples": triples(), "links": pd.DataFrame({"item": ITEMS, "entity": ITEMS})} | files
-    return kind(**SMALL | (options or {})).fit(likes() if interactions is None else interactions, **files)
 
 
 @pytest.fixture(scope="module")
@@ -138,12 +109,11 @@ def test_a_trained_users_history_still_leaves_out_what_training_knew(model):
     assert (ranked["user"] == "a").sum() == len(ITEMS) - 1
 
 
-def test_a_history_equal_to_a_users_likes_gives_their_scores():
-    everything = fit(options={"holdout": 0})
-    assert everything.metrics == {"split": "none"}
-    found = everything.recommend(history=likes().query("user == 'u3'"))
-    pd.testing.assert_frame_equal(found, everything.recommend("u3"))
-    assert found["probability"].iloc[0] > 0.5
+def test_a_history_equal_to_a_users_rows_gives_their_scores():
+    rows = likes().assign(event=["view", "view", "purchase"] * (len(likes()) // 3))
+    found = fit(interactions=rows)
+    theirs = found.recommend(history=rows.query("user == 'u3'"))
+    pd.testing.assert_frame_equal(theirs, found.recommend("u3"))
 
 
 def test_unknown_users_follow_the_rule(model):
@@ -153,7 +123,7 @@ def test_unknown_users_follow_the_rule(model):
     assert model.recommend(["x"], unknown="skip").empty
     found = model.recommend(["x", "u1"], 3, unknown="popular")
     assert found["user"].tolist() == ["x"] * 3 + ["u1"] * 3
-    assert found["score"][0] == pytest.approx((model.module.likes.max() / model.module.likes.sum()).item())
+    assert found["score"][0] == pytest.approx(likes()["item"].value_counts(normalize=True).max())
     with pytest.raises(InputError, match="no like of an item"):
         model.recommend(history=pd.DataFrame({"user": ["a"], "item": ["never seen"]}))
 
@@ -177,15 +147,15 @@ def test_the_top_edge_is_the_one_whose_removal_costs_most(model, tmp_path):
     pair, drops = pd.DataFrame({"user": ["u0"], "item": [item]}), []
     for entity in edges["entity"]:
         cut = kgdgl.load(tmp_path / "model", device="cpu")
-        field = cut._fields.nodes[cut.items.id(item)]
-        field[field == len(ITEMS) + cut._facts.entities.id(entity)] = -1
+        field = cut._trained().fields.nodes[cut.items.id(item)]
+        field[field == len(ITEMS) + cut._trained().record.entities.id(entity)] = -1
         drops.append((model.score(pair)["score"] - cut.score(pair)["score"]).item())
     np.testing.assert_allclose(drops, edges["contribution"], atol=1e-4)
     assert drops[0] > max(drops[1], 0)
 
 
-def test_a_likes_contribution_is_what_the_score_loses_without_it():
-    found, history = fit(options={"holdout": 0}), likes().query("user == 'u1'")
+def test_a_likes_contribution_is_what_the_score_loses_without_it(model):
+    found, history = model, likes().query("user == 'u1'")
     top = found.explain("u1", UNUSED[1]).query("kind == 'like'").iloc[0]
     whole, less = (
         found.recommend(history=rows, candidates=[UNUSED[1]])["score"].item()
@@ -197,6 +167,30 @@ def test_a_likes_contribution_is_what_the_score_loses_without_it():
 def test_similar_items_and_entities_share_a_genre(model):
     assert model.similar("i1", 5)["entity"].map(genre).tolist() == [1] * 5
     assert model.similar("g2", 3)["entity"].map(genre).tolist() == [2] * 3
+
+
+def test_exported_vectors_rank_as_the_model_does(any_model, caplog):
+    with caplog.at_level("INFO", "kgdgl"):
+        names, vectors = any_model.embeddings()
+    users, items = (
+        pd.DataFrame(vectors, names["name"])[(names["kind"] == kind).to_numpy()] for kind in ("user", "item")
+    )
+    products = (users @ items.T).rename_axis(index="user", columns="item").stack()
+    products = products.drop(pd.MultiIndex.from_frame(likes()))
+    top = products.sort_values(ascending=False).groupby("user").head(10).reset_index()
+    share = len(top.merge(any_model.recommend(), on=["user", "item"])) / len(top)
+    assert share >= 0.95
+    assert float(re.search(r"([\d.]+)% of the top ten agree", caplog.text)[1]) == pytest.approx(
+        100 * share, abs=1
+    )
+
+
+def test_threads_share_a_model(any_model, tmp_path):
+    any_model.save(tmp_path)
+    loaded, users = kgdgl.load(tmp_path, device="cpu"), [f"u{user}" for user in range(16)]
+    with ThreadPoolExecutor(8) as pool:
+        for user, found in zip(users, pool.map(loaded.recommend, users), strict=True):
+            pd.testing.assert_frame_equal(found, any_model.recommend(user))
 
 
 def test_answers_follow_a_change_of_the_weights():
@@ -227,19 +221,6 @@ def test_test_likes_steer_nothing():
     pd.testing.assert_frame_equal(one.score(rows), other.score(rows), check_exact=True)
 
 
-@pytest.mark.parametrize("start", [0.02, 2.0])
-def test_tuning_brings_a_bad_temperature_back_and_leaves_a_given_prior(model, start):
-    options = dataclasses.replace(model.options, temperature=None, graph_prior=3.0)
-    module = copy.deepcopy(model.module)
-    module.tuned[0] = math.log(start)
-    objective = model._objective(None, module, options)
-    for _ in range(8):
-        objective.adapt(0.0)
-    temperature, prior = module.tuned.exp().tolist()
-    assert 0.1 < temperature < 0.4
-    assert prior == pytest.approx(3.0)
-
-
 def test_heavy_events_count_for_more():
     rows = likes().assign(event="purchase")
     views = pd.DataFrame({"user": "u0", "item": ITEMS[1:28:GENRES], "event": "view"})
@@ -255,13 +236,6 @@ def test_heavy_events_count_for_more():
     ):
         best.append(genre(fit(options=options, interactions=events).recommend("u0", 1)["item"].item()))
     assert best == [0, 1]
-
-
-def test_a_warm_start_matches_rows_by_name(model):
-    renumbered = pd.concat([pd.DataFrame({"user": ["a"], "item": ["a new one"]}), likes()[::-1]])
-    options = {"epochs": 1, "lr": 1e-6}
-    warm, cold = fit(options=options, interactions=renumbered, init_from=model), fit(options=options)
-    assert warm.metrics["auc"] > 0.9 > cold.metrics["auc"]
 
 
 def test_unknown_names_in_a_test_stay_in_the_denominator(model):

@@ -13,7 +13,7 @@ from kgdgl.data.knowledge_graph import KnowledgeGraph
 from kgdgl.data.numbering import numbered, typed
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
-from kgdgl.recommend.data.amounts import amounts_of
+from kgdgl.recommend.data.numbers import numbers_of
 from kgdgl.tables.column import Column, Source
 from kgdgl.tables.reading import read_table
 from kgdgl.tables.roles import Columns, Layout, bare, words
@@ -149,7 +149,7 @@ def _flattened(column: Column, lists: pa.Array, treatment: str) -> _Values:
 
 def _is_numeric(column: Column) -> bool:
     given = len(_present(np.arange(len(column)), column.texts().combine_chunks(), "").rows)
-    return not _CODES & set(words(column.name)) and np.isfinite(amounts_of(column)).sum() > 0.9 * given
+    return not _CODES & set(words(column.name)) and np.isfinite(numbers_of(column)).sum() > 0.9 * given
 
 
 def _plain(column: Column) -> _Values:
@@ -157,10 +157,10 @@ def _plain(column: Column) -> _Values:
     if not _is_numeric(column):
         return _present(np.arange(len(column)), column.texts().combine_chunks(), "categories")
     column.warn_of_points()
-    amounts = amounts_of(column)
-    rows = np.flatnonzero(np.isfinite(amounts))
+    numbers = numbers_of(column)
+    rows = np.flatnonzero(np.isfinite(numbers))
     lacking = f", missing or unreadable in {len(column) - len(rows):,} rows" * (len(rows) < len(column))
-    distinct, ids = np.unique(amounts[rows], return_inverse=True)
+    distinct, ids = np.unique(numbers[rows], return_inverse=True)
     if len(distinct) <= BINS and 2 * len(distinct) <= len(rows):
         return _Values(rows, pa.array([f"{value:.12g}" for value in distinct]).take(ids), f"numbers{lacking}")
     count = min(BINS, max(2, len(rows) // 2))

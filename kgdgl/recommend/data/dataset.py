@@ -2,10 +2,11 @@
 
 import functools
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from kgdgl.data.inheritance import described_like
 from kgdgl.data.knowledge_graph import KnowledgeGraph
 from kgdgl.data.numbering import among, distinct_rows, fingerprint
 from kgdgl.data.splits import HeldOut, Holdout
@@ -13,11 +14,14 @@ from kgdgl.data.summary import announced, split_summary
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
 from kgdgl.recommend.data.interactions import Interactions, interaction_files
-from kgdgl.recommend.data.item_graph import ItemGraph, links_beside
+from kgdgl.recommend.data.item_graph import ItemGraph, earlier_links, links_beside
 from kgdgl.recommend.data.likes import Likes, given_likes
 from kgdgl.recommend.options import InteractionOptions
 from kgdgl.tables.column import Source
 from kgdgl.tables.folders import one_part, parts
+
+if TYPE_CHECKING:
+    from kgdgl.recommend.data.record import Record
 
 MAX_HELD_OUT = 100_000  # likes in each part, by default
 
@@ -28,7 +32,8 @@ class RecommendationData:
 
     item_entities: [items], -1 where unlinked. item_nodes: the same, with unlinked items numbered after
     the entities. weights: one for each training like, with mean 1. known: every pair of any part, liked
-    or not. features: one row for each node.
+    or not. histories: the likes of the training source before the split, and their weights. features: one
+    row for each node. trial: if nothing validates, the same data as the default would have split it.
     """
 
     users: Vocabulary
@@ -41,8 +46,10 @@ class RecommendationData:
     valid: HeldOut
     test: HeldOut
     known: np.ndarray
+    histories: tuple[np.ndarray, np.ndarray | None]
     features: np.ndarray | None
     summary: dict[str, Any]
+    trial: "RecommendationData | None" = None
 
     @classmethod
     def read(
@@ -58,8 +65,12 @@ class RecommendationData:
         features: "Source | None" = None,
         types: "Source | None" = None,
         options: InteractionOptions | None = None,
+        earlier: "Record | None" = None,
     ) -> Self:
-        """The graph comes from `triples`, with or without `links`, or from the catalogue `items`."""
+        """The graph comes from `triples`, with or without `links`, or from the catalogue `items`.
+
+        earlier: a model whose links, types and titles stand in for those that are not given.
+        """
         options = options or InteractionOptions()
         if (triples is None) == (items is None) or (
             items is not None and (links is not None or types is not None)
@@ -69,7 +80,8 @@ class RecommendationData:
             links = links_beside(triples, interactions)
         interactions, valid, test = parts(interactions, valid, test, interaction_files)
         log = Interactions.of(interactions, options.columns, strict=True)
-        graph = _item_graph(log.items, triples, links, items, types, options).titled(names, options.columns)
+        graph = _item_graph(log.items, triples, links, items, types, options, earlier)
+        graph = graph.titled(names, options.columns, earlier)
         likes = Likes.of(log, graph.items, options)
         if (min_rating := log.min_rating(options)) is not None:  # the held-out files share its scale
             options = replace(options, min_rating=min_rating)
@@ -86,7 +98,9 @@ class RecommendationData:
         summary = graph.kg.summary | likes.summary | _link_summary(graph, likes.pairs)
         summary |= split_summary(train, held["valid"], held["test"]) | overlaps
         summary |= {} if min_rating is None else {"min_rating": min_rating}
-        return cls(
+        if known[1:]:
+            known = [distinct_rows(list(np.concatenate(known).T), (len(likes.users), len(graph.items)))]
+        data = cls(
             likes.users,
             graph.items,
             graph.kg,
@@ -96,12 +110,16 @@ class RecommendationData:
             weights,
             held["valid"],
             held["test"],
-            distinct_rows(list(np.concatenate(known).T), (len(likes.users), len(graph.items)))
-            if known[1:]
-            else known[0],
+            known[0],
+            (likes.pairs, likes.weights()),
             graph.features(graph.kg.features_or(features), options.columns),
             announced(summary),
         )
+        if valid is not None or options.holdout != 0 or earlier:
+            return data
+        usual = Holdout.beside(None, test, None, options.seed, MAX_HELD_OUT)
+        train, weights, held = likes.carved(usual, graph.items)
+        return replace(data, trial=replace(data, train=train, weights=weights, **held))
 
     @functools.cached_property
     def fingerprint(self) -> str:
@@ -120,12 +138,21 @@ def read_test_likes(
 
 
 def _item_graph(
-    used: Vocabulary, triples: Any, links: Any, items: Any, types: Any, options: InteractionOptions
+    used: Vocabulary,
+    triples: Any,
+    links: Any,
+    items: Any,
+    types: Any,
+    options: InteractionOptions,
+    earlier: "Record | None",
 ) -> ItemGraph:
     if items is not None:
         graph = ItemGraph.from_catalogue(items, used, options.columns)
     else:
         kg = KnowledgeGraph.of(triples, types, options.columns)
+        if earlier:
+            kg = described_like(kg, earlier.entities, earlier.relations)
+            links = earlier_links(earlier) if links is None else links
         if links is None:
             graph = ItemGraph.by_name(used, kg)
         else:

@@ -12,7 +12,7 @@ import numpy as np
 from kgdgl.data.numbering import among, keys, numbered
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
-from kgdgl.recommend.data.events import CANCEL, event_weights, given_numbers, middle_rating
+from kgdgl.recommend.data.feedback import CANCEL, event_weights, given_numbers, middle_rating
 from kgdgl.recommend.options import InteractionOptions
 from kgdgl.tables.column import Column, Source
 from kgdgl.tables.folders import data_files, folder_of, listed, split_files, stem, suffix

@@ -4,13 +4,14 @@ import dataclasses
 import logging
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgdgl.data.attributes import Keyed, read_features, read_titles
+from kgdgl.data.inheritance import titled_like
 from kgdgl.data.knowledge_graph import KnowledgeGraph
 from kgdgl.data.numbering import numbered
 from kgdgl.data.vocabulary import Vocabulary
@@ -20,6 +21,9 @@ from kgdgl.tables.folders import data_files, folder_of, path_of, stem, suffix
 from kgdgl.tables.reading import read_table
 from kgdgl.tables.roles import Columns, Layout, words
 from kgdgl.tables.spelling import warn_of_twins
+
+if TYPE_CHECKING:
+    from kgdgl.recommend.data.record import Record
 
 logger = logging.getLogger("kgdgl")
 
@@ -88,8 +92,8 @@ class ItemGraph:
         kept, dropped = (Vocabulary(self.items.names.filter(rows)) for rows in (linked, ~linked))
         return dataclasses.replace(self, items=kept, entities=self.entities[linked], dropped=dropped)
 
-    def titled(self, source: "Source | None", columns: Columns) -> Self:
-        """With a table's titles. An item and its entity share theirs."""
+    def titled(self, source: "Source | None", columns: Columns, earlier: "Record | None") -> Self:
+        """With a table's titles, or else the `earlier` model's. An item and its entity share theirs."""
         items, entities = self.items, self.kg.entities
         if source is not None:
             table = read_titles(source, self._all_names(), columns)
@@ -99,6 +103,8 @@ class ItemGraph:
         if entities.titles is not None:
             inherited = entities.titles.take(pa.array(self.entities, mask=self.entities < 0))
             items = items.titled(inherited if items.titles is None else pc.coalesce(items.titles, inherited))
+        if earlier:
+            items, entities = titled_like(items, earlier.items), titled_like(entities, earlier.entities)
         return dataclasses.replace(self, items=items, kg=dataclasses.replace(self.kg, entities=entities))
 
     def features(self, source: "Source | None", columns: Columns) -> np.ndarray | None:
@@ -157,6 +163,17 @@ def links_beside(*sources: Any) -> Path | None:
         for unused in _link_files(path.parent)[:1]:
             logger.warning("Items are matched to entities by name. To use %s, give it as --links.", unused)
     return None
+
+
+def earlier_links(earlier: "Record") -> pa.Table | None:
+    """A model's links, unless matching by name would give the same items and entities."""
+    linked = np.flatnonzero((entities := earlier.item_entities.numpy()) >= 0)
+    items, names = earlier.items.names.take(linked), earlier.entities.names.take(entities[linked])
+    if items.equals(names) and earlier.known.counts(len(earlier.items)).all():
+        return None
+    logger.info("Items are linked to entities as in the earlier model. To link new ones, give --links.")
+    types = {"type": earlier.entities.types_of(entities[linked])} if earlier.entities.types else {}
+    return pa.table({"item": items, "entity": names, **types})
 
 
 def _link_files(folder: Path) -> list[Path]:

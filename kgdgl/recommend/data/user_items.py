@@ -46,6 +46,10 @@ class UserItems:
     def lengths(self) -> Tensor:
         return self.offsets.diff()
 
+    def counts(self, num_items: int) -> Tensor:
+        """How many users have each item, as float32."""
+        return torch.bincount(self.items, minlength=num_items).float()
+
     def known(self, users: Tensor) -> Known:
         """The users' items, as the ranking and loss operators take them."""
         return Known(self.offsets[users], self.offsets[users + 1], self.items)

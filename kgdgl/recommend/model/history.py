@@ -11,16 +11,14 @@ import math
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from kgdgl.ops.generators import generator
 from kgdgl.ops.lengths import squared_lengths
 from kgdgl.ops.products import product
 from kgdgl.ops.transposition import transposed
-from kgdgl.recommend.data.user_items import UserItems
 from kgdgl.recommend.model.recommender import Inputs, Population, Recommender, run_products
 from kgdgl.recommend.options import RecommenderOptions
-from kgdgl.sampling.fields import Fields, distinct
+from kgdgl.sampling.fields import Fields
 
 _STD = 1e-2
 _SOFTNESS = 0.1  # added to a vector's squared length, so that a new one has no huge gradient
@@ -51,28 +49,29 @@ class HistoryRecommender(Recommender):
         if self.projection is not None:
             nn.init.zeros_(self.projection.weight)
 
-    def users(self, likes: UserItems, ids: Tensor) -> Tensor:
-        own = likes.rows(ids)
-        items, places = distinct(own.items, len(self.likes))
-        return user_vectors(self.directions(items), UserItems(own.offsets, places, own.weights))
+    def queries(self, users: Tensor) -> Tensor:
+        return users / self.tuned[0].exp()
 
     def directions(self, items: Tensor) -> Tensor:
         """The items' own vectors, of about unit length."""
         vectors = self.nodes(items)
         return vectors * (squared_lengths(vectors) + _SOFTNESS).rsqrt().unsqueeze(1)
 
-    def inputs(self, ids: Tensor) -> Inputs:
+    def inputs(self, ids: Tensor, popularity: Tensor | None = None) -> Inputs:
         """In training, some items pass for unused ones. Only entities, of free length, are penalised."""
         rows, items = self.nodes(ids), ids < len(self.likes)
         likes = self.likes[ids * items] * items
         if self.training and self.cold_share:
             likes = likes * (torch.rand_like(likes, generator=generator(likes.device)) >= self.cold_share)
+        popularity = likes if popularity is None else popularity[ids * items] * items
         squares = squared_lengths(rows)
         scales = torch.where(items, (1 - self._graph_share(likes)) * (squares + _SOFTNESS).rsqrt(), 1)
-        return Inputs(self.with_features(ids, rows * scales.unsqueeze(1)), likes, squares * ~items)
+        return Inputs(
+            self.with_features(ids, rows * scales.unsqueeze(1)), likes, popularity, squares * ~items
+        )
 
     def paired(self, users: Tensor, fields: Fields, inputs: Inputs) -> Tensor:
-        (own, likes), queries = _roots(fields, inputs), users / self.tuned[0].exp()
+        (own, shares, biases), queries = self._roots(fields, inputs), self.queries(users)
         graph, pulled = own, queries + self.taste
         if self.layers:
             (*inner, last), scores, levels = self.layers, self.relations(users), inputs.vectors
@@ -80,19 +79,18 @@ class HistoryRecommender(Recommender):
                 levels = layer(fields, levels, scores)
             # The last matrix multiplies one query for each user, not one vector for each pair.
             graph, pulled = last.joined(fields, own, levels, scores), pulled @ last.linear.weight
-        likes = likes.view(len(users), -1)
-        direct = run_products(queries, own) + self._bias(likes)
-        return torch.addcmul(direct, self._graph_share(likes), run_products(pulled, graph))
+        direct = run_products(queries, own) + biases.view(len(users), -1)
+        return torch.addcmul(direct, shares.view_as(direct), run_products(pulled, graph))
 
     def shared(self, users: Tensor, fields: Fields, inputs: Inputs) -> Tensor:
-        (own, likes), queries = _roots(fields, inputs), users / self.tuned[0].exp()
-        direct = product(own, queries.T).add_(self._bias(likes).unsqueeze(1))
+        (own, shares, biases), queries = self._roots(fields, inputs), self.queries(users)
+        direct = product(own, queries.T).add_(biases.unsqueeze(1))
         graph = self._through(users, queries, fields, inputs)
-        return transposed(direct.addcmul_(self._graph_share(likes).unsqueeze(1), graph))
+        return transposed(direct.addcmul_(shares.unsqueeze(1), graph))
 
     def item_vectors(self, fields: Fields, inputs: Inputs) -> Tensor:
-        own, likes = _roots(fields, inputs)
-        return own + self._graph_share(likes).unsqueeze(1) * super().item_vectors(fields, inputs)
+        own, shares, _ = self._roots(fields, inputs)
+        return own + shares.unsqueeze(1) * super().item_vectors(fields, inputs)
 
     def _through(self, users: Tensor, queries: Tensor, fields: Fields, inputs: Inputs) -> Tensor:
         """The graph's term, [trees, users]. The layers are linear, so the queries can go in first."""
@@ -111,21 +109,11 @@ class HistoryRecommender(Recommender):
     def _graph_share(self, likes: Tensor) -> Tensor:
         return 1 / (1 + likes / self.tuned[1].exp())
 
-    def _bias(self, likes: Tensor) -> Tensor:
-        unused = self.popularity[1] if self.training else self.popularity[1] + self.unused_offset
-        return torch.where(
-            likes > 0, self.popularity[0] * (likes.clamp(min=1) / self.typical_likes).log(), unused
-        )
-
-
-def user_vectors(table: Tensor, likes: UserItems) -> Tensor:
-    """The direction of the weighted sum of each user's rows of `table`; zero for a user without any."""
-    sums = functional.embedding_bag(
-        likes.items.long(), table, likes.offsets[:-1], mode="sum", per_sample_weights=likes.weights
-    )
-    return functional.normalize(sums, dim=1)
-
-
-def _roots(fields: Fields, inputs: Inputs) -> tuple[Tensor, Tensor]:
-    rows = fields.rows[0].flatten()
-    return inputs.vectors.index_select(0, rows), inputs.likes.index_select(0, rows)
+    def _roots(self, fields: Fields, inputs: Inputs) -> tuple[Tensor, Tensor, Tensor]:
+        """Each root's own vector, the graph's share in it, and the term for its popularity."""
+        own, likes, popularity = (part.index_select(0, fields.rows[0].flatten()) for part in inputs[:3])
+        term = self.popularity[0] * (popularity.clamp(min=1e-3) / self.typical_likes).log()
+        # The offset stands for a popularity that is not known, so one that is known does not add to it.
+        offset = self.unused_offset * (not self.training)
+        unused = self.popularity[1] + torch.where(popularity > 0, torch.maximum(term, offset), offset)
+        return own, self._graph_share(likes), torch.where(likes > 0, term, unused)

@@ -1,18 +1,21 @@
 """Scoring with a trained recommender, over one fixed field for each entity."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
-from kgdgl.graph.index import GraphIndex
-from kgdgl.graph.relation_counts import RelationCounts
 from kgdgl.recommend.data.user_items import UserItems
+from kgdgl.recommend.model.fixed_fields import FixedFields
+from kgdgl.recommend.model.history import HistoryRecommender
+from kgdgl.recommend.model.paper import PaperRecommender
 from kgdgl.recommend.model.recommender import Inputs, Recommender
-from kgdgl.recommend.options import RecommenderOptions
-from kgdgl.sampling.fields import Fields, counts_of, fixed_neighbors, sampled_neighbors
+from kgdgl.sampling.fields import Fields, distinct
 
 _PART_LEAVES = 1 << 19  # of the trees that are scored together
 _KEPT_LEAVES = 1 << 23  # a catalogue with more is grown again for each batch of users
@@ -21,51 +24,70 @@ _TILE_USERS = 64  # a tile has a multiple of this many, so that its rows are who
 
 
 @dataclass(frozen=True, eq=False)
-class FixedFields:
-    """One draw of neighbours, so that a pair always has the same score.
+class ItemScorer:
+    """Scores of `items` for the users who have `likes`. It holds for as long as the module's weights do.
 
-    nodes, relations: int32 [rows, K], for the items alone if there is one hop, else for every node.
+    popularity: [all items], on the scale of the training likes. trained: [users], who had a like in training.
     """
 
-    nodes: Tensor
-    relations: Tensor
-    counts: RelationCounts
-    hops: int
-    num_relations: int
+    module: Recommender
+    fields: FixedFields
+    likes: UserItems
+    popularity: Tensor
+    trained: Tensor
+    items: Tensor
 
     @classmethod
-    def drawn(cls, index: GraphIndex, items: int, options: RecommenderOptions) -> "FixedFields":
-        rows = torch.arange(items if options.hops < 2 else index.num_targets, device=index.device)
-        draw = sampled_neighbors(index, options.neighbors, [options.seed], options.architecture == "paper")
-        return cls(*draw(rows, 0), counts_of(index), options.hops, index.num_relations)
+    def of(
+        cls, module: Recommender, fields: FixedFields, likes: UserItems, more: UserItems | None = None
+    ) -> Self:
+        """likes: those that trained the module. more: those and others, to make the users and popularity."""
+        device, count, popularity = module.likes.device, len(module.likes), module.likes
+        if (more := more or likes) is not likes:
+            popularity = (more.counts(count) * (len(likes) / len(more))).to(device)
+        trained = (likes.lengths > 0).to(device)
+        return cls(module, fields, more.to(device), popularity, trained, torch.arange(count, device=device))
 
-    @property
-    def leaves(self) -> int:
-        """In each tree."""
-        return int(self.nodes.shape[1] ** self.hops)
-
-    def of(self, items: Tensor) -> Fields:
-        neighbors = fixed_neighbors(self.nodes, self.relations)
-        return Fields.grown(items, self.hops, neighbors, self.counts, self.num_relations)
-
-
-class ItemScorer:
-    """Scores of the items `candidates`, or of all. It holds for as long as the module's weights do."""
-
-    def __init__(
-        self, module: Recommender, fields: FixedFields, likes: UserItems, candidates: Tensor | None = None
-    ) -> None:
-        self.module, self.fields, self.likes = module, fields, likes
-        self.items = (
-            torch.arange(len(module.likes), device=likes.items.device) if candidates is None else candidates
-        )
+    def among(self, items: np.ndarray | Tensor) -> Self:
+        """The same for some of all the items, sorted and distinct."""
+        if len(items) == len(self.items) == len(self.popularity):
+            return self
+        return replace(self, items=torch.as_tensor(items).to(self.items))
 
     def __call__(self, users: Tensor) -> Tensor:
-        """The scores of users by id, [users, candidates]."""
-        return self.for_vectors(self.module.users(self.likes, users))
+        """The scores of users by id, [users, items]."""
+        return self.for_vectors(self.users(users))
+
+    def users(self, ids: Tensor, likes: UserItems | None = None) -> Tensor:
+        """The vectors of the users `ids`, who are rows of `likes` if it is given."""
+        if isinstance(self.module, HistoryRecommender):
+            return self._direction(
+                self.likes.rows(ids) if likes is None else likes.rows(ids.cpu()).to(ids.device)
+            )
+        assert isinstance(self.module, PaperRecommender)
+        vectors, late = self.module.user_table(ids), ~self.trained[ids] & (self.likes.lengths[ids] > 0)
+        if late.any():  # they lean from the usual user toward their likes, as far as users usually lean
+            table = self.module.user_table.weight[self.trained]
+            lean = table.var(0, correction=0).sum().sqrt() * self._direction(self.likes.rows(ids[late]))
+            vectors[late] = table.mean(0) + lean
+        return vectors
+
+    def directions(self, items: Tensor) -> Tensor:
+        """What a like of each item adds to a user. The graph stands in where training saw no like."""
+        if not isinstance(self.module, HistoryRecommender):
+            return self._everything.vectors[items] - self._everything.vectors.mean(0)
+        table, unused = self.module.directions(items), self.module.likes[items] == 0
+        if unused.any():
+            table[unused] = replace(self, items=items[unused]).vectors
+        return table
+
+    @cached_property
+    def vectors(self) -> Tensor:
+        """The items' own, [items, d]."""
+        return torch.cat([self.module.item_vectors(*part) for part in self._parts()])
 
     def for_vectors(self, users: Tensor) -> Tensor:
-        """users: [n, d]. Returns [n, candidates]."""
+        """users: [n, d]. Returns [n, items]."""
         scores, first = users.new_empty(len(users), len(self.items)), 0
         for fields, inputs in self._parts():
             last = first + len(fields.nodes[0])
@@ -80,20 +102,32 @@ class ItemScorer:
         scores = [self.module.likes.new_empty(0)]
         for first in range(0, len(users), count := self._trees_at_once(1 << 17)):
             ids, places = users[first : first + count].unique(return_inverse=True)
-            vectors = self.module.users(self.likes, ids)[places]
+            vectors = self.users(ids)[places]
             scores.append(
                 self.module.paired(vectors, *self.prepared(self.fields.of(items[first:][:count])))[:, 0]
             )
         return torch.cat(scores)
 
-    def item_vectors(self) -> Tensor:
-        """[candidates, d]."""
-        return torch.cat([self.module.item_vectors(*part) for part in self._parts()])
-
     def prepared(self, fields: Fields) -> tuple[Fields, Inputs]:
         """Trees with the inputs of their nodes."""
         ids, fields = fields.compacted()
-        return fields, self.module.inputs(ids)
+        return fields, self.module.inputs(ids, self.popularity)
+
+    def _direction(self, likes: UserItems) -> Tensor:
+        """Of the weighted sum of each user's likes; zero for a user without any."""
+        items, places = distinct(likes.items, len(self.popularity))
+        sums = functional.embedding_bag(
+            places.long(),
+            self.directions(items),
+            likes.offsets[:-1],
+            mode="sum",
+            per_sample_weights=likes.weights,
+        )
+        return functional.normalize(sums, dim=1)
+
+    @cached_property
+    def _everything(self) -> Self:
+        return replace(self, items=torch.arange(len(self.popularity), device=self.items.device))
 
     def _parts(self) -> Iterator[tuple[Fields, Inputs]]:
         return iter(self._kept) if len(self.items) * self.fields.leaves <= _KEPT_LEAVES else self._grown()

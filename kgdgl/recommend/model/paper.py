@@ -6,7 +6,6 @@ from torch import Tensor
 from kgdgl.nn.table import Table
 from kgdgl.ops.lengths import squared_lengths
 from kgdgl.ops.transposition import transposed
-from kgdgl.recommend.data.user_items import UserItems
 from kgdgl.recommend.model.recommender import Inputs, Population, Recommender, run_products
 from kgdgl.recommend.options import RecommenderOptions
 from kgdgl.sampling.fields import Fields
@@ -24,12 +23,9 @@ class PaperRecommender(Recommender):
         super().__init__(population, options, list(activations), _STD)
         self.user_table = Table(population.users, self.nodes.weight.shape[1], _STD, splittable=True)
 
-    def users(self, likes: UserItems, ids: Tensor) -> Tensor:
-        return self.user_table(ids)
-
-    def inputs(self, ids: Tensor) -> Inputs:
+    def inputs(self, ids: Tensor, popularity: Tensor | None = None) -> Inputs:
         vectors = self.with_features(ids, self.nodes(ids))
-        return Inputs(vectors, vectors.new_zeros(len(ids)), squared_lengths(vectors))
+        return Inputs(vectors, *vectors.new_zeros(2, len(ids)), squared_lengths(vectors))
 
     def paired(self, users: Tensor, fields: Fields, inputs: Inputs) -> Tensor:
         return run_products(users, self.encoded(users, fields, inputs.vectors))

@@ -12,7 +12,6 @@ from kgdgl.nn.kgcn import KGCNConv
 from kgdgl.nn.kgnnls import KGNNLSConv
 from kgdgl.nn.table import Table
 from kgdgl.nn.user_conv import UserConv
-from kgdgl.recommend.data.user_items import UserItems
 from kgdgl.recommend.options import KGCNOptions, KGNNLSOptions, RecommenderOptions
 from kgdgl.sampling.fields import Fields
 
@@ -37,12 +36,19 @@ class Population:
 class Inputs(NamedTuple):
     """Some nodes as the first layer sees them.
 
-    vectors: [n, d]; likes: [n], 0 where none is known; squares: [n], what L2 regularisation weighs.
+    vectors: [n, d]; likes: [n], those that trained the node's own vector; popularity: [n], those that
+    rank it; squares: [n], what L2 regularisation weighs.
     """
 
     vectors: Tensor
     likes: Tensor
+    popularity: Tensor
     squares: Tensor
+
+    def penalty(self, fields: Fields, asked: Tensor) -> Tensor:
+        """The sum of the squares of the nodes in the trees `asked`, a mask. Padding adds nothing."""
+        rows = torch.cat(fields.rows, dim=1).masked_fill(~asked[:, None], -1).flatten().long()
+        return self.squares @ self.squares.new_zeros(len(self.squares) + 1).index_fill_(0, rows + 1, 1)[1:]
 
     def split(self, sizes: list[int]) -> list["Inputs"]:
         return [Inputs(*parts) for parts in zip(*(whole.split(sizes) for whole in self), strict=True)]
@@ -90,12 +96,8 @@ class Recommender(nn.Module, ABC):
         self.register_buffer("features", features, persistent=False)
 
     @abstractmethod
-    def users(self, likes: UserItems, ids: Tensor) -> Tensor:
-        """The vectors [n, d] of the users `ids`, who have these likes."""
-
-    @abstractmethod
-    def inputs(self, ids: Tensor) -> Inputs:
-        """ids: [n] nodes."""
+    def inputs(self, ids: Tensor, popularity: Tensor | None = None) -> Inputs:
+        """ids: [n] nodes. popularity: [items], in place of their likes in training."""
 
     @abstractmethod
     def paired(self, users: Tensor, fields: Fields, inputs: Inputs) -> Tensor:
@@ -113,6 +115,10 @@ class Recommender(nn.Module, ABC):
         for layer in self.layers:
             levels = layer(fields, levels, scores)
         return levels[0].squeeze(1)
+
+    def queries(self, users: Tensor) -> Tensor:
+        """What multiplies `item_vectors` in these users' scores."""
+        return users
 
     def item_vectors(self, fields: Fields, inputs: Inputs) -> Tensor:
         """The roots as a user without a taste of their own sees them, [trees, d]."""

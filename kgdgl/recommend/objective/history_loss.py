@@ -11,7 +11,7 @@ from kgdgl.ops.generators import generator, seed_generators
 from kgdgl.ops.partition import log_partition
 from kgdgl.recommend.model.history import HistoryRecommender
 from kgdgl.recommend.objective.history_examples import Examples, Splitter
-from kgdgl.recommend.objective.validation import RecommendationProblem, RecommenderObjective
+from kgdgl.recommend.objective.problem import RecommendationProblem, RecommenderObjective
 from kgdgl.recommend.options import RecommenderOptions
 from kgdgl.sampling.fields import distinct
 from kgdgl.sampling.negatives import NegativeSampler
@@ -24,8 +24,6 @@ _SMOOTHED_USERS = 128  # of a batch; the relations' scores need few examples
 _DENSE_LR, _LAYER_LR = 0.2, 0.01  # times the table's
 _TUNING_USERS, _TUNING_ROUNDS = 512, 3
 _TUNING_STEPS = (0.2, 0.5)  # the first, in log τ and log c
-
-
 _RANKING_MARGIN = 0.1  # in log τ: the best ranking needs a higher temperature than the best likelihood
 
 
@@ -44,7 +42,7 @@ class HistoryObjective(RecommenderObjective[HistoryRecommender]):
         self._negatives = NegativeSampler(module.likes[self._used], options.negatives)
         work = self.examples * (self._negatives.count + 40 * self._splitter.targets)
         scoring = len(exam.users) * len(module.likes) / (8 * work)
-        self.validation_cost = scoring + _TUNING_USERS / self.examples
+        self.validation_cost = scoring + min(_TUNING_USERS, len(exam.users)) / self.examples
         self._valid, self._valid_users = exam.likes.to(self.device), exam.users.to(self.device)
         given = options.temperature, options.graph_prior
         steps = [step if value is None else 0.0 for step, value in zip(_TUNING_STEPS, given, strict=True)]
@@ -112,4 +110,8 @@ class HistoryObjective(RecommenderObjective[HistoryRecommender]):
         scores = self.module.paired(vectors, own.of(places), own_inputs)
         losses = functional.softplus(rivals.unsqueeze(1) - scores) * examples.target_weights
         assert self.options.l2 is not None
-        return losses.sum() / len(vectors) + own_inputs.squares.sum() * (self.options.l2 / len(self.likes))
+        trees = (places + 1).masked_fill_(examples.targets.flatten() < 0, 0).long()
+        asked = trees.new_zeros(len(items) + 1, dtype=torch.bool).index_fill_(0, trees, True)[1:]
+        return losses.sum() / len(vectors) + own_inputs.penalty(own, asked) * (
+            self.options.l2 / len(self.likes)
+        )

@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from kgdgl.recommend.model.paper import PaperRecommender
-from kgdgl.recommend.objective.validation import RecommendationProblem, RecommenderObjective
+from kgdgl.recommend.objective.problem import RecommendationProblem, RecommenderObjective
 from kgdgl.recommend.options import RecommenderOptions
 from kgdgl.training.adam import Adam
 from kgdgl.training.optimizer import Optimizer
@@ -38,21 +38,13 @@ class PaperObjective(RecommenderObjective[PaperRecommender]):
         users = self._owners[rows].long()
         items = torch.cat([self.likes.items[rows, None], self._unliked(users, options.negatives)], dim=1)
         ids, fields = self._fields(items.flatten().clamp(min=0), options.hops, seed).compacted()
-        vectors, inputs = module.users(self.likes, users), module.inputs(ids)
+        vectors, inputs = module.user_table(users), module.inputs(ids)
         scores = module.paired(vectors, fields, inputs)
         labels, weights = torch.zeros_like(scores), (items >= 0).float()
         labels[:, 0] = 1
         if self.likes.weights is not None:
             weights = weights * self.likes.weights[rows, None]
-        used = [
-            vectors,
-            module.relations.weight,
-            *(layer.linear.weight for layer in module.layers),
-        ]
-        penalty = (
-            options.l2
-            / 2
-            * (inputs.squares.sum() + torch.cat([part.flatten() for part in used]).square().sum())
-        )
+        used = [vectors, module.relations.weight, *(layer.linear.weight for layer in module.layers)]
+        squares = inputs.penalty(fields, items.flatten() >= 0) + sum(part.square().sum() for part in used)
         loss = functional.binary_cross_entropy_with_logits(scores, labels, weights)
-        return loss + penalty + self._roughness(users, vectors, items, seed)
+        return loss + options.l2 / 2 * squares + self._roughness(users, vectors, items, seed)

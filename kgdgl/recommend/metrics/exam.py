@@ -1,4 +1,4 @@
-"""How well a recommender finds the likes that were held out from it."""
+"""Held-out likes as an exam that any scorer can take, and the figures of its outcome."""
 
 import math
 from collections.abc import Callable

@@ -14,7 +14,7 @@ _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\pL*\.?"
 _SERIAL_DAYS = 10_000, 73_050  # a spreadsheet's numbers for 1927 and 2099
 
 
-def amounts_of(column: Column) -> np.ndarray:
+def numbers_of(column: Column) -> np.ndarray:
     """Numbers, without currency signs and separators of thousands; a date gives its year. Else NaN."""
     texts = pc.utf8_normalize(column.texts(), "NFKC")
     for pattern, plain in (
@@ -25,15 +25,15 @@ def amounts_of(column: Column) -> np.ndarray:
     ):
         texts = pc.replace_substring_regex(texts, pattern, plain)
     digits = pc.if_else(pc.match_substring_regex(texts, r"\d"), texts, "")
-    amounts = Column(column.name, digits, column.where).numbers_or_nan()
-    return _years(amounts) if _holds_serial_dates(column.name, amounts[np.isfinite(amounts)]) else amounts
+    numbers = Column(column.name, digits, column.where).numbers_or_nan()
+    return _years(numbers) if _holds_serial_dates(column.name, numbers[np.isfinite(numbers)]) else numbers
 
 
-def _holds_serial_dates(name: str, amounts: np.ndarray) -> bool:
+def _holds_serial_dates(name: str, numbers: np.ndarray) -> bool:
     """A spreadsheet saves a date that has lost its format as a count of days."""
-    if not len(amounts) or not re.search(_DATED, " ".join(words(name))):
+    if not len(numbers) or not re.search(_DATED, " ".join(words(name))):
         return False
-    return bool(np.median(amounts) > _SERIAL_DAYS[0] and amounts.max() <= _SERIAL_DAYS[1])
+    return bool(np.median(numbers) > _SERIAL_DAYS[0] and numbers.max() <= _SERIAL_DAYS[1])
 
 
 def _years(days: np.ndarray) -> np.ndarray:

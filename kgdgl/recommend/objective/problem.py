@@ -1,7 +1,7 @@
 """What training shares between the two architectures of recommender: fields, smoothness and validation."""
 
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -9,16 +9,17 @@ from torch import Tensor
 from kgdgl.graph.index import GraphIndex
 from kgdgl.nn.label_smoothness import LabelSmoothness
 from kgdgl.ops.generators import generator
+from kgdgl.recommend.data.record import Record
 from kgdgl.recommend.data.user_items import UserItems
-from kgdgl.recommend.metrics import Exam
-from kgdgl.recommend.model.item_scorer import FixedFields, ItemScorer
+from kgdgl.recommend.metrics.exam import Exam
+from kgdgl.recommend.metrics.measures import validation_exam
+from kgdgl.recommend.model.fixed_fields import FixedFields
+from kgdgl.recommend.model.item_scorer import ItemScorer
 from kgdgl.recommend.model.recommender import Recommender
 from kgdgl.recommend.options import KGNNLSOptions, RecommenderOptions
 from kgdgl.sampling.fields import Fields, counts_of, sampled_neighbors
 from kgdgl.sampling.seeds import hop_seeds
 from kgdgl.training.objective import Objective
-
-ModuleT = TypeVar("ModuleT", bound=Recommender)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +31,17 @@ class RecommendationProblem:
     fields: FixedFields
     exam: Exam
 
+    @classmethod
+    def of(cls, record: Record, options: RecommenderOptions, device: torch.device) -> Self:
+        index = record.index(options).to(device)
+        fields = FixedFields.drawn(index, len(record.items), options)
+        return cls(record.likes.to(device), index, fields, validation_exam(record, options))
 
-class RecommenderObjective(Objective, Generic[ModuleT]):
-    module: ModuleT
 
-    def __init__(self, module: ModuleT, problem: RecommendationProblem, options: RecommenderOptions) -> None:
+class RecommenderObjective[M: Recommender](Objective):
+    module: M
+
+    def __init__(self, module: M, problem: RecommendationProblem, options: RecommenderOptions) -> None:
         self.module, self.problem, self.options = module, problem, options
         self.likes, self.device = problem.likes, problem.index.device
         self._counts, self._smoothness = counts_of(problem.index), LabelSmoothness()
@@ -42,7 +49,7 @@ class RecommenderObjective(Objective, Generic[ModuleT]):
     def validate(self) -> float | None:
         if not len(self.problem.exam.users):
             return None
-        scorer = ItemScorer(self.module, self.problem.fields, self.likes)
+        scorer = ItemScorer.of(self.module, self.problem.fields, self.likes)
         return self.problem.exam.taken(scorer, self.device).ndcg(100)
 
     def _fields(self, roots: Tensor, hops: int, seed: int) -> Fields:

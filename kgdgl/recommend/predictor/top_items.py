@@ -11,11 +11,8 @@ from kgdgl.answers.naming import details, query_batches
 from kgdgl.answers.tiles import tiles
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.ops.top_k import top_k
-from kgdgl.recommend.data.user_items import UserItems
-from kgdgl.recommend.model.history import HistoryRecommender, user_vectors
 from kgdgl.recommend.model.item_scorer import ItemScorer
-from kgdgl.recommend.requests import Audience
-from kgdgl.sampling.fields import distinct
+from kgdgl.recommend.predictor.requests import Audience
 
 
 def recommendations(
@@ -40,9 +37,9 @@ def recommendations(
 
 
 def _best(scorer: ItemScorer, audience: Audience, rows: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    device, known, likes = scorer.items.device, rows >= 0, scorer.module.likes
+    device, known, likes = scorer.items.device, rows >= 0, scorer.popularity
     if known.any():
-        scores = scorer.for_vectors(_vectors(scorer, audience.likes, rows.clamp(min=0)))
+        scores = scorer.for_vectors(scorer.users(rows.clamp(min=0).to(device), audience.likes))
     else:
         scores = likes.new_empty(len(rows), len(scorer.items))
     if not known.all():
@@ -56,16 +53,3 @@ def _best(scorer: ItemScorer, audience: Audience, rows: Tensor, k: int) -> tuple
     return top_k(
         scores, k, skipped._replace(ends=torch.where(known.to(device), skipped.ends, skipped.starts)), ids
     )
-
-
-def _vectors(scorer: ItemScorer, likes: UserItems, rows: Tensor) -> Tensor:
-    """A new user may like an item that training never saw liked; its vector from the graph stands in."""
-    module, device = scorer.module, scorer.items.device
-    own = likes.rows(rows).to(device)
-    if not isinstance(module, HistoryRecommender):
-        return module.users(own, rows.to(device))
-    items, places = distinct(own.items, len(module.likes))
-    table, unused = module.directions(items), module.likes[items] == 0
-    if unused.any():
-        table[unused] = ItemScorer(module, scorer.fields, scorer.likes, items[unused]).item_vectors()
-    return user_vectors(table, UserItems(own.offsets, places, own.weights))

@@ -12,8 +12,8 @@ import torch
 from kgdgl.answers.naming import candidate_ids
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
+from kgdgl.recommend.data.record import Record
 from kgdgl.recommend.data.user_items import UserItems
-from kgdgl.recommend.facts import RecommenderFacts
 from kgdgl.recommend.options import RecommenderOptions
 
 log = logging.getLogger("kgdgl")
@@ -43,26 +43,26 @@ class Audience:
         return dataclasses.replace(self, names=self.names[known], rows=self.rows[known])
 
 
-def trained_users(users: Any, rule: str, facts: RecommenderFacts, options: RecommenderOptions) -> Audience:
+def trained_users(users: Any, rule: str, record: Record, options: RecommenderOptions) -> Audience:
     """users: one name, a list of names, a path or frame of them, or None for all."""
     if users is None:
-        rows = np.arange(len(facts.users))
-        return Audience(facts.users.names_of(rows), rows, facts.likes, facts.known, facts.users)
+        rows = np.arange(len(record.users))
+        return Audience(record.users.names_of(rows), rows, record.histories, record.known, record.users)
     if isinstance(users, PurePath) or hasattr(users, "columns"):
         from kgdgl.data.queries import read_names
 
-        lookup = read_names(users, facts.users, "user", options)
+        lookup = read_names(users, record.users, "user", options)
         names, rows = lookup.frame()["user"].to_numpy(), lookup.under(rule)[:, 0]
     else:
         given = [users] if np.isscalar(users) else list(users)
-        rows = facts.users.require(given, "user") if rule == "error" else facts.users.ids(given)
+        rows = record.users.require(given, "user") if rule == "error" else record.users.ids(given)
         names = np.where(
-            rows >= 0, facts.users.names_of(rows.clip(0)), np.array(list(map(str, given)), object)
+            rows >= 0, record.users.names_of(rows.clip(0)), np.array(list(map(str, given)), object)
         )
-    return Audience(names, rows.astype(np.int64), facts.likes, facts.known, facts.users)
+    return Audience(names, rows.astype(np.int64), record.histories, record.known, record.users)
 
 
-def new_users(history: Any, rule: str, facts: RecommenderFacts, options: RecommenderOptions) -> Audience:
+def new_users(history: Any, rule: str, record: Record, options: RecommenderOptions) -> Audience:
     """The users of a table of interactions. One who likes no known item is unknown."""
     from kgdgl.recommend.data.lookups import read_history
 
@@ -71,9 +71,9 @@ def new_users(history: Any, rule: str, facts: RecommenderFacts, options: Recomme
             "The paper architecture learns a vector for each user, so it cannot serve new ones. "
             "Train with the default architecture."
         )
-    users, likes, met = read_history(history, facts.items, options)
-    trained = facts.users.positions_of(users)
-    earlier = facts.known.rows(torch.from_numpy(trained[trained >= 0])).pairs()
+    users, likes, met = read_history(history, record.items, options)
+    trained = record.users.positions_of(users)
+    earlier = record.known.rows(torch.from_numpy(trained[trained >= 0])).pairs()
     earlier[:, 0] = np.flatnonzero(trained >= 0)[earlier[:, 0]]
     met = np.concatenate([met, earlier])
     rows = np.arange(len(users))
@@ -89,22 +89,22 @@ def new_users(history: Any, rule: str, facts: RecommenderFacts, options: Recomme
 
 
 def allowed_items(
-    candidates: Any, type: str | None, facts: RecommenderFacts, options: RecommenderOptions
+    candidates: Any, type: str | None, record: Record, options: RecommenderOptions
 ) -> np.ndarray:
     """The sorted items that are among `candidates` and stand for an entity of `type`."""
-    items = candidate_ids(facts.items, candidates, None, "item", options)
+    items = candidate_ids(record.items, candidates, None, "item", options)
     if type is not None:
-        items = items[np.isin(facts.item_entities.numpy()[items], facts.entities.of_type(type))]
+        items = items[np.isin(record.item_entities.numpy()[items], record.entities.of_type(type))]
     return _some(items)
 
 
 def excluding(
-    exclude: Any, audience: Audience, items: np.ndarray, facts: RecommenderFacts, options: RecommenderOptions
+    exclude: Any, audience: Audience, items: np.ndarray, record: Record, options: RecommenderOptions
 ) -> tuple[Audience, np.ndarray]:
     """Apply a list of items, or a table of user-item pairs. Unknown names need no leaving out."""
     from kgdgl.recommend.data.lookups import read_exclusions
 
-    banned, pairs = read_exclusions(exclude, audience.users, facts.items, options)
+    banned, pairs = read_exclusions(exclude, audience.users, record.items, options)
     if strangers := (banned < 0).sum() + (pairs[:, 1] < 0).sum():
         log.warning("%d exclusions name an item that the model does not know.", strangers)
     if len(pairs) and (pairs[:, 0] < 0).all():

@@ -10,9 +10,9 @@ from torch import Tensor
 from kgdgl.answers.calibration import Calibration
 from kgdgl.answers.tiles import tiles
 from kgdgl.data.splits import HeldOut
-from kgdgl.recommend.data.user_items import UserItems
-from kgdgl.recommend.facts import RecommenderFacts
-from kgdgl.recommend.metrics import Exam, Outcome, popularity
+from kgdgl.errors import InputError
+from kgdgl.recommend.data.record import Record
+from kgdgl.recommend.metrics.exam import Exam, Outcome, popularity
 from kgdgl.recommend.model.history import HistoryRecommender
 from kgdgl.recommend.model.item_scorer import ItemScorer
 from kgdgl.recommend.options import RecommenderOptions
@@ -29,33 +29,42 @@ def user_limit(pairs: float, items: int, options: RecommenderOptions) -> int:
     return max(_MIN_USERS, int(pairs / (items * cost)))
 
 
-def validation_exam(facts: RecommenderFacts, options: RecommenderOptions) -> Exam:
+def validation_exam(record: Record, options: RecommenderOptions) -> Exam:
     """It knows only the training likes, so that the test part steers nothing."""
-    limit = user_limit(VALIDATION_PAIRS, len(facts.items), options)
+    limit = user_limit(VALIDATION_PAIRS, len(record.items), options)
     return Exam.of(
-        HeldOut.of(facts.valid.rows), facts.likes, np.arange(len(facts.items)), limit, options.seed
+        HeldOut.of(record.valid.rows), record.likes, np.arange(len(record.items)), limit, options.seed
     )
 
 
-def calibrated(scorer: ItemScorer, facts: RecommenderFacts, options: RecommenderOptions) -> Calibration:
-    """Level the unused items, then fit the probability: on validation likes, else on training ones."""
-    exam, device = validation_exam(facts, options), scorer.items.device
-    if not len(exam.users):
-        exam, rest = _withheld(facts, options)
-        scorer = ItemScorer(scorer.module, scorer.fields, rest.to(device))
-    if isinstance(scorer.module, HistoryRecommender):
+def calibrated(scorer: ItemScorer, exam: Exam) -> Calibration:
+    """Level the module's unused items, then fit the probability."""
+    if isinstance(scorer.module, HistoryRecommender) and len(exam.users):
         scorer.module.unused_offset += _unused_gap(scorer, exam)
-    outcome = exam.taken(scorer, device)
+    outcome = exam.taken(scorer, scorer.items.device)
     return Calibration.fitted(outcome.positives, outcome.negatives)
 
 
 def measured(
-    scorer: ItemScorer, exam: Exam, calibration: Calibration
+    scorer: ItemScorer,
+    record: Record,
+    split: str,
+    held: HeldOut,
+    calibration: Calibration,
+    options: RecommenderOptions,
 ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     """The metrics beside the baseline's, and some again by how often an item was liked in training."""
-    likes = scorer.module.likes[scorer.items]
+    limit = user_limit(TEST_PAIRS, len(scorer.items), options)
+    exam = Exam.of(held, record.known, scorer.items.cpu().numpy(), limit, options.seed)
+    if not len(exam.users) and not exam.strangers:
+        raise InputError(f"No like in the {split} data is of an item among the candidates.")
+    counts = {"sampled_users" if len(exam.users) == limit else "users": len(exam.users)}
+    if newcomers := int((record.likes.lengths[exam.users] == 0).sum()):
+        counts["users_without_history"] = newcomers
+    likes = scorer.popularity[scorer.items]
     model, baseline = (exam.taken(score, likes.device) for score in (scorer, popularity(likes)))
-    metrics = {**model.metrics(calibration), "baseline": {"name": "popularity", **baseline.metrics()}}
+    metrics = {"split": split, **counts, "interactions": len(held), "unknown": len(held.unknown)}
+    metrics |= {**model.metrics(calibration), "baseline": {"name": "popularity", **baseline.metrics()}}
     return metrics, _by_popularity(likes.cpu()[exam.likes.items], {"": model, "baseline ": baseline})
 
 
@@ -76,17 +85,6 @@ def _by_popularity(likes: Tensor, outcomes: dict[str, Outcome]) -> list[dict[str
         for group, label in enumerate(_GROUPS)
         if (count := int((groups == group).sum()))
     ]
-
-
-def _withheld(facts: RecommenderFacts, options: RecommenderOptions) -> tuple[Exam, UserItems]:
-    """An exam on one training like of each user, and the likes without those."""
-    likes, pairs = facts.likes, facts.likes.pairs()
-    draws = np.random.default_rng(options.seed).random(len(likes.lengths)) * likes.lengths.numpy()
-    places = (likes.offsets[:-1].numpy() + draws.astype(np.int64))[likes.lengths.numpy() > 0]
-    weights = None if likes.weights is None else np.delete(likes.weights.numpy(), places)
-    limit = user_limit(VALIDATION_PAIRS, len(facts.items), options)
-    exam = Exam.of(HeldOut.of(pairs[places]), likes, np.arange(len(facts.items)), limit, options.seed)
-    return exam, UserItems.of(np.delete(pairs, places, axis=0), len(likes.lengths), weights)
 
 
 def _unused_gap(scorer: ItemScorer, exam: Exam) -> float:

@@ -1,0 +1,138 @@
+"""The names, likes and graph that a recommender answers from, and their saved form."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+import pyarrow as pa
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from kgdgl.data.splits import HeldOut
+from kgdgl.data.vocabulary import Vocabulary
+from kgdgl.graph.index import GraphIndex
+from kgdgl.nn.feature_input import unit_rows
+from kgdgl.recommend.data.item_nodes import node_triples, without_dead_ends
+from kgdgl.recommend.data.user_items import UserItems
+from kgdgl.recommend.options import RecommenderOptions
+from kgdgl.store.model import Saved
+
+if TYPE_CHECKING:
+    from kgdgl.recommend.data.dataset import RecommendationData
+
+_VOCABULARIES = ("users", "items", "entities", "relations")
+
+
+@dataclass(frozen=True, eq=False)
+class NodeNames:
+    """The names of the rows of the table of nodes: the items, then the entities."""
+
+    items: Vocabulary
+    entities: Vocabulary
+
+    def __len__(self) -> int:
+        return len(self.items) + len(self.entities)
+
+    def positions_of(self, other: "NodeNames") -> np.ndarray:
+        entities = self.entities.positions_of(other.entities)
+        shifted = np.where(entities >= 0, entities + len(self.items), -1)
+        return np.concatenate([self.items.positions_of(other.items), shifted])
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """All on the CPU. triples: between entities; known: the pairs of any part; features: by node.
+
+    likes: those that trained the weights. histories: those, and the ones that fitting held out.
+    """
+
+    users: Vocabulary
+    items: Vocabulary
+    entities: Vocabulary
+    relations: Vocabulary
+    triples: Tensor
+    item_entities: Tensor
+    likes: UserItems
+    histories: UserItems
+    known: UserItems
+    features: Tensor | None
+    valid: HeldOut
+    test: HeldOut
+
+    @classmethod
+    def of(cls, data: "RecommendationData", earlier: "Record | None" = None) -> Self:
+        """Without features of its own, it takes those of the `earlier` model."""
+        names = data.users, data.items, data.kg.entities, data.kg.relations
+        graph = torch.tensor(data.kg.triples), torch.tensor(data.item_entities)
+        likes = histories = UserItems.of(data.train, len(data.users), data.weights)
+        if len(data.histories[0]) > len(likes):
+            histories = UserItems.of(data.histories[0], len(data.users), data.histories[1])
+        known, features = UserItems.of(data.known, len(data.users)), _node_features(data, earlier)
+        return cls(*names, *graph, likes, histories, known, features, data.valid, data.test)
+
+    @classmethod
+    def restored(cls, saved: Saved) -> Self:
+        users, items, entities, relations = (
+            Vocabulary.from_table(saved.table(name)) for name in _VOCABULARIES
+        )
+        triples = saved.ids("triples", (len(entities), len(relations), len(entities)))
+        graph = triples, saved.ids("item_entities", len(entities), low=-1).view(len(items))
+        sizes = len(users), len(items)
+        likes, known = (_restored_items(saved, name, *sizes) for name in ("likes", "known"))
+        histories = _restored_items(saved, "histories", *sizes) if "histories" in saved else likes
+        features = saved.tensor("features", len(items) + len(entities), None) if "features" in saved else None
+        valid, test = (HeldOut.of(saved.ids(name, sizes, low=-1).numpy()) for name in ("valid", "test"))
+        return cls(users, items, entities, relations, *graph, likes, histories, known, features, valid, test)
+
+    def tables(self) -> dict[str, pa.Table]:
+        return {name: getattr(self, name).to_table() for name in _VOCABULARIES}
+
+    def tensors(self) -> dict[str, Tensor]:
+        found = {"triples": self.triples, "item_entities": self.item_entities, "features": self.features}
+        found |= {name: torch.from_numpy(getattr(self, name).joined()) for name in ("valid", "test")}
+        for name in ["likes", "known"] + ["histories"] * (self.histories is not self.likes):
+            rows = getattr(self, name)
+            found |= {name: rows.items, f"{name}_lengths": rows.lengths, f"{name}_weights": rows.weights}
+        return {name: value for name, value in found.items() if value is not None}
+
+    @property
+    def nodes(self) -> NodeNames:
+        return NodeNames(self.items, self.entities)
+
+    @cached_property
+    def edges(self) -> Tensor:
+        """The triples between nodes."""
+        return node_triples(self.triples, self.item_entities, len(self.entities))
+
+    def index(self, options: RecommenderOptions) -> GraphIndex:
+        """The graph that the layers read."""
+        edges = self.edges
+        if options.architecture == "history" and self.features is None:
+            edges = without_dead_ends(edges, len(self.items), len(self.nodes))
+        return GraphIndex.from_triples(edges, len(self.nodes), len(self.relations))
+
+
+def _node_features(data: "RecommendationData", earlier: Record | None) -> Tensor | None:
+    if data.features is not None:
+        nodes = np.concatenate([data.item_nodes, np.arange(len(data.kg.entities))])
+        return unit_rows(torch.from_numpy(data.features))[nodes]
+    if earlier is None or earlier.features is None:
+        return None
+    rows = torch.from_numpy(earlier.nodes.positions_of(NodeNames(data.items, data.kg.entities)))
+    return earlier.features[rows] * (rows >= 0)[:, None]
+
+
+def _restored_items(saved: Saved, name: str, users: int, items: int) -> UserItems:
+    values = saved.ids(name, items).int()
+    weights = saved.tensor(f"{name}_weights", len(values)) if f"{name}_weights" in saved else None
+    return UserItems(saved_offsets(saved, name, users, len(values)), values, weights)
+
+
+def saved_offsets(saved: Saved, name: str, rows: int, size: int) -> Tensor:
+    """Where each of `rows` rows starts among `size` values, from their saved lengths."""
+    offsets = functional.pad(saved.ids(f"{name}_lengths", size + 1).cumsum(0), (1, 0))
+    if len(offsets) != rows + 1 or offsets[-1] != size:
+        raise saved.damaged(f"the lengths of {name} do not add up")
+    return offsets

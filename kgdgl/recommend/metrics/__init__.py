@@ -1,0 +1,1 @@
+"""How well a recommender finds the likes that were held out from it."""

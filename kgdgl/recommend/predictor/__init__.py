@@ -1,0 +1,1 @@
+"""A trained recommender, and the questions that it answers."""

@@ -1,0 +1,175 @@
+"""A trained recommender, which answers by name."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from kgdgl.answers.calibration import Calibration
+from kgdgl.answers.naming import checked_k, checked_rule, details, sample_queries
+from kgdgl.answers.predictor import Predictor, unfilled
+from kgdgl.answers.similarity import most_similar, similar_entities
+from kgdgl.data.splits import reported
+from kgdgl.errors import InputError
+from kgdgl.recommend.data.record import Record
+from kgdgl.recommend.metrics.measures import measured
+from kgdgl.recommend.model.fixed_fields import FixedFields, new_module
+from kgdgl.recommend.model.item_scorer import ItemScorer
+from kgdgl.recommend.model.recommender import Recommender
+from kgdgl.recommend.options import RecommenderOptions
+from kgdgl.recommend.predictor import requests
+from kgdgl.recommend.predictor.reasons import reasons
+from kgdgl.recommend.predictor.top_items import recommendations
+from kgdgl.recommend.predictor.vectors import entity_vectors, serving_vectors
+from kgdgl.store.model import Contents, Saved
+
+
+@dataclass(frozen=True, eq=False)
+class ItemPredictor(Predictor):
+    """Answers draw on the likes that fitting held out too; `evaluate` sees the training likes alone."""
+
+    module: Recommender
+    record: Record
+    fields: FixedFields
+    options: RecommenderOptions
+    calibration: Calibration
+    by_popularity: list[dict[str, Any]]
+
+    @classmethod
+    def restored(cls, saved: Saved, options: RecommenderOptions, device: torch.device) -> Self:
+        record = Record.restored(saved)
+        fields = FixedFields.restored(saved, record, options, device)
+        saved.attach(module := unfilled(lambda: new_module(record, fields, options)))
+        calibration = Calibration(*map(float, saved.facts["calibration"]))
+        return cls(module.to(device), record, fields, options, calibration, list(saved.facts["breakdown"]))
+
+    def contents(self) -> Contents:
+        tensors = self.record.tensors() | self.fields.tensors()
+        notes = {"calibration": self.calibration, "breakdown": self.by_popularity}
+        return Contents(self.record.tables(), {name: value.cpu() for name, value in tensors.items()}, notes)
+
+    def refreshed(self) -> Self:
+        return replace(self)
+
+    def evaluate(
+        self, test: Any = None, *, candidates: Any = None, type: str | None = None
+    ) -> dict[str, Any]:
+        """The metrics on `test`, or on the part held out in training."""
+        from kgdgl.recommend.data.dataset import read_test_likes
+
+        record, options = self.record, self.options
+        allowed = requests.allowed_items(candidates, type, record, options)
+        part = reported(record.valid, record.test)
+        if test is not None:
+            part = "test", read_test_likes(test, record.users, record.items, record.likes.pairs(), options)
+        elif not part[1]:
+            raise InputError("This model was trained with nothing held out. Give a file to test it on.")
+        scorer = ItemScorer.of(self.module, self.fields, record.likes).among(allowed)
+        return measured(scorer, record, *part, self.calibration, options)[0]
+
+    def recommend(
+        self,
+        users: Any = None,
+        k: int = 10,
+        *,
+        history: Any = None,
+        candidates: Any = None,
+        exclude: Any = None,
+        type: str | None = None,
+        include_known: bool = False,
+        unknown: str = "error",
+    ) -> pd.DataFrame:
+        """The best `k` items for some users, for all, or for those in a `history` of interactions.
+
+        users: a name, a list of names, or a Path or frame of them. exclude: items, or user-item pairs.
+        """
+        choice = {"history": history, "candidates": candidates, "exclude": exclude, "type": type}
+        batches = self.recommend_batches(users, k, **choice, include_known=include_known, unknown=unknown)
+        return pd.concat(batches, ignore_index=True)
+
+    def recommend_batches(
+        self,
+        users: Any = None,
+        k: int = 10,
+        *,
+        history: Any = None,
+        candidates: Any = None,
+        exclude: Any = None,
+        type: str | None = None,
+        include_known: bool = False,
+        unknown: str = "error",
+    ) -> Iterator[pd.DataFrame]:
+        """`recommend`, in frames of bounded size."""
+        record, options, rule = self.record, self.options, checked_rule(unknown)
+        if users is not None and history is not None:
+            raise InputError("Give users or a history, but not both.")
+        if history is None:
+            audience = requests.trained_users(users, rule, record, options)
+        else:
+            audience = requests.new_users(history, rule, record, options)
+        allowed = requests.allowed_items(candidates, type, record, options)
+        if include_known:
+            audience = replace(audience, skipped=None)
+        if exclude is not None:
+            audience, allowed = requests.excluding(exclude, audience, allowed, record, options)
+        scorer = self._scorer.among(allowed)
+        return recommendations(scorer, audience.under(rule), checked_k(k), record.items, self.calibration)
+
+    def score(self, pairs: Any) -> pd.DataFrame:
+        """The score and the probability of each user-item pair, in the order given."""
+        from kgdgl.recommend.data.lookups import read_pairs
+
+        record = self.record
+        users, items = read_pairs(pairs, record.users, record.items, self.options).required().T
+        scores = self._scorer.paired(
+            *(torch.tensor(ids).to(self._scorer.items) for ids in (users, items))
+        ).cpu()
+        columns = {
+            "user": record.users.names_of(users),
+            "item": record.items.names_of(items),
+            "score": scores.numpy(),
+            "probability": self.calibration.probabilities(scores).numpy(),
+        }
+        return pd.DataFrame(columns | details("item", record.items, items))
+
+    def explain(self, user: Any, item: Any, k: int = 10) -> pd.DataFrame:
+        """The relations, edges and likes that add most to a pair's score, up to `k` of each."""
+        ids = self.record.users.id(user, "user"), self.record.items.id(item, "item")
+        return reasons(self._scorer, self.record, *ids, checked_k(k))
+
+    def similar(
+        self, entity: Any, k: int = 10, *, candidates: Any = None, type: str | None = None
+    ) -> pd.DataFrame:
+        """The `k` items nearest to an item, by cosine; or, given no item, the entities nearest to one."""
+        items, entities = self.record.items, self.record.entities
+        if not isinstance(entity, tuple) and (items.ids([entity])[0] >= 0 or entities.ids([entity])[0] < 0):
+            allowed = requests.allowed_items(candidates, type, self.record, self.options)
+            return most_similar(self._scorer.vectors, items, items.id(entity, "item or entity"), k, allowed)
+        return similar_entities(self._entity_vectors, entities, entity, k, candidates, type, self.options)
+
+    def embeddings(self) -> tuple[pd.DataFrame, np.ndarray]:
+        """The items, the entities and the users, told apart by the column `kind`."""
+        names = {"item": self.record.items, "entity": self.record.entities, "user": self.record.users}
+        users, items = serving_vectors(self._scorer, self.record.known)
+        entities = entity_vectors(self.module, self.record, items)
+        frame = pd.concat([part.frame().assign(kind=kind) for kind, part in names.items()], ignore_index=True)
+        return frame, torch.cat([items, entities, users]).cpu().numpy()
+
+    def breakdown(self) -> pd.DataFrame:
+        return pd.DataFrame(self.by_popularity)
+
+    def sample_answers(self) -> pd.DataFrame:
+        return self.recommend(self.record.users.names_of(sample_queries(len(self.record.users))), 5)
+
+    @cached_property
+    def _scorer(self) -> ItemScorer:
+        return ItemScorer.of(self.module, self.fields, self.record.likes, self.record.histories)
+
+    @cached_property
+    def _entity_vectors(self) -> Tensor:
+        return entity_vectors(self.module, self.record, self._scorer.vectors)
