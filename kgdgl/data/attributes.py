@@ -13,9 +13,7 @@ from kgdgl.data.feature_ranges import FeatureRanges
 from kgdgl.data.knowledge_graph import KnowledgeGraph
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
-from kgdgl.tables.arrays import named_arrays
 from kgdgl.tables.column import Column, Source
-from kgdgl.tables.frames import is_keyed_by_name
 from kgdgl.tables.reading import Table, read_table
 from kgdgl.tables.roles import Columns, Layout
 
@@ -84,9 +82,7 @@ def read_titles(source: Source, known: Vocabulary, columns: Columns) -> Keyed:
 
 
 def read_features(source: Source, known: Vocabulary, columns: Columns) -> Keyed:
-    layout = _FEATURES.choosing(columns, known)
-    arrays = None if is_keyed_by_name(source, layout) else named_arrays(source)
-    return Keyed(read_table(source if arrays is None else arrays, layout))
+    return Keyed(read_table(source, _FEATURES.choosing(columns, known)))
 
 
 def with_titles(kg: KnowledgeGraph, source: "Source | None", columns: Columns) -> KnowledgeGraph:

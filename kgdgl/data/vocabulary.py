@@ -1,12 +1,15 @@
 """Names and their ids."""
 
 import bisect
+import contextlib
 import dataclasses
 import functools
+import itertools
 import json
+import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
 UNKNOWN = -1
 _NAMES_HASHED_PER_SEARCH = 400  # a binary search takes as long as hashing this many names
 _COMPARED = 5000  # how many names a mistyped one is compared with
+_SORTING = threading.Lock()
 
 
 class SharedName(InputError):
@@ -69,17 +73,20 @@ class Vocabulary:
         where: a row's file and line, for the message about a name that types share.
         """
         names = _texts(names)
+        if len(names) * _NAMES_HASHED_PER_SEARCH < len(self):
+            asked = enumerate(zip(names.to_pylist(), self._type_codes(types, len(names)), strict=True))
+            return np.array([self._searched(name, code, where, row) for row, (name, code) in asked], np.int32)
         if not self.types:
-            return self._ids_between(names, 0, len(self))
+            return _positions(names, self.names)
         wanted = self._type_codes(types, len(names))
         found = np.full(len(names), UNKNOWN, np.int32)
         for code, (start, end) in enumerate(zip(self.offsets[:-1], self.offsets[1:], strict=True)):
             rows = np.flatnonzero((wanted == code) | (wanted == len(self.types)))
-            ids = self._ids_between(names.take(rows), int(start), int(end))
-            rows, ids = rows[ids >= 0], ids[ids >= 0]
+            ids = _positions(names.take(rows), self.names[start:end])
+            rows, ids = rows[ids >= 0], start + ids[ids >= 0]
             if (shared := found[rows] >= 0).any():
                 row = int(rows[shared][0])
-                self._only(self._search(names[row].as_py()), f"{where(row)}: " if where else "")
+                self._searched(names[row].as_py(), len(self.types), where, row)
             found[rows] = ids
         missed = np.flatnonzero(found < 0)
         for row in missed[np.asarray(pc.match_substring(names.take(missed), "::"), bool)]:
@@ -188,11 +195,15 @@ class Vocabulary:
             return not self.types
         return bool((np.diff(self.type_ids, prepend=0, append=len(self.types) - 1) >= 0).all())
 
-    @functools.cached_property
+    @property
     def _order(self) -> np.ndarray:
-        if self.sorted_ids is not None:
-            return self.sorted_ids
-        return pc.sort_indices(self.names).to_numpy().astype(np.int32)
+        """The ids in the order of their names: the index, which is built once, and which copies share."""
+        with _SORTING if self.sorted_ids is None else contextlib.nullcontext():
+            if self.sorted_ids is None:
+                object.__setattr__(
+                    self, "sorted_ids", pc.sort_indices(self.names).to_numpy().astype(np.int32)
+                )
+        return cast(np.ndarray, self.sorted_ids)
 
     def _position(self, name: str) -> int:
         return bisect.bisect_left(self._order, name, key=lambda i: self.names[i].as_py())
@@ -200,7 +211,13 @@ class Vocabulary:
     def _search(self, name: str) -> list[int]:
         start = self._position(name)
         nearby = self._order[start : start + max(1, len(self.types))].tolist()
-        return [i for i in nearby if self.names[i].as_py() == name]
+        return list(itertools.takewhile(lambda i: self.names[i].as_py() == name, nearby))
+
+    def _searched(self, name: str, code: int, where: Callable[[int], str] | None, row: int) -> int:
+        found = self._search(name)
+        if self.type_ids is not None:
+            found = [i for i in found if code in (len(self.types), self.type_ids[i])] or self._qualified(name)
+        return self._only(found, f"{where(row)}: " if where and found[1:] else "") if found else UNKNOWN
 
     def _qualified(self, name: str) -> list[int]:
         type, _, bare = name.partition("::")
@@ -217,18 +234,19 @@ class Vocabulary:
 
     def _type_codes(self, types: Any, count: int) -> np.ndarray:
         """Each row's type id: -1 for an unknown type, len(self.types) for any."""
-        if types is None or isinstance(types, str):
-            return np.repeat(self._type_codes([types], 1), count)
+        if types is None or not self.types:
+            return np.full(count, len(self.types))
+        if isinstance(types, str):
+            return np.full(count, self.types.index(types) if types in self.types else UNKNOWN)
         types = types if isinstance(types, pa.Array | pa.ChunkedArray) else pa.array(types, pa.string())
         codes = pc.index_in(types, value_set=pa.array([*self.types, None], pa.string()), skip_nulls=False)
         return codes.fill_null(UNKNOWN).to_numpy()
 
-    def _ids_between(self, names: pa.ChunkedArray, start: int, end: int) -> np.ndarray:
-        if len(names) * _NAMES_HASHED_PER_SEARCH < end - start:
-            found = ((i for i in self._search(name) if start <= i < end) for name in names.to_pylist())
-            return np.array([next(ids, UNKNOWN) for ids in found], np.int32)
-        positions = pc.index_in(names, value_set=self.names[start:end])
-        return np.array(pc.add(positions, start).fill_null(UNKNOWN), np.int32)
+
+def _positions(names: pa.ChunkedArray, among: pa.Array) -> np.ndarray:
+    if not len(names):
+        return np.empty(0, np.int32)
+    return np.array(pc.index_in(names, value_set=among).fill_null(UNKNOWN), np.int32)
 
 
 def _texts(names: Any) -> pa.ChunkedArray:

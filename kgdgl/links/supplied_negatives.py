@@ -11,7 +11,6 @@ from kgdgl.data.queries import triples_in
 from kgdgl.data.reading_options import ReadingOptions
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
-from kgdgl.tables.arrays import named_arrays
 from kgdgl.tables.column import Column
 from kgdgl.tables.reading import Table, read_table
 
@@ -26,8 +25,7 @@ def read_negatives(
     source: OGB's dict of arrays, an .npz file of it, or a table whose head_neg and tail_neg cells are
     lists. Ids are the entities' names; with types, a negative has the type of the entity that it replaces.
     """
-    arrays = named_arrays(source)
-    table = read_table(source if arrays is None else arrays, _NEGATIVES.choosing(options.columns))
+    table = read_table(source, _NEGATIVES.choosing(options.columns))
     if not table.rows or not table.keys() & {"head_neg", "tail_neg"}:
         raise InputError(f"{table.origin} has no negatives. Add head_neg, tail_neg or both.")
     triples = triples_in(table, entities, relations).ids

@@ -11,9 +11,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pandas.api.types import is_numeric_dtype
-from rich.cells import cell_len
 
-from kgdgl.report.text import CONTROLS, FORMULA, cell, printable, spreadsheet_text
+from kgdgl.report.text import CONTROLS, FORMULA, cell, printable, spreadsheet_text, width
 from kgdgl.store.atomic import replacing
 
 Batches = Iterable[pd.DataFrame]
@@ -125,9 +124,9 @@ def _write_table(batches: Batches, stream: TextIO) -> None:
 def _aligned(column: pd.Series, widest: int = 80) -> list[str]:
     """The heading and the cells, padded alike. One very long cell does not widen all the others."""
     cells = [cell(column.name), *map(cell, column.to_numpy(object, na_value=None))]
-    widths = list(map(cell_len, cells))
+    widths = list(map(width, cells))
     full = min(max(widths), widest)
-    padded = zip(cells, (" " * (full - width) for width in widths), strict=True)
+    padded = zip(cells, (" " * (full - each) for each in widths), strict=True)
     if is_numeric_dtype(column.dtype):
         return [padding + text for text, padding in padded]
     return [text + padding for text, padding in padded]

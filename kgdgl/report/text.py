@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from typing import Any
 
 # Control codes, line separators and the marks that reverse the direction of text. Tab and newline are apart,
@@ -22,6 +23,14 @@ def spreadsheet_text(text: str) -> str:
     """`text` behind an apostrophe where a spreadsheet would run it as a formula. Numbers are left alone."""
     is_formula = re.match(FORMULA, text) and not _NUMBER.fullmatch(text)
     return printable(f"'{text}" if is_formula else text)
+
+
+def width(text: str) -> int:
+    """The columns that `text` takes in a terminal: two for a wide character, none for an accent."""
+    if text.isascii():
+        return len(text)
+    shown = (char for char in text if unicodedata.category(char) not in ("Mn", "Me", "Cf"))
+    return sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in shown)
 
 
 def cell(value: Any) -> str:

@@ -1,28 +1,24 @@
 """One column of a user's table, read as names, numbers or times."""
 
-import logging
 import os
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgdgl.errors import InputError
 from kgdgl.tables.spelling import spelled
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-logger = logging.getLogger("kgdgl")
-
-Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame"
+type Source = str | os.PathLike[str] | pd.DataFrame
 
 NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _SHORTENED = r"^\d(\.\d+)?E\+(1[1-9]|2\d)$"  # how spreadsheets save a long number
+_DOUBTFUL = r"^\D*[1-9]\d{0,2}\.\d{3}\D*$"
 _TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 _TOTALS = ("total", "totals", "grand total", "sum")
 _SAMPLE = 1000
@@ -30,11 +26,15 @@ _SAMPLE = 1000
 
 @dataclass(frozen=True)
 class Column:
-    """Cells of any Arrow type. `where(row)` gives a row's file and line, for messages."""
+    """Cells of any Arrow type. `where(row)` gives a row's file and line, for messages.
+
+    decimal: the file's format says that a point is decimal.
+    """
 
     name: str
     values: pa.ChunkedArray
     where: Callable[[int], str]
+    decimal: bool = False
 
     def __len__(self) -> int:
         return len(self.values)
@@ -51,7 +51,7 @@ class Column:
         alike = len({part.values.type for part in parts}) == 1
         values = [part.values if alike else part.texts() for part in parts]
         chunks = [chunk for part in values for chunk in part.chunks]
-        return cls(parts[0].name, pa.chunked_array(chunks, values[0].type), where)
+        return cls(parts[0].name, pa.chunked_array(chunks, values[0].type), where, parts[0].decimal)
 
     def refuse(self, bad: Any, problem: str) -> None:
         """Raise at the first row where `bad` is true. `problem` may show that row's {value}."""
@@ -99,22 +99,21 @@ class Column:
             if pc.sum(pc.equal(self.values, name)).as_py() == 1:
                 raise InputError(f"{self.where(row)}: {name!r} starts a row of {what}. Remove the row.")
 
-    def warn_of_points(self) -> None:
-        """Among whole numbers, 1.234 may stand for 1234, unless another cell shows a decimal point."""
-        if self.values.type != pa.string():
+    def refuse_doubtful_points(self) -> None:
+        """Among whole numbers 1.250 may stand for 1250, unless another cell shows the decimal mark."""
+        if self.decimal or self.values.type != pa.string():
             return
-        top = self.values[:_SAMPLE]
-        pointed = top.filter(pc.match_substring(top, "."))
-        grouped = pc.match_substring_regex(pointed, r"^\D*[1-9]\d{0,2}\.\d{3}\D*$")
-        if pc.all(grouped).as_py() and pc.any(pc.match_substring_regex(top, r"^\D*[1-9]\d\d\D*$")).as_py():
-            logger.warning(
-                "%s, column %s: the point in %r is read as decimal. Remove it if it parts thousands.",
-                *(self.where(pc.index(top, pointed[0]).as_py()), self.name, pointed[0].as_py()),
-            )
+        for cells in self.values[:_SAMPLE], self.values:  # the first rows usually settle it
+            marked = pc.or_(pc.match_substring(cells, "."), pc.match_substring(cells, ","))
+            if not pc.all(pc.match_substring_regex(cells.filter(marked), _DOUBTFUL), min_count=0).as_py():
+                return
+        if pc.any(marked).as_py() and pc.any(pc.match_substring_regex(cells, r"^\D*\d+\D*$")).as_py():
+            cure = "Remove the point if it parts thousands, or add a 0 if it is decimal."
+            self.refuse(marked, f"{{value}} can be read in two ways. {cure}")
 
     def numbers(self) -> np.ndarray:
         """The cells as finite float64. True and yes are 1; false and no are 0."""
-        self.warn_of_points()
+        self.refuse_doubtful_points()
         numbers = self.numbers_or_nan()
         self.refuse(
             ~np.isfinite(numbers), "{value} is not a number. Write it like 1234.5, or remove the row."
@@ -155,7 +154,9 @@ class Column:
         self.refuse(
             lengths != width, f"the first row lists {width} values and this one does not. Even them out."
         )
-        cells = Column(self.name, pc.list_flatten(lists), lambda cell: self.where(cell // width))
+        cells = Column(
+            self.name, pc.list_flatten(lists), lambda cell: self.where(cell // width), decimal=True
+        )
         return read(cells).reshape(len(self), width)
 
     def is_numeric(self) -> bool:
@@ -172,12 +173,12 @@ def _without_grouping(texts: pa.ChunkedArray) -> pa.ChunkedArray:
         if pc.any(pc.and_(fitting, telling)).as_py():
             plain = pc.replace_substring(pc.replace_substring_regex(texts, group, ""), ",", ".")
             return pc.if_else(fitting, plain, texts)
-    return texts
+    spaced = pc.match_substring_regex(texts, r"^[-+]?\d{1,3}( \d{3})+$")
+    return pc.if_else(spaced, pc.replace_substring(texts, " ", ""), texts)
 
 
 def _date_readings(texts: pa.Array) -> list[np.ndarray]:
     """Seconds since 1970, or NaN, under each order of day and month that reads the most dates."""
-    import pandas as pd
 
     def seconds(**how: Any) -> np.ndarray:
         with warnings.catch_warnings(action="ignore", category=UserWarning):

@@ -1,190 +1,139 @@
-"""Delimited text. Arrow reads regular files; the csv module, which counts lines, reads the rest."""
+"""Delimited text. Arrow reads regular files; the csv module, which is strict about quotes, reads the rest."""
 
-import codecs
-import csv
-import functools
-import io
+import dataclasses
+import importlib.util
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
-import charset_normalizer
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
+from pyarrow import csv
 
 from kgdgl.errors import InputError
-from kgdgl.tables.folders import opened
-from kgdgl.tables.grid import TOP, Grid, Line, Start, filled
+from kgdgl.tables.grid import Grid
 from kgdgl.tables.roles import Layout
-from kgdgl.tables.spelling import spelled
+from kgdgl.tables.rows import SAMPLE, TOP, Row, Start, filled
+from kgdgl.tables.text import MAX_LINE, lines_of, utf8
 
-MAX_LINE = 1 << 20  # characters
-_SEPARATORS = "\t;,|"
-_ENCODINGS = ["utf_8", "cp1252"]  # in order of preference
-_BLOCK = 1 << 16
-_NOT_DATA = re.compile(r"(```\w*|sep=.)\s*$")  # a code fence, and Excel's hint
-_SAMPLE = 200
+# The csv module's limit on a cell holds for the whole process, so we raise that of an instance of our own.
+_spec: Any = importlib.util.find_spec("_csv")
+_csv: Any = importlib.util.module_from_spec(_spec)
+_spec.loader.exec_module(_csv)
+_csv.field_size_limit(MAX_LINE)
 
-
-@dataclass(frozen=True)
-class _Text:
-    path: Path
-    encoding: str
-    separator: str = "\t"
-    quoting: Literal[0, 3] = csv.QUOTE_MINIMAL
-
-    def lines(self, strict: bool = True) -> Iterator[Line]:
-        """The rows that are not blank."""
-        csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-        rows = csv.reader(
-            self._text(), delimiter=self.separator, quoting=self.quoting, skipinitialspace=True, strict=strict
-        )
-        number = 1
-        try:
-            for cells in rows:
-                if rows.line_num > number and self.separator == "\t" and "\t" in "".join(cells):
-                    raise csv.Error("a quote swallows whole rows")
-                if filled(cells):
-                    yield number, cells
-                number = rows.line_num + 1
-        except csv.Error as error:
-            raise _BadQuotes(
-                f"{self.path}, line {number}: the quotes do not pair up ({error}). "
-                'Put the whole value in quotes, and write a quote inside it as "".'
-            ) from None
-
-    def top(self) -> list[Line]:
-        try:
-            return list(itertools.islice(self.lines(), _SAMPLE))
-        except _BadQuotes:
-            return _Text(self.path, self.encoding, self.separator, csv.QUOTE_NONE).top()
-
-    def _text(self) -> Iterator[str]:
-        with io.TextIOWrapper(opened(self.path), self.encoding, "surrogateescape", newline="") as text:
-            for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), 1):
-                if len(line) > MAX_LINE:
-                    raise InputError(
-                        f"{self.path}, line {number} is longer than the limit of {MAX_LINE:,} characters. "
-                        "Check that the file is a table with one row on each line."
-                    )
-                if not line.isascii() and re.search("[\udc80-\udcff]", line):
-                    raise InputError(
-                        f"{self.path}, line {number} is in another encoding. Save it all as UTF-8."
-                    )
-                line = line.strip() if self.separator == " " else line
-                yield "" if _NOT_DATA.match(line) else line.removeprefix("\ufeff")
+_COLONS = "\x1f"  # stands for "::", since both readers take a single character
 
 
 class _BadQuotes(InputError):
     pass
 
 
-def read_delimited(path: Path, layout: Layout) -> Grid:
-    text = _separated(path, _encoding(path), layout)
-    start = Start.of(text.top(), layout, str(path))
-    try:
-        cells = _regular_cells(text, start) or start.cells(text.lines(), str(path))
-    except _BadQuotes:
-        if text.separator not in "\t ":
-            raise
-        text = _Text(path, text.encoding, text.separator, csv.QUOTE_NONE)  # here quotes are part of the names
-        cells = start.cells(text.lines(), str(path))
+@dataclasses.dataclass(frozen=True)
+class _Text:
+    data: bytes
+    origin: str
+    separator: str
 
-    def place(row: int) -> str:
+    def parsed[T](self, take: Callable[[Iterator[Row]], T], lenient: bool = False) -> T:
+        """Quotes are doubled inside quotes, or follow a backslash, or among tabs are part of the names."""
+        quotings: list[dict[str, str | None]] = [{}, {"escapechar": "\\"}, {"quotechar": None}]
+        possible = self.separator != _COLONS, b'\\"' in self.data, lenient or self.separator not in ",;|"
+        errors = []
+        for quoting in itertools.compress(quotings, possible):
+            try:
+                return take(self._rows(**quoting))
+            except _BadQuotes as error:
+                errors.append(error)
+        raise errors[0]
+
+    def top(self) -> list[Row]:
+        return self.parsed(lambda rows: list(itertools.islice(rows, SAMPLE)), lenient=True)
+
+    def _rows(self, **quoting: str | None) -> Iterator[Row]:
+        lines = lines_of(self.data, self.origin)
+        if self.separator in (" ", _COLONS):
+            lines = (line.strip() if self.separator == " " else line.replace("::", _COLONS) for line in lines)
+        rows = _csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True, **quoting)
+        number = 1
         try:
-            return f"line {next(itertools.islice(start.body(text.lines(strict=False)), row, None))[0]}"
-        except (OSError, StopIteration):  # the file has changed since it was read
-            return f"row {row + 1}"
+            for cells in rows:
+                if rows.line_num > number and self.separator == "\t" and "\t" in "".join(cells):
+                    raise _csv.Error("a quote swallows whole rows")
+                if filled(cells):
+                    yield number, cells
+                number = rows.line_num + 1
+        except _csv.Error as error:
+            raise _BadQuotes(
+                f"{self.origin}, line {number}: the quotes do not pair up ({error}). "
+                'Put the whole value in quotes, and write a quote inside it as "".'
+            ) from None
 
-    return Grid(str(path), start.header, cells, place)
 
-
-def _encoding(path: Path) -> str:
-    """UTF-16 by its mark; otherwise judged on the first block that is not plain ASCII."""
-    with opened(path) as stream:
-        top = stream.read(_BLOCK)
-        if top.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            return "utf_16"
-        if b"\0\n\0" in top:
-            raise InputError(f"{path} looks like UTF-16 without a byte-order mark. Save it as UTF-8.")
-        blocks = itertools.chain([top], iter(lambda: stream.read(_BLOCK), b""))
-        sample = next((block for block in blocks if not block.isascii()), b"")
-        # The sample must not end inside a character.
-        sample += re.split(b"[\0-\x7f]", stream.read(4 * MAX_LINE), maxsplit=1)[0]
-    # Names need not look like prose, and may mention a charset, so any encoding that decodes will do.
-    matches = charset_normalizer.from_bytes(
-        sample, cp_isolation=_ENCODINGS, threshold=float("inf"), preemptive_behaviour=False
+def read_delimited(path: Path, layout: Layout) -> Grid:
+    text = _separated(utf8(path), str(path), layout)
+    start = Start.of(text.top(), layout, text.origin, spaced=text.separator == " ")
+    # Where commas part the cells, points are decimal.
+    return dataclasses.replace(
+        _regular(text, start) or text.parsed(start.grid), decimal=text.separator == ","
     )
-    if not matches:
-        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    return min((name for match in matches for name in match.could_be_from_charset), key=_ENCODINGS.index)
 
 
-def _separated(path: Path, encoding: str, layout: Layout) -> _Text:
+def _separated(data: bytes, origin: str, layout: Layout) -> _Text:
     """The separator under which a header appears, or else the one that splits the most rows alike."""
 
-    def fit(text: _Text) -> tuple[bool, float]:
-        top = [cells for _, cells in text.top()]
-        widths = Counter(len(cells) for cells in top if len(cells) >= max(2, len(layout.required)))
-        share = max(widths.values(), default=0) / max(1, len(top))
-        named = any(len(cells) > 1 and layout.is_header(cells) for cells in top[:TOP])
-        return named and share > 0, share
+    def fit(separator: str) -> tuple[bool, float, bool]:
+        rows = [cells for _, cells in _Text(data, origin, separator).top()]
+        widths = Counter(len(cells) for cells in rows if len(cells) >= max(2, len(layout.required)))
+        named = bool(widths) and any(len(cells) > 1 and layout.is_header(cells) for cells in rows[:TOP])
+        return named, max(widths.values(), default=0) / max(1, len(rows)), any(cells[1:] for cells in rows)
 
-    fits = {text: fit(text) for text in (_Text(path, encoding, separator) for separator in _SEPARATORS)}
+    fits = {separator: fit(separator) for separator in "\t;,|"}
     best = max(fits, key=fits.__getitem__)
+    named, share, splits = fits[best]
     if len(layout.required) == 1 and not layout.wide:  # a list of names, which may hold commas
-        whole = _Text(path, encoding)
-        is_list = layout.known and layout.known.has_any(cells[0] for _, cells in whole.top())
-        return best if not is_list and (fits[best][0] or fits[best][1] == 1) else whole
-    if fits[best][1] > 0:
-        return best
-    short = [text for text in fits if any(len(cells) > 1 for _, cells in text.top())]
-    return short[0] if short else _Text(path, encoding, " ")
+        whole = _Text(data, origin, "\t")
+        is_list = not (named or share == 1) or layout.knows(cells[0] for _, cells in whole.top())
+        return whole if is_list else _Text(data, origin, best)
+    # "gene::7" is a name, so "::" must follow a number or split the rows better than the rest.
+    if b"::" in data[:4096] and not (splits and best == "\t"):
+        rival = fits[best] if splits else fit(" ")
+        if re.match(rb"\d+::", data) or fit(_COLONS) > rival:
+            return _Text(data, origin, _COLONS)
+    return _Text(data, origin, best if splits else " ")
 
 
-def _regular_cells(text: _Text, start: Start) -> list[pa.ChunkedArray] | None:
-    """The body as columns, or None if any row is ragged, blank, very long or oddly quoted."""
-    names = [str(position) for position in range(start.width)]
+def _regular(text: _Text, start: Start) -> Grid | None:
+    """The table, or None if any row is ragged, very long or oddly quoted."""
+    data = text.data.replace(b"::", _COLONS.encode()) if text.separator == _COLONS else text.data
+    quoted, names = b'"' in data and text.separator != _COLONS, list(map(str, range(start.width)))
+    if (
+        start.lists
+        or b"```" in data[-9:]
+        or "\n" in "".join(start.header or ())
+        or (quoted and b'\\"' in data)
+    ):
+        return None
+    quote = quoted and text.separator not in "\t " and '"'
+    size = MAX_LINE // 2  # Arrow refuses a line that spans three blocks
     try:
-        with opened(text.path) as stream:
-            table = pyarrow.csv.read_csv(
-                stream,
-                pyarrow.csv.ReadOptions(
-                    column_names=names,
-                    skip_rows=start.skipped,
-                    encoding=text.encoding,
-                    block_size=MAX_LINE // 2,  # Arrow refuses a line that spans three blocks
-                    use_threads=False,
-                ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=text.separator, quote_char=text.separator not in "\t " and '"'
-                ),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-            )
-    except (pa.ArrowInvalid, UnicodeError):
+        cells = csv.read_csv(
+            pa.py_buffer(data),
+            csv.ReadOptions(use_threads=False, block_size=size, skip_rows=start.skipped, column_names=names),
+            csv.ParseOptions(delimiter=text.separator, quote_char=quote, ignore_empty_lines=False),
+            csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
+        ).columns
+    except pa.ArrowInvalid:
         return None
-    cells = [spelled(column) for column in table.columns]
-    if any(_may_be_misquoted(chunk) for column in cells for chunk in column.chunks):
+    if quoted and any(_may_be_misquoted(chunk) for column in cells for chunk in column.chunks):
         return None
-    for row in filter(None, ([""] * start.width, start.header)):
-        if (same := _rows_equal_to(cells, row)) is not None:
-            cells = [column.filter(pc.invert(same)) for column in cells]
-    return cells
+    return start.above(cells, range(start.skipped, start.skipped + len(cells[0])))
 
 
 def _may_be_misquoted(cells: pa.Array) -> bool:
     held = cells.buffers()[2].to_pybytes()
-    if b"\n" in held or b"\r" in held or "\ufeff".encode() in held or b"```" in held:
-        return True
-    return b'"' in held and pc.starts_with(cells, '"').true_count > 0
-
-
-def _rows_equal_to(cells: list[pa.ChunkedArray], row: list[str]) -> pa.ChunkedArray | None:
-    if not pc.any(pc.equal(cells[0], row[0])).as_py():
-        return None
-    return functools.reduce(pc.and_, map(pc.equal, cells, row))
+    opening = b'"' in held and pc.starts_with(pc.ascii_ltrim_whitespace(cells), '"').true_count
+    return bool(opening) or b"\n" in held or b"\r" in held

@@ -1,113 +1,102 @@
-"""Tables whose cells have types: DataFrames, Parquet files and spreadsheets."""
+"""Tables whose cells have types: DataFrames, dicts, Parquet, .npz files and JSON lines."""
 
+import dataclasses
 import itertools
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from kgdgl.errors import InputError
-from kgdgl.tables.grid import Grid, Line, Start, filled
+from kgdgl.tables.grid import Grid
 from kgdgl.tables.roles import Layout
-from kgdgl.tables.spelling import spelled, spelling
-
-SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_SPREADSHEET_DIGITS = 1e15
+from kgdgl.tables.spelling import cell_text, spelled
+from kgdgl.tables.text import lines_of, utf8
 
 
-def frame_grid(frame: Any, layout: Layout) -> Grid:
-    """The cells of a DataFrame, a Series, an array or a list of rows. An index of names is a column."""
-    import pandas as pd
-
-    if isinstance(frame, pa.Table):
-        return _arrow_grid(frame, "The table")
-    if is_keyed_by_name(frame, layout):
-        frame = list(frame.items())
+def frame_grid(source: Any, layout: Layout, origin: str = "The DataFrame") -> Grid:
+    """The cells of a DataFrame, an Arrow table, a Series, an array, a dict or a list of rows."""
+    if isinstance(source, pa.Table) and not source.schema.pandas_metadata:
+        header = [name.strip() for name in source.column_names]
+        return Grid(origin, header, list(map(_plain, source.columns)), range(len(source)))
     try:
-        frame = pd.DataFrame(frame, dtype=object if isinstance(frame, list | tuple) else None)
-    except (TypeError, ValueError):
-        raise InputError(f"Expected a path or a DataFrame, not a {type(frame).__name__}.") from None
-    if frame.index.names == [None] and _needs_index(frame, layout):
+        frame = _frame(source, layout)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"Expected a path or a DataFrame, not this {type(source).__name__}: {error}"
+        ) from None
+    if frame.index.names == [None] and _index_holds_names(frame, layout):
         frame = frame.rename_axis(layout.required[0])
     frame = frame.reset_index([name for name in frame.index.names if name and name not in frame.columns])
     named = any(isinstance(name, str) for name in frame.columns)
-    cells = [_plain(_arrow(frame.iloc[:, position])) for position in range(frame.shape[1])]
-    return Grid(
-        "The DataFrame", [str(name).strip() for name in frame.columns] if named else None, cells, _row
-    )
+    cells = [_plain(_arrow(column)) for _, column in frame.items()]
+    return Grid(origin, [str(name).strip() for name in frame] if named else None, cells, range(len(frame)))
 
 
-def is_keyed_by_name(source: Any, layout: Layout) -> bool:
-    """Whether a source is a dict from names to values, and not one of columns."""
-    if not isinstance(source, Mapping) or layout.known is None:
-        return False
-    keys = [str(key) for key in itertools.islice(source, 100)]
-    return not layout.is_header(keys) and layout.known.has_any(keys)
-
-
-def _needs_index(frame: Any, layout: Layout) -> bool:
-    if frame.index.inferred_type != "string" or layout.is_header(list(map(str, frame.columns))):
-        return False
-    return layout.wide or frame.shape[1] < len(layout.required)
-
-
-def read_parquet(path: Path) -> Grid:
+def read_parquet(path: Path, layout: Layout) -> Grid:
     import pyarrow.parquet
 
-    try:
-        return _arrow_grid(pyarrow.parquet.ParquetFile(path).read(), str(path))
-    except pa.ArrowException as error:
-        raise InputError(f"{path} is not a readable Parquet file ({error}). Export it again.") from None
+    return frame_grid(pyarrow.parquet.ParquetFile(path).read(), layout, str(path))
 
 
-def read_spreadsheet(path: Path, layout: Layout) -> Grid:
-    """The one sheet that has the columns wanted, or the only sheet."""
-    sheets = {f"{path}, sheet {name}": lines for name, lines in _sheets(path).items() if lines}
-    starts = {origin: Start.of(lines[:200], layout, origin) for origin, lines in sheets.items()}
-    fitting = [origin for origin, start in starts.items() if start.header] or list(starts)
-    if len(fitting) != 1:
-        seen = "; ".join(fitting) if fitting else "it is empty"
-        raise InputError(f"{path} must have one sheet with the columns {', '.join(layout.required)}: {seen}.")
-    (origin,) = fitting
-    start, lines = starts[origin], sheets[origin]
-    numbers = [number for number, _ in start.body(lines)]
-    return Grid(origin, start.header, start.cells(lines, origin), lambda row: f"row {numbers[row]}")
+def read_arrays(path: Path, layout: Layout) -> Grid:
+    with path.open("rb") as stream:
+        return frame_grid(dict(np.load(stream, allow_pickle=False)), layout, str(path))
 
 
-def _sheets(path: Path) -> dict[str, list[Line]]:
-    import python_calamine
-
-    try:
-        with python_calamine.CalamineWorkbook.from_path(path) as book:
-            sheets = {
-                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-                for name in book.sheet_names
-            }
-    except python_calamine.CalamineError as error:
-        raise InputError(f"{path} is not a readable spreadsheet ({error}). Save it again.") from None
-    texts = {name: enumerate((list(map(_text, row)) for row in rows), 1) for name, rows in sheets.items()}
-    return {name: [line for line in lines if filled(line[1])] for name, lines in texts.items()}
-
-
-def _text(cell: Any) -> str:
-    if isinstance(cell, int | float) and abs(cell) >= _SPREADSHEET_DIGITS:
-        return f"{cell:.14E}"  # the digits are gone; a column of names refuses this form
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+def read_json_lines(path: Path, layout: Layout) -> Grid:
+    """Each key is a column, unless it holds objects."""
+    records, numbers = [], []
+    for number, line in enumerate(lines_of(utf8(path), str(path)), 1):
+        try:
+            if line.strip():
+                records.append(
+                    {key: cell for key, cell in json.loads(line).items() if type(cell) is not dict}
+                )
+                numbers.append(number - 1)
+        except (ValueError, AttributeError, RecursionError):
+            raise InputError(f"{path}, line {number} is not a JSON object. Write one on each line.") from None
+    return dataclasses.replace(frame_grid(records, layout, str(path)), indices=numbers, unit="line")
 
 
-def _arrow(series: Any) -> pa.Array | pa.ChunkedArray:
+def _frame(source: Any, layout: Layout) -> pd.DataFrame:
+    if isinstance(source, pa.Table):
+        return source.to_pandas(types_mapper=pd.ArrowDtype)
+    if isinstance(source, Mapping):
+        keys = [str(key) for key in itertools.islice(source, 100)]
+        by_name = not layout.is_header(keys) and layout.knows(keys)
+        source = list(source.items()) if by_name else {key: _column(cells) for key, cells in source.items()}
+    return pd.DataFrame(source, dtype=object if isinstance(source, list | tuple) else None)
+
+
+def _column(cells: Any) -> Any:
+    """A matrix becomes a column of lists."""
+    if getattr(cells, "ndim", 1) != 2:
+        return cells
+    lists = pa.FixedSizeListArray.from_arrays(pa.array(np.asarray(cells).ravel()), cells.shape[1])
+    return pd.arrays.ArrowExtensionArray(lists)
+
+
+def _index_holds_names(frame: pd.DataFrame, layout: Layout) -> bool:
+    """Whole numbers may just count the rows, so they are names only beside columns that cannot be."""
+    if frame.empty or layout.is_header(list(map(str, frame.columns))):
+        return False
+    if isinstance(frame.index[0], str):
+        return frame.shape[1] < len(layout.required) or (layout.wide and layout.required[0] != "head")
+    fractions = any(isinstance(cell, float) and cell % 1 > 0 for cell in frame.iloc[:100, 0].tolist())
+    return layout.wide and fractions and frame.index[:100].tolist() != list(range(min(len(frame), 100)))
+
+
+def _arrow(series: pd.Series) -> pa.Array | pa.ChunkedArray:
     try:
         return pa.array(series, from_pandas=True)
     except (pa.ArrowException, OverflowError, UnicodeError):  # mixed types, or integers beyond 64 bits
         cells = series.astype(object).to_numpy(na_value="")
-        texts = (_text(cell) if isinstance(cell, float) else spelling(cell) for cell in cells)
-        return pa.array(texts, pa.string())
-
-
-def _arrow_grid(table: pa.Table, origin: str) -> Grid:
-    table = table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
-    return Grid(origin, [name.strip() for name in table.column_names], list(map(_plain, table.columns)), _row)
+        return pa.array([str(cell) if type(cell) is int else cell_text(cell) for cell in cells], pa.string())
 
 
 def _plain(cells: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
@@ -119,7 +108,3 @@ def _plain(cells: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
     if cells.type in (pa.string(), pa.large_string(), pa.string_view()):
         return spelled(cells.cast(pa.string()).fill_null(""))
     return cells
-
-
-def _row(row: int) -> str:
-    return f"row {row + 1}"

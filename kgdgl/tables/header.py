@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgdgl.errors import InputError
-from kgdgl.tables.column import NUMBER
 from kgdgl.tables.grid import Grid
 from kgdgl.tables.roles import Layout, bare, is_unmistakable, sounds_like_a_column
 
@@ -17,60 +16,47 @@ logger = logging.getLogger("kgdgl")
 _SAMPLE = 20_000
 _ENOUGH = 20  # rows needed before a first row can stand out
 _NUMBER_OR_DATE = r"^[-+]?[\d.][-+\d.,:/ eETZ]*$"
-# node1 may name a column; Q42 may not.
-_WORDS = re.compile(r"#? ?:?[^\W\d]([^\W\d]|[ .()#:-])*((?<=\D{3})\d)?")
+_WORDS = re.compile(r"(#? ?:?[^\W\d]([^\W\d]|[ .()#:-])*((?<=\D{3})\d)?)?")  # node1, but not Q42
 
 
 def with_header(grid: Grid, layout: Layout) -> Grid:
     """The grid with its first row as the header, if that is what it is. A doubtful row raises."""
-    if grid.header is not None or len(grid) < 2 or any(cells.type != pa.string() for cells in grid.cells):
+    untold = grid.header is None and len(grid) > 1 and all(cells.type == pa.string() for cells in grid.cells)
+    if not untold or not _is_header(grid.first_row(), grid, layout):
         return grid
-    first = grid.first_row()
-    if layout.known and layout.known.has_any(first[: 1 if layout.headed else 3]):
-        return grid
-    if layout.headed or _counts_columns(first, layout) or _names_columns(first, grid, layout):
-        logger.info("%s: the first row, %s, is read as the header.", grid.origin, first[:8])
-        return grid.promoted()
-    doubtful = layout.known is None and not layout.positions and all(first) and _is_wordy(first)
-    if doubtful and not _recurs(first, grid) and _all_share(_body(grid)):
-        named = ",".join(f"{role}={name}" for role, name in zip(layout.required, first, strict=False))
-        raise InputError(
-            f"{grid.origin}, {grid.place(0)}: {first} may be a header or data; no other row has these "
-            f"values. If it is a header, give --columns {named}. If it is data, give --columns "
-            f"{layout.in_order}."
-        )
-    return grid
+    logger.info("%s: the first row, %s, is read as the header.", grid.origin, grid.first_row()[:8])
+    return grid.promoted()
 
 
-def _counts_columns(first: list[str], layout: Layout) -> bool:
-    """pandas writes an unnamed frame's header as ",0,1,2"."""
-    return len(first) > len(layout.required) and first == ["", *map(str, range(len(first) - 1))]
-
-
-def _names_columns(first: list[str], grid: Grid, layout: Layout) -> bool:
+def _is_header(first: list[str], grid: Grid, layout: Layout) -> bool:
     """Words that no other row holds are a header, given one more sign."""
-    if any(re.match(NUMBER, cell) for cell in first) or not _is_wordy(first) or _recurs(first, grid):
+    telling = first[:1] if layout.headed else first
+    if layout.knows(telling[:3]):
         return False
-    body = _body(grid)
+    if len(first) > len(layout.required) and first == ["", *map(str, range(len(first) - 1))]:
+        return True  # as pandas writes a frame without names
+    wordy = all(_WORDS.fullmatch(bare(cell)) for cell in telling)
+    if layout.headed or not wordy or _recurs(first, grid):
+        return layout.headed and wordy
+    body = [cells[1:_SAMPLE] for cells in grid.cells]
     if any(_holds_numbers(cells) for cells, name in zip(body, first, strict=True) if name):
         return True
     if layout.known is not None:
         return any(map(sounds_like_a_column, first)) or (len(first) > 1 and _all_share(body[1:]))
     usual = sum(is_unmistakable(first[columns[0]]) for columns in layout.candidates(first).values())
-    return 2 * usual >= len(layout.required) or (usual > 0 and _all_share(body))
-
-
-def _body(grid: Grid) -> list[pa.ChunkedArray]:
-    return [cells[1:_SAMPLE] for cells in grid.cells]
+    stands_out = _all_share(body)
+    if stands_out and not usual and not layout.positions and all(first):
+        named = ",".join(f"{role}={name}" for role, name in zip(layout.required, first, strict=False))
+        raise InputError(
+            f"{grid.column(0).where(0)}: {first} may be a header or data; no other row has these values. "
+            f"If it is a header, give --columns {named}. If it is data, give --columns {layout.in_order}."
+        )
+    return 2 * usual >= len(layout.required) or (usual > 0 and stands_out)
 
 
 def _holds_numbers(cells: pa.ChunkedArray) -> bool:
     given = cells.filter(pc.not_equal(cells, ""))
     return len(given) >= 2 and pc.all(pc.match_substring_regex(given, _NUMBER_OR_DATE)).as_py()
-
-
-def _is_wordy(first: list[str]) -> bool:
-    return all(_WORDS.fullmatch(bare(cell)) for cell in first if cell)
 
 
 def _recurs(first: list[str], grid: Grid) -> bool:

@@ -1,22 +1,19 @@
 """RDF files as tables of triples."""
 
-import itertools
 import re
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
 from kgdgl.errors import InputError
 from kgdgl.tables.folders import RDF, opened, suffix
-from kgdgl.tables.grid import Grid
+from kgdgl.tables.grid import Grid, columns_of
+from kgdgl.tables.roles import Layout
 from kgdgl.tables.spelling import spelled
 
-_BATCH = 50_000
 _INVENTED = re.compile(r"[0-9a-f]{20,32}")  # the random id that the parser gives an anonymous node
 
 
-def read_rdf(path: Path) -> Grid:
+def read_rdf(path: Path, layout: Layout) -> Grid:
     """An IRI is named without its brackets, a literal by its text and language, a blank node as _:label."""
     import pyoxigraph
 
@@ -31,20 +28,16 @@ def read_rdf(path: Path) -> Grid:
             return f"_:anonymous-{anonymous.setdefault(term.value, len(anonymous))}"
         return str(term)
 
-    chunks: list[list[pa.Array]] = [[], [], []]
     try:
         with opened(path) as stream:
             if stream.peek(3).startswith("\ufeff".encode()):
                 stream.read(3)
             quads = pyoxigraph.parse(stream, getattr(pyoxigraph.RdfFormat, RDF[suffix(path)]), lenient=True)
             rows = ((name(quad.subject), quad.predicate.value, name(quad.object)) for quad in quads)
-            while batch := list(itertools.islice(rows, _BATCH)):
-                for column, names in zip(chunks, zip(*batch, strict=True), strict=True):
-                    column.append(pa.array(names, pa.string()))
+            cells = list(map(spelled, columns_of(rows, 3)))
     except SyntaxError as error:
         place = f"{path}, line {error.lineno}" if error.lineno else path  # RDF/XML gives no line
         raise InputError(f"{place}: {error.msg}. Correct the RDF.") from None
     except MemoryError as error:  # the parser's word for a term of over 16 MiB
         raise InputError(f"{path} is too large to read, or has too long a term ({error}).") from None
-    cells = [spelled(pa.chunked_array(column, pa.string())) for column in chunks]
-    return Grid(str(path), ("head", "relation", "tail"), cells, lambda row: f"triple {row + 1}")
+    return Grid(str(path), ("head", "relation", "tail"), cells, range(len(cells[0])), "triple")

@@ -2,24 +2,33 @@
 
 import logging
 import lzma
+import zipfile
 import zlib
 from collections.abc import Sequence
-from pathlib import Path
 
 import pyarrow as pa
 
-from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
 from kgdgl.tables.column import Column, Source
+from kgdgl.tables.delimited import read_delimited
 from kgdgl.tables.folders import RDF, data_files, listed, path_of, suffix
-from kgdgl.tables.frames import SPREADSHEETS, frame_grid, read_parquet, read_spreadsheet
+from kgdgl.tables.frames import frame_grid, read_arrays, read_json_lines, read_parquet
 from kgdgl.tables.grid import Grid
 from kgdgl.tables.header import with_header
-from kgdgl.tables.roles import Layout, bare, names_an_amount
+from kgdgl.tables.rdf import read_rdf
+from kgdgl.tables.roles import REST, Layout, bare, names_an_amount
+from kgdgl.tables.spreadsheets import read_spreadsheet
 
 logger = logging.getLogger("kgdgl")
 
 _SAMPLE = 100
+_READERS = {
+    **dict.fromkeys((".parquet", ".pq"), read_parquet),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), read_json_lines),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), read_spreadsheet),
+    **dict.fromkeys(RDF, read_rdf),
+    ".npz": read_arrays,
+}
 
 
 class Table(dict[str, Column]):
@@ -60,23 +69,14 @@ def _grid(source: Source, layout: Layout) -> Grid:
         raise InputError(f"{path} is a folder, with {listed(data_files(path))}. Give one file.")
     if not path.is_file():
         raise InputError(f"{path} is a pipe or a device, which cannot be read twice. Save it to a file.")
+    if (kind := suffix(path)) in (".zip", ".tar", ".tgz", ".pt", ".pkl", ".npy"):
+        raise InputError(f"{path} is a {kind} file. Give text, a spreadsheet, Parquet or RDF.")
     try:
-        return _file_grid(path, layout)
-    except (OSError, EOFError, UnicodeError, zlib.error, lzma.LZMAError) as error:
+        return _READERS.get(kind, read_delimited)(path, layout)
+    except InputError:
+        raise
+    except (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} cannot be read ({error}). Check that it is whole and readable.") from None
-
-
-def _file_grid(path: Path, layout: Layout) -> Grid:
-    from kgdgl.tables import delimited, rdf
-
-    kind = suffix(path)
-    if kind in (".parquet", ".pq"):
-        return read_parquet(path)
-    if kind in SPREADSHEETS:
-        return read_spreadsheet(path, layout)
-    if kind in (".zip", ".tar", ".tgz", ".json", ".jsonl", ".pt", ".pkl", ".npy", ".npz"):
-        raise InputError(f"{path} is a {kind} file. Give delimited text, a spreadsheet, Parquet or RDF.")
-    return rdf.read_rdf(path) if kind in RDF else delimited.read_delimited(path, layout)
 
 
 def _is_padding(grid: Grid, position: int, layout: Layout) -> bool:
@@ -111,8 +111,9 @@ def _by_position(grid: Grid, layout: Layout, used: list[int]) -> dict[str, int]:
     roles = layout.required + layout.unnamed
     if len(used) < len(layout.required) or (len(used) > len(roles) and not layout.wide):
         cure = f"Add a header, or say which is which, as in --columns {layout.in_order}."
+        cure += f" If each row lists a user's items, give --columns item={REST}." * layout.may_list
         raise InputError(
-            f"{grid.origin}, {grid.place(0)}: expected the columns {', '.join(layout.required)} but found "
+            f"{grid.column(0).where(0)}: expected the columns {', '.join(layout.required)} but found "
             f"{len(used)}: {repr(grid.first_row())[:200]}. "
             + (cure if len(used) > len(roles) else "Separate them with tabs, commas or semicolons.")
         )
@@ -128,7 +129,7 @@ def _by_name(grid: Grid, layout: Layout, used: list[int]) -> dict[str, int]:
     if layout.known is not None and key != "head" and key not in layout.chosen:
         taken = {columns[0] for role, columns in candidates.items() if role in layout.required[1:]}
         free = [position for position in used if position not in taken]
-        if best := _key_column(grid, candidates.get(key, []), free, layout.known):
+        if best := _key_column(grid, candidates.get(key, []), free, layout):
             candidates = {role: columns for role, columns in candidates.items() if columns != best}
             candidates[key] = best
     for role, columns in candidates.items():
@@ -158,7 +159,7 @@ def _left_over(grid: Grid, layout: Layout, found: dict[str, int], free: list[int
     return guessed
 
 
-def _key_column(grid: Grid, named: list[int], free: list[int], known: Vocabulary) -> list[int]:
+def _key_column(grid: Grid, named: list[int], free: list[int], layout: Layout) -> list[int]:
     """The column of known names, as a list of one; empty if their share settles nothing.
 
     A column called just "id" may be a row number, and gives way to one of text that holds far more.
@@ -171,7 +172,7 @@ def _key_column(grid: Grid, named: list[int], free: list[int], known: Vocabulary
         top = Column("", grid.cells[position][:_SAMPLE], str)
         if pa.types.is_nested(top.values.type):
             return 0
-        count = sum(known.has_any([name]) for name in top.texts().unique().to_pylist())
+        count = sum(layout.knows([name]) for name in top.texts().unique().to_pylist())
         if position in named or not named:
             return 2 * count
         return count if 2 * count > len(top) and not top.is_numeric() else 0

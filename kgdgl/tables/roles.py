@@ -4,9 +4,8 @@ import dataclasses
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Protocol, Self
 
-from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError, suggestion
 
 Columns = str | Iterable[str] | Mapping[str, object]
@@ -49,6 +48,11 @@ _RANKS = {role: [set(rank.split()) for rank in usual.split(";")] for role, usual
 _ENDINGS = {"title": ("title", "name"), "class": ("label", "class")}
 _LAST_WORDS = {"id", "name", "key", "code", "uri", "title", "label", "class", "type", "relation"}
 _IGNORED = "none"
+REST = "rest"
+
+
+class Names(Protocol):
+    def has_any(self, names: Iterable[str]) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -65,13 +69,17 @@ class Layout:
     wide: bool = False
     headed: bool = False
     chosen: Mapping[str, str] = field(default_factory=dict)
-    known: Vocabulary | None = None
+    known: Names | None = None
 
     @property
-    def roles(self) -> tuple[str, ...]:
-        return self.required + self.optional
+    def may_list(self) -> bool:
+        """Whether a row may be a user, then any number of items."""
+        return self.required == ("user", "item")
 
-    def choosing(self, columns: Columns, known: Vocabulary | None = None) -> Self:
+    def knows(self, names: Iterable[str]) -> bool:
+        return self.known is not None and self.known.has_any(names)
+
+    def choosing(self, columns: Columns, known: Names | None = None) -> Self:
         """A copy that follows the `columns` option. An optional role set to "none" is not looked for."""
         chosen = assignments(columns, "columns", "head=drug")
         for role in chosen.keys() - set(ROLES):
@@ -99,7 +107,7 @@ class Layout:
             for role, wanted in self.chosen.items()
         }
         found = {role: columns for role, columns in chosen.items() if columns}
-        for role in self.roles:
+        for role in self.required + self.optional:
             taken = {columns[0] for columns in found.values() if len(columns) == 1}
             free = {i: name for i, name in enumerate(header) if i not in taken}
             if role not in found and (columns := _usual(role, free)):
@@ -108,9 +116,7 @@ class Layout:
 
     def is_header(self, row: Sequence[str]) -> bool:
         """Whether a row names every required role."""
-        if len(row) == 1 and self.known and self.known.has_any(row):
-            return False
-        return self.candidates(row).keys() >= set(self.required)
+        return self.candidates(row).keys() >= set(self.required) and not (len(row) == 1 and self.knows(row))
 
 
 def assignments(given: Columns, option: str, example: str) -> dict[str, str]:

@@ -23,6 +23,11 @@ def spelling(name: Any) -> str:
     return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ").strip()
 
 
+def cell_text(cell: Any) -> str:
+    """`spelling`, but a number whose last digits may be lost takes a form that no name may have."""
+    return f"{cell:.14E}" if isinstance(cell, int | float) and abs(cell) >= _EXACT else spelling(cell)
+
+
 def qualified(name: Any) -> str:
     """The text of a name, or of a (type, name) pair as "type::name"."""
     return "::".join(map(spelling, name)) if isinstance(name, tuple) else spelling(name)

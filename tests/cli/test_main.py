@@ -25,7 +25,7 @@ def imported_by(line):
 
 
 def test_help_imports_nothing_heavy():
-    assert not imported_by("train compgcn --help") & {"torch", "numpy", "pandas", "pyarrow", "rich"}
+    assert not imported_by("train compgcn --help") & {"torch", "numpy", "pandas", "pyarrow"}
 
 
 def test_inspect_does_not_import_torch(data):

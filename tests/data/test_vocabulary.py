@@ -1,9 +1,12 @@
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 
 from kgdgl import InputError, KnowledgeGraph
@@ -103,3 +106,32 @@ def test_a_whole_number_is_the_same_name_as_a_float_or_a_tensor():
 def test_a_name_of_the_wrong_type_is_shown_its_own(typed):
     with pytest.raises(InputError, match=r"Unknown entity 'drug::flu'. Did you mean 'disease::flu'\?"):
         typed.id(("drug", "flu"))
+
+
+@pytest.fixture
+def many_typed():
+    names = [f"n{i}" for i in range(4000)]
+    return Vocabulary(pa.array([*names, "n7", "x"]), ("drug", "gene"), np.repeat([0, 1], [4000, 2]))
+
+
+def test_a_few_typed_names_are_found_as_many_are(many_typed):
+    names, types = (
+        ["n7", "n7", "n8", "n8", "x", "gene::n7", "x"],
+        ["drug", "gene", None, "gene", None, None, "?"],
+    )
+    expected = [7, 4000, 8, -1, 4001, 4000, -1]
+    assert many_typed.ids(names, types).tolist() == expected
+    assert many_typed.ids(names * 10, types * 10).tolist() == expected * 10
+    for count in 1, 100:
+        with pytest.raises(InputError, match=r"row 1: .*Write 'drug::n7'"):
+            many_typed.ids(["x", "n7"] * count, None, lambda row: f"row {row}")
+
+
+def test_threads_and_titled_copies_share_one_index_and_scan_nothing(many_typed, monkeypatch):
+    sorts, sort = [], pc.sort_indices
+    monkeypatch.setattr(pc, "sort_indices", lambda names: (sorts.append(1), time.sleep(0.02), sort(names))[2])
+    monkeypatch.delattr(pc, "index_in")
+    with ThreadPoolExecutor(4) as pool:
+        assert [ids.tolist() for ids in pool.map(many_typed.ids, [["n9", "x"]] * 4)] == [[9, 4001]] * 4
+    assert many_typed.titled(many_typed.names).id("x") == 4001
+    assert len(sorts) == 1

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kgdgl import InputError, KnowledgeGraph
-from kgdgl.tables.delimited import MAX_LINE
+from kgdgl.tables.text import MAX_LINE
 
 ROWS = [
     ("007", "knows", "NA"),
@@ -43,6 +43,9 @@ FORMS = {
     "pandas index": ",head,relation,tail\n" + "".join(f"{i},{','.join(row)}\n" for i, row in enumerate(ROWS)),
     "unnamed frame": ",0,1,2\n" + "".join(f"{i},{','.join(row)}\n" for i, row in enumerate(ROWS)),
     "recbole": "head_id:token\trelation_id:token\ttail_id:token\n" + BODY.replace(",", "\t"),
+    "code fence": f"```csv\n{CLEAN}```\n",
+    "double colons": CLEAN.replace(",", "::"),
+    "double colons without header": BODY.replace(",", "::"),
     "joined files": CLEAN + CLEAN,
     "joined files with marks": 2 * CLEAN.encode("utf-8-sig"),
 }
@@ -51,6 +54,11 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_a_file_as_people_save_it_gives_the_same_facts(file, facts, form):
     assert facts(KnowledgeGraph.read(file(FORMS[form]))) == set(ROWS)
+
+
+@pytest.mark.parametrize("name", ["Ã©Ã©", "℃µ㎡№", "\x1b[1mÿ", "charset=cp1252 é", "é"])
+def test_utf_8_is_never_taken_for_windows_1252(file, facts, name):
+    assert facts(KnowledgeGraph.read(file(f"{name},r,b\n"))) == {(name, "r", "b")}
 
 
 def test_gzip_is_read_in_place(file, facts):
@@ -68,7 +76,7 @@ def test_the_encoding_is_found_when_the_first_accent_comes_late(file):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
 @pytest.mark.parametrize("shift", ["", "x", "xx"])
-def test_the_encoding_is_found_wherever_the_sample_cuts_a_character(file, facts, encoding, shift):
+def test_the_encoding_is_found_whatever_the_script(file, facts, encoding, shift):
     mark, first, row = (
         "\ufeff" * (encoding != "utf-8"),
         (f"a{shift}", "は", "東"),
@@ -108,10 +116,13 @@ def test_whatever_a_csv_writer_writes_comes_back(file, facts, rows, separator):
         ("a,b\nc,d\n", "expected the columns head, relation, tail but found 2"),
         ("head,relation,tail\n", "has no rows"),
         ("", "is empty"),
-        (CLEAN.encode("utf-16-be"), "UTF-16 without a byte-order mark"),
-        (CLEAN.encode("utf-16-le"), "UTF-16 without a byte-order mark"),
+        (CLEAN.encode("utf-16-be"), "is not text in .* UTF-16 with a byte-order mark"),
+        (CLEAN.encode("utf-16-le"), "is not text in .* UTF-16 with a byte-order mark"),
         (b"\x81\x8d\x00\xff", "is not text"),
-        (("é,r,b\n" + "a,r,b\n" * 20_000).encode() + b"\xe9,r,b\n", "line 20002 is in another encoding"),
+        (
+            "head,relation,tail\n\na,r,b\nhead,relation,tail\n,,\nd,r,\n",
+            "line 6, column tail: the cell is empty",
+        ),
     ],
     ids=range(13),
 )

@@ -8,6 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from kgdgl import InputError, Interactions, KnowledgeGraph
+from kgdgl.data.attributes import entity_features
+from kgdgl.data.vocabulary import Vocabulary
 
 
 @pytest.mark.parametrize("stored", [False, True])
@@ -45,3 +47,23 @@ def test_a_spreadsheet_is_read_without_a_warning(tmp_path):
 def test_bad_rdf_is_refused_with_its_line_if_it_has_one(file, name, text, message):
     with pytest.raises(InputError, match=message):
         KnowledgeGraph.read(file(text, name))
+
+
+@pytest.mark.parametrize("stored", [False, True])
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.Index(["b", "a"]),
+        pd.Index(["b", "a"], name="gene"),
+        pd.CategoricalIndex(["b", "a"]),
+        pd.Index([70, 3]),
+        pd.RangeIndex(2, name="entity"),
+    ],
+    ids=["text", "named", "categories", "numbers", "range"],
+)
+@pytest.mark.parametrize("columns", [["x", "y"], [0, 1]])
+def test_the_index_of_a_frame_of_features_holds_their_names(tmp_path, stored, index, columns):
+    source = pd.DataFrame([[0.5, 1], [2.5, 3]], index, columns)
+    if stored:
+        source.to_parquet(source := tmp_path / "a.parquet")
+    assert entity_features(source, Vocabulary.of(index[::-1]), ()).tolist() == [[2.5, 3], [0.5, 1]]

@@ -7,6 +7,8 @@ import pytest
 
 from kgdgl import InputError, Interactions, KnowledgeGraph
 from kgdgl.tables.column import Column
+from kgdgl.tables.reading import read_table
+from kgdgl.tables.roles import Layout
 
 BODY = "".join(f"d{i % 7},treats,g{i % 5}\n" for i in range(30))
 
@@ -134,13 +136,39 @@ def test_numbers_are_read_in_the_usual_spellings(cells):
     assert column(*cells).numbers().tolist() == [4.5, 1200]
 
 
+def plays(file, separator, *counts):
+    rows = "".join(f"u{row},a,".replace(",", separator) + f"{count}\n" for row, count in enumerate(counts))
+    path = file("user,item,plays\n".replace(",", separator) + rows)
+    return read_table(path, Layout(("user", "item"), ("weight",)))["weight"].numbers().tolist()
+
+
+@pytest.mark.parametrize("separator", [";", "\t"])
+@pytest.mark.parametrize("before", [1, 2000])
+def test_a_point_that_may_part_thousands_gets_a_question(file, separator, before):
+    with pytest.raises(InputError, match=f"line {before + 2}, column plays: '1.250' can be read in two ways"):
+        plays(file, separator, *[3] * before, "1.250", 12)
+
+
 @pytest.mark.parametrize(
-    ("cells", "doubtful"),
-    [(("812", "4.153"), True), (("812", "4.153", "4.5"), False), (("1", "4.153"), False)],
+    ("separator", "other", "meant"),
+    [(",", 3, 1.25), (";", "0.500", 1.25), (";", "4.5", 1.25), (";", "4,5", 1250), (";", "1.000.000", 1250)],
 )
-def test_a_point_that_may_part_thousands_is_pointed_out(cells, doubtful, caplog):
-    assert column(*cells).numbers()[1] == 4.153
-    assert ("line 2, column c: the point in '4.153'" in caplog.text) == doubtful
+def test_the_separator_or_another_cell_settles_a_point(file, separator, other, meant):
+    assert plays(file, separator, "1.250", 812, other)[0] == meant
+
+
+def test_a_point_in_a_spreadsheet_is_doubtful_only_in_text(tmp_path):
+    def read(count):
+        pd.DataFrame({"user": "u", "item": "a", "plays": [3, count]}).to_excel(tmp_path / "a.xlsx")
+        return read_table(tmp_path / "a.xlsx", Layout(("user", "item"), ("weight",)))["weight"].numbers()
+
+    assert read(1.255).tolist() == [3, 1.255]
+    with pytest.raises(InputError, match=r"row 3.*two ways"):
+        read("1.250")
+
+
+def test_spaces_part_thousands():
+    assert column("3", "1 250").numbers().tolist() == [3, 1250]
 
 
 @pytest.mark.parametrize("cell", ["1,200", "", "n/a", "inf", "about 5"])

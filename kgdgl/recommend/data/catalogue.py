@@ -156,7 +156,7 @@ def _plain(column: Column) -> _Values:
     """Categories as they are; numbers with many values in bins of equal size."""
     if not _is_numeric(column):
         return _present(np.arange(len(column)), column.texts().combine_chunks(), "categories")
-    column.warn_of_points()
+    column.refuse_doubtful_points()
     numbers = numbers_of(column)
     rows = np.flatnonzero(np.isfinite(numbers))
     lacking = f", missing or unreadable in {len(column) - len(rows):,} rows" * (len(rows) < len(column))

@@ -70,7 +70,7 @@ def middle_rating(column: Column) -> float:
 
 def given_numbers(column: Column) -> np.ndarray:
     """NaN where the cell is empty, as a view's rating or quantity is."""
-    column.warn_of_points()
+    column.refuse_doubtful_points()
     numbers = column.numbers_or_nan()
     if not (finite := np.isfinite(numbers)).all():
         problem = "{value} is not a number. Write it like 1234.5, or leave the cell empty."
