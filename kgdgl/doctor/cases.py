@@ -10,7 +10,6 @@ from kgdgl.doctor.inputs import NODES, RELATIONS, Inputs
 from kgdgl.ops.activation import activated
 from kgdgl.ops.adam import row_adam
 from kgdgl.ops.attention import attention_aggregate
-from kgdgl.ops.compaction import compacted
 from kgdgl.ops.composition import Composition, compose_aggregate
 from kgdgl.ops.correlation import circular_correlation
 from kgdgl.ops.degrees import weighted_degrees
@@ -27,6 +26,7 @@ from kgdgl.ops.shared_layer import Mixing, shared_layer
 from kgdgl.ops.top_k import top_k
 from kgdgl.ops.transposition import transposed
 from kgdgl.ops.triple_terms import triple_terms
+from kgdgl.sampling.padding import numbered
 
 Case = Callable[[Inputs], Iterator[Tensor]]
 
@@ -40,7 +40,7 @@ def sampling(draw: Inputs) -> Iterator[Tensor]:
         yield from sample_fixed(incoming.offsets, incoming.pairs, neighbors[:3].flatten(), 0, 1, k, -k)
         yield from sample_messages(incoming, nodes, (0, 2), k, k, padded=k > 1)
     everything = sample_messages(incoming, nodes, (0, 2), -1, 0, padded=False)
-    yield from (*everything, *compacted(nodes, everything.source, NODES))
+    yield from (*everything, *numbered(nodes, everything.source, NODES, padded=False)[:2])
 
 
 def correlation(draw: Inputs) -> Iterator[Tensor]:

@@ -19,7 +19,7 @@ def join_features(graph: Graph, nodes: Features | tuple[Features, Features]) -> 
     Of DGL's pair (sources, targets) the first is enough, since a block's targets are among its sources.
     """
     structure = structure_of(graph)
-    parts = _parts(structure.sources, nodes[0] if isinstance(nodes, tuple) else nodes, "node features")
+    parts = parts_of(structure.sources, nodes[0] if isinstance(nodes, tuple) else nodes, "node features")
     if len(parts) == 1:
         return next(iter(parts.values()))
     counts = structure.targets.counts
@@ -45,7 +45,7 @@ def message_weights(graph: Graph, edge_weight: Features | None) -> Tensor | None
         return None
     edges = structure_of(graph).edges
     if not isinstance(edge_weight, Tensor):
-        parts = _parts(edges, by_canonical_type(graph, edge_weight), "edge weights")
+        parts = parts_of(edges, by_canonical_type(graph, edge_weight), "edge weights")
         edge_weight = torch.cat([part.flatten() for part in parts.values()])
     count = sum(edges.counts.values())
     messages = count if graph.is_block else 2 * count
@@ -67,7 +67,7 @@ def by_canonical_type(graph: Graph, values: Any) -> Any:
     return {full.get(name, name): value for name, value in values.items()}
 
 
-def _parts(numbering: Numbering, values: Features, what: str) -> dict[Any, Tensor]:
+def parts_of(numbering: Numbering, values: Features, what: str) -> dict[Any, Tensor]:
     """Each type's tensor, in the graph's order. A type with no rows may be left out."""
     given = numbering.by_type(values)
     for name, count in numbering.counts.items():

@@ -34,6 +34,7 @@ class GraphIndex:
     num_relations: int  # R
     full_degrees: Tensor | None = None  # in a block, each source's degree in the whole graph
     weights: Tensor | None = None  # in a block, how many messages each sampled one stands for
+    real: Tensor | None = None  # in a padded batch, a mask of the sources that are not padding
 
     @classmethod
     def from_triples(cls, triples: Tensor, num_nodes: int, num_relations: int) -> "GraphIndex":

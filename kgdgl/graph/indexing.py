@@ -21,17 +21,18 @@ def index_of(
     etypes: Tensor | None = None,
     num_relations: int | None = None,
     device: torch.device | str | None = None,
+    compare: bool = False,
 ) -> GraphIndex:
     """The index of a heterograph, a batch, a homogeneous graph with `etypes`, or one of our blocks.
 
     `num_relations` is the R that the caller has parameters for. The edge types must number R; `etypes`
     need only lie below it. The index is on `device`, or else on the graph's. It is cached until the
-    graph or `etypes` changes.
+    graph or `etypes` changes; `compare` reads all of `etypes`, to notice a write that torch cannot see.
     """
     if isinstance(graph, GraphIndex):
         index = graph if device is None else graph.to(device)
     else:
-        index = _cached(graph, etypes, num_relations, device)
+        index = _cached(graph, etypes, num_relations, device, compare)
     if num_relations not in (None, index.num_relations):
         raise InputError(
             f"The graph has {index.num_relations:,} relations, but the input is sized for {num_relations:,}. "
@@ -49,11 +50,12 @@ class _Entry:
     version: int | None
     by_device: dict[torch.device, GraphIndex] = field(default_factory=dict)
 
-    def serves(self, etypes: Tensor | None) -> bool:
+    def serves(self, etypes: Tensor | None, compare: bool) -> bool:
         if etypes is None or self.values is None:
             return etypes is self.values
         version = _version(etypes)
-        if etypes is self.etypes and version is not None and version == self.version:
+        unwritten = etypes is self.etypes and version is not None and version == self.version
+        if unwritten and not (compare and etypes.is_cpu):
             return True
         if not torch.equal(etypes.to(self.values.device), self.values):
             return False
@@ -67,7 +69,11 @@ def _version(etypes: Tensor | None) -> int | None:
 
 
 def _cached(
-    graph: "DGLGraph", etypes: Tensor | None, num_relations: int | None, device: torch.device | str | None
+    graph: "DGLGraph",
+    etypes: Tensor | None,
+    num_relations: int | None,
+    device: torch.device | str | None,
+    compare: bool,
 ) -> GraphIndex:
     cache = cache_of(graph)
     device = structure_of(graph).device if device is None else torch.device(device)
@@ -76,7 +82,7 @@ def _cached(
         return block_index(graph, etypes, num_relations).to(device)
     key = ("index", etypes is None, None if etypes is None else num_relations)
     entry = cache.get(key)
-    if entry is None or not entry.serves(etypes):
+    if entry is None or not entry.serves(etypes, compare):
         entry = _Entry(etypes, None if etypes is None else etypes.clone(), _version(etypes))
     if device not in entry.by_device:
         with torch.inference_mode(False):  # else the index could not serve a later backward pass

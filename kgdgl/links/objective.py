@@ -11,13 +11,12 @@ from kgdgl.links.model.tables import Encoded, LinkPredictor
 from kgdgl.links.options import LinkOptions
 from kgdgl.links.queries import Queries, both_directions, known_answers
 from kgdgl.links.ranks import rank_metrics
-from kgdgl.ops.compaction import compacted
 from kgdgl.ops.generators import dropout
 from kgdgl.ops.loss import LossForm, Targets, candidate_loss
 from kgdgl.ops.precision import product_dtype
-from kgdgl.ops.products import rounded_up
 from kgdgl.sampling.blocks import sample_blocks
 from kgdgl.sampling.negatives import NegativeSampler
+from kgdgl.sampling.padding import distinct
 from kgdgl.training.adam import Adam
 from kgdgl.training.encoder_options import WHOLE_GRAPH
 from kgdgl.training.objective import Objective
@@ -74,7 +73,9 @@ class LinkObjective(Objective):
         ranks = ranks_in_runs(scorers, self.valid_queries, self.valid_answers, self.valid_known, everyone)
         return rank_metrics(ranks)["mrr"]
 
-    def _encoded(self, ids: Tensor | None, seed: int, hidden_edges: Tensor | None = None) -> Encoded:
+    def _encoded(
+        self, ids: Tensor | None, seed: int, hidden_edges: Tensor | None = None, real: Tensor | None = None
+    ) -> Encoded:
         """The entities `ids`, or all, with the messages of `hidden_edges` left out."""
         assert self.options.neighbors
         with self._autocast():
@@ -88,7 +89,7 @@ class LinkObjective(Objective):
                 )
                 return self.module(self.index, None, ids, self._weights(self.index, everyone, hidden_edges))
             sources, blocks = sample_blocks(
-                self.index, ids, [self.options.neighbors] * self.options.layers, seed
+                self.index, ids, [self.options.neighbors] * self.options.layers, seed, real=real
             )
             if hidden_edges is None and not self.options.edge_dropout:
                 return self.module(blocks, sources, ids)
@@ -132,8 +133,8 @@ class SoftmaxObjective(LinkObjective):
     def loss(self, rows: Tensor, seed: int) -> Tensor:
         heads, relations, tails = self.train.index_select(0, rows).long().unbind(1)
         negatives, size = self.negatives.draw(), len(rows)
-        ids, places = _numbered(torch.cat([heads, tails, negatives.ids]))
-        encoded = self._encoded(ids, seed, rows if self.options.hide_targets else None)
+        ids, places, real = distinct(torch.cat([heads, tails, negatives.ids]), self.sizes[0], rounded=True)
+        encoded = self._encoded(ids, seed, rows if self.options.hide_targets else None, real)
         local = torch.stack([places[:size], relations, places[size : 2 * size]], dim=1)
         with self._autocast():
             terms = self.module.decoder.terms(encoded.entities, encoded.relations, local)
@@ -180,14 +181,6 @@ class BinaryObjective(LinkObjective):
         return candidate_loss(
             vectors, encoded.entities, vectors.new_zeros(len(rows)), targets, bias, self.form
         )
-
-
-def _numbered(ids: Tensor) -> tuple[Tensor, Tensor]:
-    """The entities to encode, and where `ids` are among them. A GPU keeps repeats, so as not to wait."""
-    if not ids.is_cpu:
-        return ids, torch.arange(len(ids), device=ids.device)
-    found, places = compacted(ids[:0], ids.int(), int(ids.max()) + 1)
-    return rounded_up(found), places.long()
 
 
 def _validation_cost(queries: int, index: GraphIndex, scores_per_epoch: int) -> float:

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from kgdgl.errors import InputError
 from kgdgl.graph import Features, Graph, GraphIndex, index_of, join_features, message_weights, split_features
+from kgdgl.nn.batch_norm import batch_normalised
 from kgdgl.nn.compositions import COMPOSITIONS
 from kgdgl.ops.activation import activated
 from kgdgl.ops.composition import aggregate_range, compose_aggregate
@@ -85,7 +86,9 @@ class CompGCNConv(nn.Module):
                 f"inverse, not {list(relations.shape)}."
             )
         sources = join_features(graph, nodes)
-        index = index_of(graph, etypes, num_relations=len(relations) // 2, device=sources.device)
+        index = index_of(
+            graph, etypes, num_relations=len(relations) // 2, device=sources.device, compare=True
+        )
         out = self.propagate(index, sources, relations, message_weights(graph, edge_weight))
         return split_features(graph, out, like=nodes), relations @ self.weight_rel
 
@@ -95,7 +98,8 @@ class CompGCNConv(nn.Module):
         """The new vectors of an index's targets. weights: [messages], on top of the normalisation."""
         nodes, operands = self._operands(index, nodes, relations, weights)
         sums = compose_aggregate(index, *operands, COMPOSITIONS[self.composition].kernel)
-        return self._update(nodes if index.num_targets == len(nodes) else nodes[: index.num_targets], sums)
+        targets = nodes if index.num_targets == len(nodes) else nodes[: index.num_targets]
+        return self._update(targets, sums, None if index.real is None else index.real[: index.num_targets])
 
     @torch.no_grad()
     def propagate_in_parts(
@@ -124,14 +128,14 @@ class CompGCNConv(nn.Module):
                 weights = factor if weights is None else weights * factor
         return nodes, (sources, relations, weights)
 
-    def _update(self, targets: Tensor, sums: Tensor) -> Tensor:
+    def _update(self, targets: Tensor, sums: Tensor, real: Tensor | None = None) -> Tensor:
         """targets: [T, in_dim]; sums: [2T, width], each target's forward and inverse messages."""
         composition = COMPOSITIONS[self.composition]
         both = composition.folded(torch.stack([self.weight_out, self.weight_in])).flatten(0, 1)
         out = composition.loop(targets, self.self_relation, self.weight_self)
         out += product(sums.view(len(targets), len(both)), both.to(out.dtype))
         if self.batch_norm is not None:
-            out = self.batch_norm(out)
+            out = batch_normalised(self.batch_norm, out, real)
         return activated(out, self.activation)
 
     def _check(self, index: GraphIndex, nodes: Tensor, relations: Tensor, weights: Tensor | None) -> None:
@@ -151,7 +155,8 @@ def _normalisation(index: GraphIndex, norm: str, dtype: torch.dtype) -> Tensor |
     """c for each message."""
     if norm == "none":
         return None
-    degrees = index.degrees.to(torch.promote_types(dtype, torch.float32))
+    # A node without edges may still have messages of padding.
+    degrees = index.degrees.clamp(min=1).to(torch.promote_types(dtype, torch.float32))
     if norm != "both":
         return ((1 + degrees.log() if norm == "log" else 1) / degrees).index_select(0, index.target)
     scale = degrees.rsqrt()

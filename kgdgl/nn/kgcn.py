@@ -7,7 +7,8 @@ from torch import Tensor
 
 from kgdgl.errors import InputError
 from kgdgl.graph import GraphIndex
-from kgdgl.nn.user_conv import UserConv, level_sums, log_totals, message_sums
+from kgdgl.nn.relation_scores import level_sums, log_totals, message_sums, weighted_exp
+from kgdgl.nn.user_conv import UserConv
 from kgdgl.ops.shared_layer import Mixing
 from kgdgl.sampling.fields import Fields
 
@@ -46,7 +47,9 @@ class KGCNConv(UserConv):
         return f"aggregator={self.aggregator!r}"
 
     def _on_graph(self, index: GraphIndex, features: Tensor, logits: Tensor, weights: Tensor) -> Tensor:
-        attention = weights * (logits - log_totals(index, logits, weights, loop=False)[index.target]).exp()
+        attention = weighted_exp(
+            weights, logits - log_totals(index, logits, weights, loop=False)[index.target]
+        )
         return self._joined(features[: index.num_targets], message_sums(index, features, attention))
 
     def _on_level(

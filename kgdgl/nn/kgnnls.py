@@ -7,7 +7,8 @@ from torch import Tensor
 
 from kgdgl.errors import InputError
 from kgdgl.graph import GraphIndex
-from kgdgl.nn.user_conv import UserConv, level_sums, log_totals, message_sums
+from kgdgl.nn.relation_scores import in_range, level_sums, log_totals, message_sums, weighted_exp
+from kgdgl.nn.user_conv import UserConv
 from kgdgl.ops.degrees import weighted_degrees
 from kgdgl.ops.shared_layer import Mixing
 from kgdgl.sampling.fields import Fields
@@ -32,13 +33,15 @@ class KGNNLSConv(UserConv):
     def _on_graph(self, index: GraphIndex, features: Tensor, logits: Tensor, weights: Tensor) -> Tensor:
         check_whole(index)
         degrees = log_totals(index, logits, weights, loop=True)
-        entries = weights * (logits - (degrees[index.source] + degrees[index.target]) / 2).exp()
+        entries = weighted_exp(weights, logits - (degrees[index.source] + degrees[index.target]) / 2)
         return features * (-degrees).exp()[:, None] + message_sums(index, features, entries)
 
     def _on_level(
         self, fields: Fields, hop: int, own: Tensor, table: Tensor, rows: Tensor, scores: Tensor
     ) -> Tensor:
+        scores = in_range(scores)
         weights = scores.exp().unsqueeze(2)
+        table = table.double() if scores.dtype == torch.float64 else table
         above, below = (
             _scales(fields, weights, level.reshape(len(scores), -1)) for level in fields.nodes[hop : hop + 2]
         )

@@ -8,7 +8,15 @@ from torch import Tensor, nn
 from kgdgl.errors import InputError
 from kgdgl.graph import Features, Graph, index_of, join_features, split_features
 from kgdgl.nn.kgnnls import check_whole
-from kgdgl.nn.user_conv import Levels, check_scores, edge_scores, log_totals, message_sums
+from kgdgl.nn.relation_scores import (
+    check_scores,
+    edge_scores,
+    in_range,
+    log_totals,
+    message_sums,
+    weighted_exp,
+)
+from kgdgl.nn.user_conv import Levels
 from kgdgl.sampling.fields import Fields
 
 _MARGIN = 1e-3  # keeps the logarithm of a propagated 0 or 1 finite
@@ -89,11 +97,11 @@ class LabelSmoothness(nn.Module):
     ) -> Tensor:
         if scores.dim() != 1 or labels.dim() != 1 or clamped.dim() != 1 or clamped.dtype != torch.bool:
             raise InputError("scores must be [R], labels [N], and clamped a boolean mask [N].")
-        index = index_of(graph, etypes, len(scores), scores.device)
+        index = index_of(graph, etypes, len(scores), scores.device, compare=True)
         check_whole(index)
         logits, weights = edge_scores(graph, index, scores, edge_weight)
         degrees = log_totals(index, logits, weights, loop=True)
-        moves, stays = weights * (logits - degrees[index.target]).exp(), (-degrees).exp()[:, None]
+        moves, stays = weighted_exp(weights, logits - degrees[index.target]), (-degrees).exp()[:, None]
         # The second column is the share of walks that have met a label so far. Dividing by it leaves the
         # fixed point as it is, and keeps a short propagation from pulling every label toward 0.
         state = start = torch.stack([labels * clamped, clamped], dim=1).to(moves.dtype)
@@ -105,7 +113,7 @@ class LabelSmoothness(nn.Module):
 def _on_trees(fields: Fields, scores: Tensor, labels: Levels, clamped: Levels) -> Tensor:
     """Folds each subtree into one label and the weight that ties it to its parent, as resistors fold."""
     check_scores(fields, scores)
-    roots, weights = fields.nodes[0], scores.exp()
+    roots, weights = fields.nodes[0], in_range(scores).exp()
     total, label = None, scores.new_zeros(len(roots))
     for hop in range(len(fields.relations), 0, -1):
         nodes, relations = fields.nodes[hop], fields.relations[hop - 1].clamp(min=0).long()
@@ -120,7 +128,7 @@ def _on_trees(fields: Fields, scores: Tensor, labels: Levels, clamped: Levels) -
         label = torch.where(fixed, labels[hop].to(edges.dtype), label)
         total, pull = (part.unflatten(1, (-1, fields.k)).sum(2) * shares for part in (ties, ties * label))
         label = _mean_label(pull, total)
-    return label.flatten()
+    return label.flatten().to(torch.promote_types(scores.dtype, torch.float32))
 
 
 def _mean_label(pull: Tensor, total: Tensor) -> Tensor:

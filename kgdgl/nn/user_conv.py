@@ -1,24 +1,24 @@
 """What the KGCN and KGNN-LS layers share: a user's scores for the relations weigh the edges."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from kgdgl.errors import InputError
-from kgdgl.graph import Features, Graph, GraphIndex, index_of, join_features, message_weights, split_features
+from kgdgl.graph import Features, Graph, GraphIndex, index_of, join_features, split_features
+from kgdgl.graph.features import parts_of
+from kgdgl.nn.relation_scores import check_scores, edge_scores
 from kgdgl.ops.activation import activated
-from kgdgl.ops.attention import attention_aggregate
-from kgdgl.ops.composition import Composition, compose_aggregate
 from kgdgl.ops.products import product
 from kgdgl.ops.shared_attention import shared_attention
 from kgdgl.ops.shared_layer import Mixing, shared_layer
 from kgdgl.sampling.fields import Fields
 
 #: One tensor for each level of some trees, from the roots down.
-Levels = list[Tensor]
+type Levels = list[Tensor]
 
 
 class UserConv(nn.Module, ABC):
@@ -48,8 +48,8 @@ class UserConv(nn.Module, ABC):
         weight w counts as w edges.
 
         On `Fields`, each user's view of their own trees, which follow each other in equal numbers.
-        nodes: a table [N, in_dim], or the last layer's result; scores: [users, R]. Returns a list of
-        [B, K^h, out_dim], one level shorter than its input.
+        nodes: a table [N, in_dim], a dict by type or the last layer's result; scores: [users, R]. Returns a
+        list of [B, K^h, out_dim], one level shorter than its input.
         """
         if isinstance(graph, Fields):
             if etypes is not None or edge_weight is not None:
@@ -60,7 +60,7 @@ class UserConv(nn.Module, ABC):
                 "On a graph, give one tensor of nodes or a dict by type, and scores of shape [R]."
             )
         features = join_features(graph, nodes)
-        index = index_of(graph, etypes, len(scores), features.device)
+        index = index_of(graph, etypes, len(scores), features.device, compare=True)
         self._check(features, index.num_sources)
         joined = self._on_graph(index, features, *edge_scores(graph, index, scores, edge_weight))
         return split_features(graph, self._update(joined), nodes)
@@ -150,6 +150,8 @@ class UserConv(nn.Module, ABC):
 
     def _on_fields(self, fields: Fields, nodes: Any, scores: Tensor) -> Levels:
         check_scores(fields, scores)
+        if isinstance(nodes, Mapping) and fields.types:
+            nodes = torch.cat(list(parts_of(fields.types, nodes, "node features").values()))
         if isinstance(nodes, Tensor):
             self._check(nodes, fields.num_rows)
         else:
@@ -170,58 +172,6 @@ class UserConv(nn.Module, ABC):
     def _check(self, features: Tensor, rows: int) -> None:
         if features.shape != (rows, self.in_dim):
             raise InputError(f"nodes must have the shape {[rows, self.in_dim]}, not {list(features.shape)}.")
-
-
-def check_scores(fields: Fields, scores: Tensor) -> None:
-    """Raise unless the trees can be dealt out evenly to users with these scores."""
-    trees = len(fields.nodes[0])
-    if scores.shape[1:] != (fields.num_relations,) or not len(scores) or trees % len(scores):
-        raise InputError(
-            f"scores must be [users, {fields.num_relations}], with as many of the {trees:,} trees for each "
-            f"user, not {list(scores.shape)}."
-        )
-
-
-def edge_scores(
-    graph: Graph, index: GraphIndex, scores: Tensor, edge_weight: Features | None
-) -> tuple[Tensor, Tensor]:
-    """Each message's score, and how many edges it stands for."""
-    scores = scores.to(torch.promote_types(scores.dtype, torch.float32))
-    logits = scores.repeat(2).index_select(0, index.relation)
-    weights = torch.ones_like(logits)
-    for factor in message_weights(graph, edge_weight), index.weights:
-        weights = weights if factor is None else weights * factor.to(weights.dtype)
-    return logits, weights
-
-
-def log_totals(index: GraphIndex, logits: Tensor, weights: Tensor, loop: bool) -> Tensor:
-    """log Σ weight · exp(logit) over each target's messages, plus 1 with `loop`; 0 where there is nothing."""
-    targets = index.target.long()
-    top = logits.new_zeros(index.num_targets)
-    top = top.scatter_reduce(0, targets, logits.detach(), "amax", include_self=loop)
-    totals = (-top).exp() if loop else torch.zeros_like(top)
-    totals = totals.index_add(0, targets, weights * (logits - top[targets]).exp())
-    return top + torch.where(totals > 0, totals, 1).log()
-
-
-def message_sums(index: GraphIndex, features: Tensor, weights: Tensor) -> Tensor:
-    """Σ weight · the source's features, over each target's messages."""
-    ones = features.new_ones(2 * index.num_relations, features.shape[1])
-    sums = compose_aggregate(index, features, ones, weights, Composition.PRODUCT)
-    return sums[0::2] + sums[1::2]
-
-
-def level_sums(
-    fields: Fields, hop: int, table: Tensor, rows: Tensor, scores: Tensor, factors: Tensor | None = None
-) -> Tensor:
-    """`attention_aggregate` over the children of a level: by softmax, or else with the given factors."""
-    shape = len(scores), len(rows) // len(scores), fields.k
-    by_user = None if factors is None else factors.reshape(shape)
-    relations = fields.relations[hop].reshape(shape)
-    sums = attention_aggregate(
-        table, rows.reshape(shape), relations, scores, by_user, softmax=factors is None
-    )
-    return sums.flatten(0, 1)
 
 
 def _steps(fields: Fields, nodes: Tensor | Levels) -> list[tuple[Tensor, Tensor, Tensor]]:

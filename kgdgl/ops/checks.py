@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from kgdgl.errors import InputError
+from kgdgl.ops.registration import operator
 
 
 def check_ids(ids: Tensor, limit: int, what: str) -> None:
@@ -15,6 +16,13 @@ def check_ids(ids: Tensor, limit: int, what: str) -> None:
         for extreme in lowest.item(), highest.item():
             if not 0 <= extreme < limit:
                 raise InputError(f"{what} id {extreme} is out of range: ids run from 0 to {limit - 1}.")
+
+
+@operator(fake=lambda ids, limit: ids.new_empty(ids.shape, dtype=torch.int64))
+def checked_nodes(ids: Tensor, limit: int) -> Tensor:
+    """An int64 copy of `ids`, after `check_ids`. As an operator, it checks in a compiled function too."""
+    check_ids(ids, limit, "Node")
+    return ids.to(torch.int64, memory_format=torch.contiguous_format, copy=True)
 
 
 def require(condition: bool) -> None:

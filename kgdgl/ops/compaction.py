@@ -8,15 +8,6 @@ from kgdgl.ops.checks import require
 from kgdgl.ops.registration import operator
 
 
-def compacted(targets: Tensor, sources: Tensor, num_nodes: int) -> tuple[Tensor, Tensor]:
-    """The targets followed by the other sources as they first appear, and each source's position there.
-
-    targets: int64; sources: int32; both in [0, num_nodes). Returns int64 ids and int32 positions.
-    """
-    nodes, local, count = _compact(targets, sources, num_nodes)
-    return nodes[: int(count)], local
-
-
 def _empty(targets: Tensor, sources: Tensor, num_nodes: int) -> tuple[Tensor, Tensor, Tensor]:
     require(targets.dim() == sources.dim() == 1)
     size = sources.shape[0]
@@ -24,8 +15,11 @@ def _empty(targets: Tensor, sources: Tensor, num_nodes: int) -> tuple[Tensor, Te
 
 
 @operator(fake=_empty)
-def _compact(targets: Tensor, sources: Tensor, num_nodes: int) -> tuple[Tensor, Tensor, Tensor]:
-    """Only the first `count` nodes are written."""
+def compact(targets: Tensor, sources: Tensor, num_nodes: int) -> tuple[Tensor, Tensor, Tensor]:
+    """The targets and then the other sources as they first appear; each source's place there; their number.
+
+    targets: int64; sources: int32; both in [0, num_nodes). Past that number, the nodes hold no ids.
+    """
     kernel = kernel_for("compact", targets)
     if kernel is None:
         return _reference(targets, sources)
@@ -39,10 +33,11 @@ def _compact(targets: Tensor, sources: Tensor, num_nodes: int) -> tuple[Tensor, 
 
 
 def _reference(targets: Tensor, sources: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """It serves GPUs too, so no size depends on the ids."""
     ids = torch.cat([targets, sources])
-    positions = torch.arange(len(ids), device=ids.device)
-    group = ids.unique(return_inverse=True)[1]
-    first = torch.full_like(ids, len(ids)).scatter_reduce(0, group, positions, "amin")[group]
+    ordered, order = ids.sort(stable=True)
+    first, positions = order[torch.searchsorted(ordered, ids)], torch.arange(len(ids), device=ids.device)
     kept = (first == positions) | (positions < len(targets))
-    local = (kept.cumsum(0) - 1)[first[len(targets) :]]
-    return torch.cat([ids[kept], ids[~kept]]), local.int(), kept.sum()
+    places = kept.cumsum(0) - 1
+    nodes = torch.zeros_like(ids).scatter_(0, torch.where(kept, places, places[first]), ids)
+    return nodes, places[first[len(targets) :]].int(), kept.sum()

@@ -37,14 +37,17 @@ def _weighted_degrees(weights: Tensor, nodes: Tensor, offsets: Tensor, pairs: Te
 
 def reference(weights: Tensor, nodes: Tensor, offsets: Tensor, pairs: Tensor) -> Tensor:
     """The operator in plain torch."""
-    return 1 + (_dense_counts(weights, offsets, pairs)[nodes] @ weights).to(weights.dtype)
+    return 1 + (_dense_counts(weights, nodes, offsets, pairs) @ weights).to(weights.dtype)
 
 
-def _dense_counts(weights: Tensor, offsets: Tensor, pairs: Tensor) -> Tensor:
-    """[nodes + 1, R]; the last row, which -1 reads, is empty."""
-    owners = torch.searchsorted(offsets, torch.arange(len(pairs), device=pairs.device), right=True) - 1
-    counts = weights.new_zeros(len(offsets), weights.shape[1])
-    return counts.index_put_((owners, pairs[:, 0]), pairs[:, 1].to(weights.dtype), accumulate=True)
+def _dense_counts(weights: Tensor, nodes: Tensor, offsets: Tensor, pairs: Tensor) -> Tensor:
+    """[groups, size, R]."""
+    starts, ends = offsets[nodes.flatten().clamp(min=0)], offsets[nodes.flatten() + 1]
+    owners = torch.repeat_interleave(ends - starts)
+    places = torch.arange(len(owners), device=pairs.device) + (ends - (ends - starts).cumsum(0))[owners]
+    counts, (relations, found) = weights.new_zeros(len(starts), weights.shape[1]), pairs[places].T
+    counts.index_put_((owners, relations), found.to(weights.dtype), accumulate=True)
+    return counts.unflatten(0, nodes.shape)
 
 
 def _empty_gradient(grad: Tensor, weights: Tensor, nodes: Tensor, offsets: Tensor, pairs: Tensor) -> Tensor:
@@ -57,7 +60,7 @@ def _weighted_degrees_backward(
 ) -> Tensor:
     kernel = kernel_for("weighted_degrees_backward", weights)
     if kernel is None:
-        return _dense_counts(weights, offsets, pairs)[nodes].mT @ grad
+        return _dense_counts(weights, nodes, offsets, pairs).mT @ grad
     out = _empty_gradient(grad, weights, nodes, offsets, pairs)
     kernel(*map(Tensor.contiguous, (grad, nodes, offsets, pairs)), *nodes.shape, *weights.shape[1:], out)
     return out

@@ -33,13 +33,13 @@ def product(left: Tensor, right: Tensor) -> Tensor:
     return _in_round_rows(left, right)
 
 
-def rounded_up(ids: Tensor) -> Tensor:
-    """`ids` and a few of them again, to make a round number: torch itself sends bfloat16 to oneDNN."""
-    return torch.cat([ids, ids[: -len(ids) % _step(len(ids))]])
+def rounded_up(size: int) -> int:
+    """The next round number, at most a sixteenth more. Torch itself sends bfloat16 products to oneDNN."""
+    return size + -size % _step(size)
 
 
 def _padded(vectors: Tensor) -> Tensor:
-    return functional.pad(vectors, (0, 0, 0, -len(vectors) % _step(len(vectors))))
+    return functional.pad(vectors, (0, 0, 0, rounded_up(len(vectors)) - len(vectors)))
 
 
 def _rounded_down(size: int) -> int:

@@ -9,9 +9,9 @@ from torch import Tensor
 
 from kgdgl.graph.index import GraphIndex
 from kgdgl.ops.checks import check_ids
-from kgdgl.ops.compaction import compacted
 from kgdgl.ops.sample_block import Messages, sample_messages
 from kgdgl.sampling.limits import check_fanout, check_fanouts, rows_of
+from kgdgl.sampling.padding import numbered, pads
 from kgdgl.sampling.seeds import hop_seeds
 
 
@@ -45,6 +45,7 @@ def sample_blocks(
     direction: str = "both",
     exclude: Tensor | None = None,
     padded: bool | None = None,
+    real: Tensor | None = None,
 ) -> tuple[Tensor, list[Block]]:
     """The input nodes' ids and a block for each layer, first layer first. The last gives `nodes`, in order.
 
@@ -53,31 +54,34 @@ def sample_blocks(
     with their inverses. The cost does not depend on the size of the graph.
 
     On a GPU, reading a size would wait for the device, so `nodes` are not checked and `padded` is the
-    default: each target has exactly K messages, the spare ones of weight 0, each with a source of its own.
+    default: each target has exactly K messages, the spare ones of weight 0, and a block's `real` marks the
+    sources that are not padding. If `nodes` are padded themselves, give their mask as `real`.
     """
     check_fanouts(fanouts)
-    rows, nodes, blocks = rows_of(direction), nodes.long().flatten(), list[Block]()
-    if nodes.is_cpu:
+    rows, nodes, blocks = rows_of(direction), nodes.flatten(), list[Block]()
+    if nodes.is_cpu and len(nodes):
         check_ids(nodes, index.num_targets, "Node")
+    nodes = nodes.long()
     for k, hop_seed in zip(reversed(fanouts), hop_seeds(seed, len(fanouts)), strict=True):
         if k != -1:
             check_fanout(k, len(nodes))
-        pad = (not nodes.is_cpu if padded is None else padded) and k != -1 and index.num_edges > 0
+        pad = (pads(nodes) if padded is None else padded) and k != -1 and index.num_edges > 0
         drawn = sample_messages(index.incoming, nodes, rows, k, hop_seed, pad)
         if exclude is not None:
             drawn = _without(drawn, index, exclude)
-        blocks.insert(0, _block(drawn, index, nodes, pad))
-        nodes = blocks[0].nodes
+        blocks.insert(0, _block(drawn, index, nodes, real, pad))
+        nodes, real = blocks[0].nodes, blocks[0].real
     return nodes, blocks
 
 
-def _block(drawn: Messages, index: GraphIndex, targets: Tensor, padded: bool) -> Block:
+def _block(
+    drawn: Messages, index: GraphIndex, targets: Tensor, real_targets: Tensor | None, padded: bool
+) -> Block:
     """Sampled messages with their nodes numbered, targets first."""
-    if padded:
-        nodes = torch.cat([targets, drawn.source.long()])
-        source = torch.arange(len(targets), len(nodes), dtype=torch.int32, device=nodes.device)
-    else:
-        nodes, source = compacted(targets, drawn.source, index.num_sources)
+    nodes, source, real = numbered(targets, drawn.source, index.num_sources, padded)
+    if real_targets is not None:
+        real = torch.ones_like(nodes, dtype=torch.bool) if real is None else real
+        real[: len(targets)] = real_targets
     return Block(
         source,
         drawn.relation,
@@ -86,6 +90,7 @@ def _block(drawn: Messages, index: GraphIndex, targets: Tensor, padded: bool) ->
         len(targets),
         index.num_relations,
         weights=drawn.weight,
+        real=real,
         nodes=nodes,
         places=drawn.place,
         parent=index,

@@ -2,25 +2,20 @@
 
 import dataclasses
 import weakref
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from kgdgl.errors import InputError
 from kgdgl.graph import Graph, GraphIndex, index_of
 from kgdgl.graph.relation_counts import RelationCounts
-from kgdgl.ops.checks import check_ids
-from kgdgl.ops.compaction import compacted
+from kgdgl.graph.structure import Numbering, structure_of
 from kgdgl.ops.sample_block import sample_messages
-from kgdgl.sampling.limits import check_fanout, check_field, rows_of
-from kgdgl.sampling.seeds import hop_seeds
-from kgdgl.sampling.trees import sample_level
-
-#: Gives the neighbours and relations, int32 [nodes, K], of some nodes at some hop.
-Expansion = Callable[[Tensor, int], tuple[Tensor, Tensor]]
+from kgdgl.sampling.limits import check_fanout, rows_of
+from kgdgl.sampling.padding import distinct
+from kgdgl.sampling.trees import Expansion, grown_tree, sample_level, sample_tree
 
 _counts: weakref.WeakKeyDictionary[GraphIndex, RelationCounts] = weakref.WeakKeyDictionary()
 
@@ -39,37 +34,41 @@ class Fields:
     num_rows: int
     num_relations: int
     counts: RelationCounts
+    real: Tensor | None = None  # a mask of those rows, where some are padding
+    types: Numbering | None = None  # of the graph's nodes
 
     @classmethod
     def sample(
         cls,
         graph: Graph,
-        roots: Tensor,
+        roots: Any,
         k: int,
         hops: int,
         seed: int | None = None,
         etypes: Tensor | None = None,
+        num_relations: int | None = None,
     ) -> "Fields":
-        """Exactly k neighbours a node, as the papers draw them. Several node types are numbered in turn."""
-        check_field(k, hops)
-        index = index_of(graph, etypes, device=roots.device)
-        if index.is_block:
-            raise InputError("Sample from the whole graph, not from a block.")
-        check_ids(roots, index.num_targets, "Node")
-        neighbors = sampled_neighbors(index, k, hop_seeds(seed, hops))
-        return cls.grown(roots, hops, neighbors, counts_of(index), index.num_relations)
+        """Exactly k neighbours a node, as the papers draw them. Several node types are numbered in turn.
+
+        `roots` are in that numbering, or a dict by type; the trees then follow in the dict's order.
+        """
+        types = structure_of(graph).targets
+        if isinstance(roots, Mapping):
+            devices = (part.device for part in roots.values() if isinstance(part, Tensor))
+            roots = types.joined(roots, next(devices, structure_of(graph).device))
+        roots = torch.as_tensor(roots)
+        index = index_of(graph, etypes, num_relations, roots.device)
+        tree, count = sample_tree(index, roots, k, hops, seed), index.num_relations
+        nodes = [level.int() for level in tree.nodes]
+        relations = [_undirected(level.int(), count) for level in tree.relations]
+        return cls(nodes, relations, nodes, index.num_targets, count, counts_of(index), types=types)
 
     @classmethod
     def grown(
         cls, roots: Tensor, hops: int, neighbors: Expansion, counts: RelationCounts, num_relations: int
     ) -> "Fields":
-        """The trees below `roots`, whose ids are trusted."""
-        nodes, relations = [roots.int().reshape(-1, 1)], []
-        for hop in range(hops):
-            below, edges = neighbors(nodes[-1].flatten(), hop)
-            shape = len(nodes[0]), nodes[-1].shape[1] * below.shape[1]
-            nodes.append(below.view(shape))
-            relations.append(edges.view(shape))
+        """The trees below `roots`, whose ids are trusted. `neighbors` gives int32."""
+        nodes, relations = grown_tree(roots.int(), hops, neighbors)
         return cls(nodes, relations, nodes, len(counts.offsets) - 1, num_relations, counts)
 
     @property
@@ -98,10 +97,10 @@ class Fields:
     def compacted(self) -> tuple[Tensor, "Fields"]:
         """The distinct nodes, and these trees reading their features from a row for each of them."""
         slots = torch.cat([level.flatten() for level in self.nodes])
-        ids, places = distinct(slots.clamp(min=0), self.num_rows)
+        ids, places, real = distinct(slots, self.num_rows)
         parts = places.masked_fill(slots < 0, -1).split([level.numel() for level in self.nodes])
         rows = [part.view_as(level) for part, level in zip(parts, self.nodes, strict=True)]
-        return ids, dataclasses.replace(self, rows=rows, num_rows=len(ids))
+        return ids, dataclasses.replace(self, rows=rows, num_rows=len(ids), real=real)
 
 
 def counts_of(index: GraphIndex) -> RelationCounts:
@@ -124,7 +123,7 @@ def sampled_neighbors(index: GraphIndex, k: int, seeds: list[int], repeats: bool
                 drawn.source.masked_fill_(drawn.weight == 0, -1).view(-1, k),
                 drawn.relation.view(-1, k),
             )
-        return below, edges.sub_((edges >= index.num_relations).int(), alpha=index.num_relations)
+        return below, _undirected(edges, index.num_relations)
 
     return neighbors
 
@@ -139,14 +138,5 @@ def fixed_neighbors(nodes: Tensor, relations: Tensor) -> Expansion:
     return neighbors
 
 
-def distinct(ids: Tensor, limit: int) -> tuple[Tensor, Tensor]:
-    """The distinct ones of int32 `ids` [size] in [0, limit), as int64, and each id's int32 place there.
-
-    On a GPU their number would have to be waited for, so zeros pad them to the most that there can be.
-    """
-    if ids.is_cpu:
-        return compacted(ids.new_empty(0, dtype=torch.int64), ids, limit)
-    ordered, order = ids.sort()
-    places = functional.pad(ordered.diff() != 0, (1, 0)).cumsum(0)[: len(ids)]
-    found = order.new_zeros(min(len(ids), limit)).scatter_(0, places, ordered.long())
-    return found, torch.empty_like(ids).scatter_(0, order, places.int())
+def _undirected(relations: Tensor, count: int) -> Tensor:
+    return relations.sub_((relations >= count).int(), alpha=count)

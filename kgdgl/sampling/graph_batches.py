@@ -48,9 +48,8 @@ class GraphSet:
         # Spare edges are loops on the last spare node.
         ends = ends.masked_fill((edge_owners == len(graphs))[:, None], len(nodes) - 1).int().T
         kinds = torch.cat([triples[:, 1], triples[:, 1] + self.num_relations])
-        index = GraphIndex(
-            ends.flatten(), kinds, ends.flip(0).flatten(), len(nodes), len(nodes), self.num_relations
-        )
+        real, shape = room and owners < len(graphs), (len(nodes), len(nodes), self.num_relations)
+        index = GraphIndex(ends.flatten(), kinds, ends.flip(0).flatten(), *shape, real=real)
         sizes = self.node_offsets[graphs + 1] - self.node_offsets[graphs]
         return GraphBatch(index, self.features[nodes], owners, sizes)
 

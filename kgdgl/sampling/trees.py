@@ -1,20 +1,26 @@
 """Receptive fields: a k-ary tree of sampled neighbours for each root."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from torch import Tensor
 
+from kgdgl.errors import InputError
 from kgdgl.graph.index import GraphIndex
+from kgdgl.ops.checks import checked_nodes
 from kgdgl.ops.sample_fixed import sample_fixed
 from kgdgl.sampling.limits import check_fanout, check_field, rows_of
 from kgdgl.sampling.seeds import hop_seeds
 
+#: Gives the neighbours and relations, two of [nodes, K], of some nodes at some hop.
+type Expansion = Callable[[Tensor, int], tuple[Tensor, Tensor]]
+
 
 class Tree(NamedTuple):
-    """B trees, level by level, as int64. Node j of a level has children jk to jk + k - 1 in the next.
+    """B trees, level by level. Node j of a level has children jk to jk + k - 1 in the next.
 
     nodes[h]: [B, k^h], from the roots at h = 0. relations[h]: [B, k^(h+1)], of the edges that join level
-    h + 1 to level h, in [0, 2R). Below a node with no edges, both are -1.
+    h + 1 to level h. Below a node with no edges, both are -1.
     """
 
     nodes: list[Tensor]
@@ -26,16 +32,24 @@ def sample_tree(
 ) -> Tree:
     """Sample `hops` levels of k neighbours below each root, by the rule of `sample_fixed`.
 
-    roots: [B], on the index's device. One out of range counts as padding, so no check waits for a GPU.
+    roots: [B], on the index's device. The result is int64, with relations in [0, 2R).
     """
     check_field(k, hops)
-    count = roots.numel()
-    check_fanout(k, count * k ** max(hops - 1, 0))
-    tree = Tree([roots.long().reshape(count, 1)], [])
-    for hop, hop_seed in enumerate(hop_seeds(seed, hops), start=1):
-        nodes, relations = sample_level(index, tree.nodes[-1].flatten(), k, hop_seed, direction)
-        tree.nodes.append(nodes.view(count, k**hop))
-        tree.relations.append(relations.view(count, k**hop))
+    check_fanout(k, roots.numel() * k ** max(hops - 1, 0))
+    if index.is_block:
+        raise InputError("Sample from the whole graph, not from a block.")
+    roots, seeds = checked_nodes(roots, index.num_targets), hop_seeds(seed, hops)
+    return grown_tree(roots, hops, lambda nodes, hop: sample_level(index, nodes, k, seeds[hop], direction))
+
+
+def grown_tree(roots: Tensor, hops: int, neighbors: Expansion) -> Tree:
+    """The trees below `roots`, whose ids are trusted."""
+    tree = Tree([roots.reshape(roots.numel(), 1)], [])
+    for hop in range(hops):
+        below, relations = neighbors(tree.nodes[-1].flatten(), hop)
+        shape = roots.numel(), tree.nodes[-1].shape[1] * below.shape[1]
+        tree.nodes.append(below.view(shape))
+        tree.relations.append(relations.view(shape))
     return tree
 
 

@@ -84,6 +84,56 @@ def test_huge_scores_stay_finite(kind):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("scores", [[90.0, 89, 0, -90], [-90.0, -91, 0, 90], [-90.0] * 4, [300.0, 0, 0, 299]])
+def test_trees_give_the_whole_graphs_result_at_huge_scores(device, kind, scores):
+    conv, nodes = layer(kind).to(device), torch.randn(7, 5, device=device, requires_grad=True)
+    scores = torch.tensor(scores, device=device, requires_grad=True)
+    found = conv(whole_fields(TRIPLES, torch.arange(7, device=device), 1), nodes, scores[None])[0][:, 0]
+    assert all(part.isfinite().all() for part in (found, *torch.autograd.grad(found.sum(), [nodes, scores])))
+    if device.type == "cpu":
+        expected = conv(graph_of(TRIPLES), nodes, scores, etypes=TRIPLES[:, 1])
+        torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)
+
+
+def test_labels_reach_a_root_at_huge_scores():
+    fields, labels = whole_fields(TREE, torch.tensor([0]), 2, 6), torch.tensor([1.0, 1, 0, 1, 0, 0])
+    given = [labels[level] for level in fields.nodes], [level < 4 for level in fields.nodes]
+    scores = torch.tensor([[0.0, 1, -1, 0]])
+    torch.testing.assert_close(*(LabelSmoothness()(fields, scores + shift, *given) for shift in (0, 90)))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_edge_of_weight_zero_is_no_edge_whatever_its_score(kind):
+    conv, nodes, kept = layer(kind), torch.randn(7, 5), TRIPLES[:, 1] > 0
+    scores, fewer = torch.tensor([200.0, 0, 0, 1]), TRIPLES[kept]
+    found = conv(graph_of(TRIPLES), nodes, scores, etypes=TRIPLES[:, 1], edge_weight=kept.float())
+    torch.testing.assert_close(found, conv(graph_of(fewer), nodes, scores, etypes=fewer[:, 1]))
+
+
+def test_fields_take_roots_and_features_by_type():
+    graph = dgl.heterograph({("film", "by", "person"): ([0, 1, 1], [0, 0, 1])})
+    conv, nodes, scores = layer("sum"), torch.randn(4, 5), torch.randn(3, 1)
+    typed = Fields.sample(graph, {"person": torch.tensor([1]), "film": [1, 0]}, 2, 1, seed=0)
+    numbered = Fields.sample(graph, torch.tensor([3, 1, 0]), 2, 1, seed=0)
+    found = conv(typed, {"person": nodes[2:], "film": nodes[:2]}, scores)
+    torch.testing.assert_close(found, conv(numbered, nodes, scores))
+    with pytest.raises(kgdgl.InputError, match="out of range"):
+        Fields.sample(graph, {"film": [2]}, 2, 1)
+
+
+def test_a_trees_padding_reads_no_row_of_its_own():
+    assert whole_fields(TRIPLES, torch.tensor([6, 5]), 1).compacted()[0].tolist() == [6, 5, 1]
+
+
+def test_a_layer_notices_relations_written_through_numpy():
+    graph, etypes, conv = graph_of(TRIPLES), TRIPLES[:, 1].clone(), layer("sum")
+    inputs = torch.randn(7, 5), torch.randn(4)
+    conv(graph, *inputs, etypes=etypes)
+    etypes.numpy()[0] = 2
+    assert torch.equal(conv(graph, *inputs, etypes=etypes), conv(graph_of(TRIPLES), *inputs, etypes=etypes))
+
+
+@pytest.mark.parametrize("kind", KINDS)
 def test_full_trees_give_each_user_the_whole_graphs_result(device, kind):
     first, second = layer(kind, 5, 4).to(device), layer(kind, 4, 3).to(device)
     nodes, scores = (torch.randn(*size, device=device, requires_grad=True) for size in [(7, 5), (2, 4)])

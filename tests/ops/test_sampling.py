@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from kgdgl.graph import GraphIndex
 from kgdgl.ops import sample_block, sample_fixed
-from kgdgl.ops.compaction import compacted
+from kgdgl.sampling.padding import numbered
 
 seeds = st.integers(-(2**63), 2**63 - 1)
 rows = st.sampled_from([(0, 1), (1, 2), (0, 2)])
@@ -57,10 +57,11 @@ def test_many_strided_nodes_equal_the_reference(device, index, k):
 )
 def test_compaction_numbers_targets_first_and_then_by_appearance(device, targets, sources, stride):
     targets, sources = [node * stride for node in targets], [node * stride for node in sources]
-    nodes, local = compacted(
+    nodes, local, _ = numbered(
         torch.tensor(targets, dtype=torch.int64, device=device),
         torch.tensor(sources, dtype=torch.int32, device=device),
         61 * stride,
+        padded=False,
     )
     expected = targets + [node for node in dict.fromkeys(sources) if node not in targets]
     assert nodes.tolist() == expected

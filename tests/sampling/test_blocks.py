@@ -1,9 +1,14 @@
+import copy
+
 import pytest
 import torch
+from torch import nn
+from torch.nn import functional
 from torch.profiler import profile
 
 from kgdgl import InputError
 from kgdgl.graph import GraphIndex
+from kgdgl.nn import CompGCNConv, KGCNConv
 from kgdgl.sampling import sample_blocks
 
 
@@ -63,6 +68,36 @@ def test_padded_blocks_give_the_same_sum(device, index):
     )
     sums = [encoded(index, nodes, values, [3, 6], seed=1, padded=padded) for padded in (True, False)]
     torch.testing.assert_close(*sums)
+
+
+@pytest.mark.parametrize("norm", ["none", "right", "both", "log"])
+@pytest.mark.parametrize("momentum", [0.1, None])
+def test_padding_counts_in_no_norm_of_a_layer(device, index, norm, momentum):
+    index, nodes = index.to(device), torch.tensor([49, 0, 7, 30, 7], device=device)
+    table, first_relations = torch.randn(50, 4, device=device), torch.randn(6, 4, device=device)
+    stack, results = nn.ModuleList(CompGCNConv(4, 4, norm=norm) for _ in range(3)).to(device), []
+    for padded in True, False:
+        convs, relations = copy.deepcopy(stack), first_relations
+        inputs, blocks = sample_blocks(index, nodes, [2, 3, 4], seed=1, padded=padded)
+        vectors = functional.embedding(inputs, table.requires_grad_())
+        for conv, block in zip(convs, blocks, strict=True):
+            conv.batch_norm.momentum = momentum
+            vectors, relations = conv(block, vectors, relations)
+        grads = torch.autograd.grad(vectors[0].sum() + relations.sum(), [table, *convs.parameters()])
+        results.append([vectors, grads, convs.state_dict(), inputs.unique()])
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
+
+
+def test_padding_grows_no_faster_than_the_graph_allows(index):
+    inputs, blocks = sample_blocks(index, torch.arange(8), [8] * 4, padded=True)
+    assert len(inputs) <= 8 + 4 * 50
+    assert len(inputs[blocks[0].real]) == len(inputs.unique())
+
+
+def test_padding_has_no_say_in_a_users_attention(index):
+    conv, table, scores = KGCNConv(4, 4, activation=None), torch.randn(50, 4), torch.tensor([200.0, 0, 1])
+    drawn = (sample_blocks(index, torch.arange(50), [4], seed=1, padded=padded) for padded in (True, False))
+    torch.testing.assert_close(*(conv(block, table[inputs], scores) for inputs, (block,) in drawn))
 
 
 def test_an_excluded_edge_is_gone_in_both_directions(index):

@@ -142,7 +142,16 @@ def test_a_compiled_function_draws_the_same_tree(index):
         return sample_tree(index, roots, 3, 2, seed=1).nodes[2]
 
     expected = leaves(torch.arange(5))
-    assert torch.equal(torch.compile(leaves, backend="aot_eager", fullgraph=True)(torch.arange(5)), expected)
+    compiled = torch.compile(leaves, backend="aot_eager", fullgraph=True)
+    assert torch.equal(compiled(torch.arange(5)), expected)
+    with pytest.raises(InputError, match="out of range"):
+        compiled(torch.arange(50, 55))
+
+
+@pytest.mark.parametrize("root", [50, -1, 0.5])
+def test_a_root_that_is_no_node_is_refused(index, root):
+    with pytest.raises(InputError):
+        sample_tree(index, torch.tensor([0, root]), 3, 2)
 
 
 @pytest.fixture
@@ -183,7 +192,7 @@ def test_a_process_forked_after_threaded_sampling_samples_too(set_threads):
 
 
 def test_each_level_of_a_tree_holds_neighbours_of_the_one_above(device, triples, index):
-    tree = sample_tree(index.to(device), torch.tensor([0, 49, 7, -1], device=device), 3, 3, seed=2)
+    tree = sample_tree(index.to(device), torch.tensor([0, 49, 7], device=device), 3, 3, seed=2)
     messages = {(h, r, t) for h, r, t in triples.tolist()} | {(t, r + 3, h) for h, r, t in triples.tolist()}
     assert [level.shape[1] for level in tree.nodes] == [1, 3, 9, 27]
     for parents, children, relations in zip(tree.nodes, tree.nodes[1:], tree.relations, strict=False):

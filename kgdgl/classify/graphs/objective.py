@@ -13,6 +13,7 @@ from kgdgl.classify.metrics import expected_accuracy
 from kgdgl.classify.options import GraphClassifierOptions
 from kgdgl.data.splits import TEST, TRAIN, VALID, Holdout
 from kgdgl.sampling.graph_batches import GraphSet
+from kgdgl.sampling.padding import pads
 from kgdgl.training.adam import Adam
 from kgdgl.training.objective import Objective
 from kgdgl.training.optimizer import Optimizer
@@ -71,9 +72,7 @@ class GraphObjective(Objective):
             torch.tensor(ids, device=device).long() for ids in (split.train, split.labels)
         )
         self.examples, self.decays = len(split.train), options.preset != "paper"
-        # Padding would enter the statistics of the paper's batch norm.
-        padded = not self.train.is_cpu and options.residual
-        self.room = graphs.room_for(options.batch_size) if padded else None
+        self.room = graphs.room_for(options.batch_size) if pads(self.train) else None
         module.calibrate(graphs.batch(self.train[:: 1 + self.examples // _CALIBRATION_GRAPHS]))
 
     def optimizers(self) -> list[Optimizer]:

@@ -10,6 +10,7 @@ from kgdgl.classify.nodes.model import NodeModel, sharing
 from kgdgl.classify.options import NodeClassifierOptions
 from kgdgl.graph.index import GraphIndex
 from kgdgl.sampling.blocks import Block, sample_blocks
+from kgdgl.sampling.padding import real_sum
 from kgdgl.training.adam import Adam
 from kgdgl.training.encoder_options import WHOLE_GRAPH
 from kgdgl.training.objective import Objective
@@ -52,8 +53,10 @@ class NodeObjective(Objective):
 
     def loss(self, rows: Tensor, seed: int) -> Tensor:
         entities, labels = self.train[rows].unbind(1)
-        logits, own = self.module(*(self.whole or self._field(entities, seed)), self.features)
-        penalty = self.options.regularization / self.examples * own.square().sum()
+        blocks, ids = self.whole or self._field(entities, seed)
+        logits, own = self.module(blocks, ids, self.features)
+        squares = real_sum(own.square().sum(1), blocks[0].real if blocks else None)
+        penalty = self.options.regularization / self.examples * squares
         return functional.cross_entropy(logits[rows] if self.whole else logits, labels) + penalty
 
     def validate(self) -> float | None:

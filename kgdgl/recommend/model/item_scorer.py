@@ -15,7 +15,8 @@ from kgdgl.recommend.model.fixed_fields import FixedFields
 from kgdgl.recommend.model.history import HistoryRecommender
 from kgdgl.recommend.model.paper import PaperRecommender
 from kgdgl.recommend.model.recommender import Inputs, Recommender
-from kgdgl.sampling.fields import Fields, distinct
+from kgdgl.sampling.fields import Fields
+from kgdgl.sampling.padding import distinct
 
 _PART_LEAVES = 1 << 19  # of the trees that are scored together
 _KEPT_LEAVES = 1 << 23  # a catalogue with more is grown again for each batch of users
@@ -115,7 +116,7 @@ class ItemScorer:
 
     def _direction(self, likes: UserItems) -> Tensor:
         """Of the weighted sum of each user's likes; zero for a user without any."""
-        items, places = distinct(likes.items, len(self.popularity))
+        items, places, _ = distinct(likes.items, len(self.popularity))
         sums = functional.embedding_bag(
             places.long(),
             self.directions(items),

@@ -45,11 +45,6 @@ class Inputs(NamedTuple):
     popularity: Tensor
     squares: Tensor
 
-    def penalty(self, fields: Fields, asked: Tensor) -> Tensor:
-        """The sum of the squares of the nodes in the trees `asked`, a mask. Padding adds nothing."""
-        rows = torch.cat(fields.rows, dim=1).masked_fill(~asked[:, None], -1).flatten().long()
-        return self.squares @ self.squares.new_zeros(len(self.squares) + 1).index_fill_(0, rows + 1, 1)[1:]
-
     def split(self, sizes: list[int]) -> list["Inputs"]:
         return [Inputs(*parts) for parts in zip(*(whole.split(sizes) for whole in self), strict=True)]
 

@@ -13,8 +13,8 @@ from kgdgl.recommend.model.history import HistoryRecommender
 from kgdgl.recommend.objective.history_examples import Examples, Splitter
 from kgdgl.recommend.objective.problem import RecommendationProblem, RecommenderObjective
 from kgdgl.recommend.options import RecommenderOptions
-from kgdgl.sampling.fields import distinct
 from kgdgl.sampling.negatives import NegativeSampler
+from kgdgl.sampling.padding import distinct, real_sum
 from kgdgl.training.adam import Adam
 from kgdgl.training.batches import derived_seed
 from kgdgl.training.optimizer import Optimizer
@@ -87,7 +87,7 @@ class HistoryObjective(RecommenderObjective[HistoryRecommender]):
 
     def _user_vectors(self, examples: Examples) -> Tensor:
         history = examples.history.unsqueeze(1)
-        ids, places = distinct(history.flatten().clamp(min=0), len(self.module.likes))
+        ids, places, _ = distinct(history.flatten(), len(self.module.likes))
         rows, factors = (
             places.view_as(history).masked_fill_(history < 0, -1),
             examples.history_weights.unsqueeze(1),
@@ -100,7 +100,7 @@ class HistoryObjective(RecommenderObjective[HistoryRecommender]):
         """Each target's softmax loss against the negatives that its user has not liked."""
         drawn = self._negatives.draw()
         negatives = self._used[drawn.ids]
-        items, places = distinct(examples.targets.flatten().clamp(min=0), len(self.module.likes))
+        items, places, _ = distinct(examples.targets.flatten(), len(self.module.likes))
         shared_ids, shared = self._fields(negatives, self.options.hops, seed).compacted()
         own_ids, own = self._fields(items, self.options.hops, seed + 2).compacted()
         ids = [shared_ids, own_ids]
@@ -110,8 +110,5 @@ class HistoryObjective(RecommenderObjective[HistoryRecommender]):
         scores = self.module.paired(vectors, own.of(places), own_inputs)
         losses = functional.softplus(rivals.unsqueeze(1) - scores) * examples.target_weights
         assert self.options.l2 is not None
-        trees = (places + 1).masked_fill_(examples.targets.flatten() < 0, 0).long()
-        asked = trees.new_zeros(len(items) + 1, dtype=torch.bool).index_fill_(0, trees, True)[1:]
-        return losses.sum() / len(vectors) + own_inputs.penalty(own, asked) * (
-            self.options.l2 / len(self.likes)
-        )
+        penalty = real_sum(own_inputs.squares, own.real) * (self.options.l2 / len(self.likes))
+        return losses.sum() / len(vectors) + penalty

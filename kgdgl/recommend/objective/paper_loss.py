@@ -7,6 +7,7 @@ from torch.nn import functional
 from kgdgl.recommend.model.paper import PaperRecommender
 from kgdgl.recommend.objective.problem import RecommendationProblem, RecommenderObjective
 from kgdgl.recommend.options import RecommenderOptions
+from kgdgl.sampling.padding import real_sum
 from kgdgl.training.adam import Adam
 from kgdgl.training.optimizer import Optimizer
 
@@ -37,7 +38,8 @@ class PaperObjective(RecommenderObjective[PaperRecommender]):
         assert options.negatives and options.l2 is not None
         users = self._owners[rows].long()
         items = torch.cat([self.likes.items[rows, None], self._unliked(users, options.negatives)], dim=1)
-        ids, fields = self._fields(items.flatten().clamp(min=0), options.hops, seed).compacted()
+        roots = torch.where(items < 0, items[:, :1], items)  # a missing negative adds no node
+        ids, fields = self._fields(roots.flatten(), options.hops, seed).compacted()
         vectors, inputs = module.user_table(users), module.inputs(ids)
         scores = module.paired(vectors, fields, inputs)
         labels, weights = torch.zeros_like(scores), (items >= 0).float()
@@ -45,6 +47,6 @@ class PaperObjective(RecommenderObjective[PaperRecommender]):
         if self.likes.weights is not None:
             weights = weights * self.likes.weights[rows, None]
         used = [vectors, module.relations.weight, *(layer.linear.weight for layer in module.layers)]
-        squares = inputs.penalty(fields, items.flatten() >= 0) + sum(part.square().sum() for part in used)
+        squares = real_sum(inputs.squares, fields.real) + sum(part.square().sum() for part in used)
         loss = functional.binary_cross_entropy_with_logits(scores, labels, weights)
         return loss + options.l2 / 2 * squares + self._roughness(users, vectors, items, seed)

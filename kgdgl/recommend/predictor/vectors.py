@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from kgdgl.answers.tiles import tiles
 from kgdgl.graph.index import GraphIndex
-from kgdgl.nn.user_conv import message_sums
+from kgdgl.nn.relation_scores import message_sums
 from kgdgl.ops.top_k import top_k
 from kgdgl.recommend.data.item_nodes import entity_nodes
 from kgdgl.recommend.data.record import Record

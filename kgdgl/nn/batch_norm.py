@@ -1,0 +1,26 @@
+"""Batch norm whose statistics leave padding out."""
+
+import torch
+from torch import Tensor, nn
+
+
+def batch_normalised(norm: nn.BatchNorm1d, values: Tensor, real: Tensor | None) -> Tensor:
+    """`norm(values)`, as if the batch had only the rows that the mask `real` marks."""
+    if real is None or not norm.training:
+        return norm(values)
+    precise, count, real = values.to(norm.weight.dtype), real.sum(), real[:, None]
+    mean = torch.where(real, precise, 0).sum(0) / count
+    squares = torch.where(real, precise - mean, 0).square().sum(0)
+    _track(norm, mean, squares / (count - 1).clamp(min=1))
+    scale = norm.weight * (squares / count + norm.eps).rsqrt()
+    return torch.addcmul(norm.bias, precise - mean, scale).to(values.dtype)
+
+
+@torch.no_grad()
+def _track(norm: nn.BatchNorm1d, mean: Tensor, variance: Tensor) -> None:
+    assert norm.running_mean is not None and norm.running_var is not None
+    assert norm.num_batches_tracked is not None
+    batches = norm.num_batches_tracked.add_(1)
+    share = 1 / batches if norm.momentum is None else norm.momentum
+    norm.running_mean.lerp_(mean, share)
+    norm.running_var.lerp_(variance, share)
