@@ -1,13 +1,17 @@
 """Classes by name: as labels give them, and in answers."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from torch import Tensor
 
 from kgdgl.answers.naming import details
 from kgdgl.data.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 SAMPLE_ANSWERS = 20
 
@@ -28,7 +32,7 @@ def majority_of(labels: np.ndarray) -> int:
 
 
 def answers(
-    subject: str, names: Vocabulary, ids: np.ndarray, classes: Vocabulary, best: tuple[Tensor, Tensor]
+    subject: str, names: Vocabulary, ids: np.ndarray, classes: Vocabulary, best: "tuple[Tensor, Tensor]"
 ) -> pd.DataFrame:
     """A row for each of `ids`. best: the probability of each one's likeliest class, and that class."""
     probabilities, labels = (each.cpu().numpy() for each in best)

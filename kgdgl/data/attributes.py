@@ -65,7 +65,8 @@ class Keyed:
         if (ids < 0).all():
             raise InputError(f"{self.table.origin} describes no item. Give their ids in its first column.")
         known = np.unique(ids, return_index=True)[1][int(ids.min() < 0) :]
-        values = np.hstack([FeatureRanges.of(each, known).narrowed(each) for each in map(_numbers, columns)])
+        values = np.hstack([_numbers(column) for column in columns])
+        values = FeatureRanges.of(values, known).narrowed(values)
         # The last row takes the unknown names.
         vectors = np.full((count + 1, values.shape[1]), np.nan, np.float32)
         vectors[ids[::-1]] = values[::-1]

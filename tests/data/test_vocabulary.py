@@ -89,7 +89,8 @@ def test_a_damaged_table_is_refused(typed, name, cells):
 
 def test_reading_loads_neither_torch_nor_dgl(file):
     code = (
-        "import sys, kgdgl.classify.graphs.data, kgdgl.recommend.data.dataset, kgdgl.links.data as links;"
+        "import sys, kgdgl.classify.nodes.data;"
+        "import kgdgl.classify.graphs.data, kgdgl.recommend.data.dataset, kgdgl.links.data as links;"
         "links.LinkData.read(sys.argv[1]); assert not {'torch', 'dgl', 'scipy'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code, file("a,r,b\n")], check=True)

@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-import torch
 
 from kgdgl.classify.classes import class_ids
 from kgdgl.classify.graphs.small_graphs import SmallGraphs, from_dgl, read_tu
@@ -16,7 +15,6 @@ from kgdgl.data.numbering import fingerprint, mixed, name_hashes, numbered
 from kgdgl.data.summary import announced
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
-from kgdgl.sampling.graph_batches import GraphSet
 from kgdgl.tables.column import Column
 from kgdgl.tables.folders import path_of
 from kgdgl.tables.reading import read_table
@@ -91,11 +89,6 @@ class GraphData:
         edge_offsets = np.searchsorted(triples[:, 0], node_offsets)
         arrays = node_offsets, edge_offsets, triples, _features(raw, node_ids, schema), class_of
         return cls(names, *arrays, schema, _hashes(raw.attributes, schema.ranges), announced(summary))
-
-    def on(self, device: torch.device) -> GraphSet:
-        arrays = self.node_offsets, self.edge_offsets, self.triples, self.features
-        nodes, edges, triples, features = (torch.as_tensor(array, device=device) for array in arrays)
-        return GraphSet(nodes, edges, triples, features, len(self.schema.relations))
 
     def required_labels(self) -> np.ndarray:
         if self.labels is None:

@@ -10,7 +10,7 @@ from kgdgl.classify.classes import SAMPLE_ANSWERS, answers, majority_of
 from kgdgl.classify.encoding import named_rows
 from kgdgl.classify.graphs.cross_validation import cross_validated
 from kgdgl.classify.graphs.data import GraphData, GraphSchema
-from kgdgl.classify.graphs.model import GraphModel
+from kgdgl.classify.graphs.model import GraphModel, graph_set
 from kgdgl.classify.graphs.objective import GraphObjective, GraphSplit
 from kgdgl.classify.graphs.predictor import GraphPredictor
 from kgdgl.classify.metrics import Tally, without_repeats
@@ -39,7 +39,7 @@ def train(
             _start_from(earlier, module, data.schema)
         return GraphObjective(module, graphs, split, options)
 
-    labels, graphs = data.required_labels(), data.on(trainer.run.device)
+    labels, graphs = data.required_labels(), graph_set(data, trainer.run.device)
     if len(data.schema.classes) < 2:
         raise InputError("All the graphs have one class. Give two or more.")
     earlier = trainer.earlier.predictor if trainer.earlier else None

@@ -5,11 +5,18 @@ import torch
 from torch import Tensor, nn
 
 from kgdgl.classify.encoding import encoder_of
+from kgdgl.classify.graphs.data import GraphData
 from kgdgl.classify.options import GraphClassifierOptions
 from kgdgl.nn.feature_input import FeatureInput
 from kgdgl.sampling.graph_batches import GraphBatch, GraphSet
 
 _NODES_PER_PART = 2**16
+
+
+def graph_set(data: GraphData, device: torch.device) -> GraphSet:
+    arrays = data.node_offsets, data.edge_offsets, data.triples, data.features
+    nodes, edges, triples, features = (torch.as_tensor(array, device=device) for array in arrays)
+    return GraphSet(nodes, edges, triples, features, len(data.schema.relations))
 
 
 class GraphModel(nn.Module):
@@ -41,7 +48,8 @@ class GraphModel(nn.Module):
 
     def classify(self, graphs: GraphSet, ids: np.ndarray) -> tuple[Tensor, Tensor]:
         """The probability of each graph's likeliest class, and that class."""
-        return self.probabilities(graphs, ids).max(1)
+        probabilities, labels = self.probabilities(graphs, ids).max(1)
+        return probabilities, labels
 
 
 class Member(nn.Module):

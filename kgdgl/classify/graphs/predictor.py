@@ -11,7 +11,7 @@ import torch
 from kgdgl.answers.predictor import Predictor, unfilled
 from kgdgl.classify.classes import answers
 from kgdgl.classify.graphs.data import GraphData, GraphSchema
-from kgdgl.classify.graphs.model import GraphModel
+from kgdgl.classify.graphs.model import GraphModel, graph_set
 from kgdgl.classify.metrics import Tally, without_repeats
 from kgdgl.classify.options import GraphClassifierOptions
 from kgdgl.data.feature_ranges import FeatureRanges, Range
@@ -88,6 +88,5 @@ class GraphPredictor(Predictor):
         return self.samples.copy()
 
     def _best(self, data: GraphData) -> tuple[torch.Tensor, torch.Tensor]:
-        return self.module.classify(
-            data.on(next(self.module.parameters()).device), np.arange(len(data.names))
-        )
+        graphs = graph_set(data, next(self.module.parameters()).device)
+        return self.module.classify(graphs, np.arange(len(graphs)))

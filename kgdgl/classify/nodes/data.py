@@ -3,14 +3,13 @@
 import logging
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pyarrow.compute as pc
 
 from kgdgl.classify.classes import class_ids
 from kgdgl.classify.nodes.leaks import without_label_facts
-from kgdgl.classify.nodes.record import NodeRecord
 from kgdgl.classify.options import LabelOptions
 from kgdgl.data.attributes import entity_features, with_titles
 from kgdgl.data.dgl_fields import DGLFields, is_dgl
@@ -27,6 +26,9 @@ from kgdgl.tables.folders import RDF, data_files, one_part, parts, suffix
 from kgdgl.tables.reading import read_table
 from kgdgl.tables.roles import Layout
 from kgdgl.tables.spelling import warn_of_twins
+
+if TYPE_CHECKING:
+    from kgdgl.classify.nodes.record import NodeRecord
 
 logger = logging.getLogger("kgdgl")
 
@@ -63,7 +65,7 @@ class NodeData:
         features: "Source | None" = None,
         names: "Source | None" = None,
         options: LabelOptions | None = None,
-        like: NodeRecord | None = None,
+        like: "NodeRecord | None" = None,
     ) -> Self:
         """labels, valid, test: tables of entities and classes. like: fills in for what is not given."""
         options = options or LabelOptions()
