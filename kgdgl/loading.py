@@ -24,7 +24,5 @@ def load(path: str | os.PathLike[str], device: str = "auto") -> Any:
     if not isinstance(kind, str) or kind not in _CLASSES:
         raise saved.damaged(f"{kind!r} is not a kind of model")
     front = getattr(kgdgl, _CLASSES[kind])
-    if hasattr(front, "from_saved"):
-        return front.from_saved(saved, device)
     with isolated():
         return front.of(front.job.read(saved, resolve_device(device)), str(device))

@@ -10,6 +10,7 @@ import numpy as np
 from kgdgl.data.attributes import entity_features, with_titles
 from kgdgl.data.dgl_fields import is_dgl
 from kgdgl.data.facts import Facts, read_facts, triple_files
+from kgdgl.data.inheritance import described_like
 from kgdgl.data.knowledge_graph import KnowledgeGraph
 from kgdgl.data.numbering import among, distinct_rows, fingerprint, name_hashes
 from kgdgl.data.queries import ids_in_facts
@@ -26,12 +27,16 @@ MAX_HELD_OUT = 10_000  # pairs of entities in each part, by default
 
 @dataclass(frozen=True, eq=False)
 class LinkData:
-    """kg: the training facts. valid, test: facts of the target relations. known: every fact of any part."""
+    """kg: the training facts. valid, test: facts of the target relations. known: every fact of any part.
+
+    withheld: the facts that our own split took out of the training source.
+    """
 
     kg: KnowledgeGraph
     valid: HeldOut
     test: HeldOut
     known: np.ndarray
+    withheld: np.ndarray
     features: np.ndarray | None
     summary: dict[str, Any]
 
@@ -46,11 +51,16 @@ class LinkData:
         features: "Source | None" = None,
         names: "Source | None" = None,
         options: TripleOptions | None = None,
+        like: tuple[Vocabulary, Vocabulary] | None = None,
     ) -> Self:
-        """triples: a file, a folder, a DataFrame, a KnowledgeGraph or a DGL graph."""
+        """triples: a file, a folder, a DataFrame, a KnowledgeGraph or a DGL graph.
+
+        like: an earlier model's entities and relations, whose types and titles carry over.
+        """
         options = options or TripleOptions()
         triples, valid, test = parts(triples, valid, test, triple_files)
         whole = with_titles(KnowledgeGraph.of(triples, types, options.columns), names, options.columns)
+        whole = described_like(whole, *like) if like else whole
         valid = whole.masked("valid") if valid is None else valid
         test = whole.masked("test") if test is None else test
         targets = whole.relations.require(options.target_relation, "relation")
@@ -60,7 +70,7 @@ class LinkData:
             if source is not None
         }
         holdout = Holdout.beside(valid, test, options.holdout, options.seed, MAX_HELD_OUT)
-        train, held = _carved(whole, holdout, targets)
+        train, withheld, held = _carved(whole, holdout, targets)
         held |= {part: facts.held_out(targets, whole.triples, part) for part, facts in given.items()}
         summary = whole.summary | split_summary(train, held["valid"], held["test"])
         for part, facts in given.items():
@@ -70,7 +80,17 @@ class LinkData:
         kg = dataclasses.replace(whole, triples=train)
         vectors = entity_features(kg.features_or(features), kg.entities, options.columns)
         known = _known(whole, [facts.part.rows for facts in given.values()])
-        return cls(kg, held["valid"], held["test"], known, vectors, announced(summary))
+        return cls(kg, held["valid"], held["test"], known, withheld, vectors, announced(summary))
+
+    def with_validation(self, options: TripleOptions) -> Self:
+        """This data or, if it has no validation facts, what our default split would leave of it."""
+        if len(self.valid.rows):
+            return self
+        holdout = Holdout.beside(None, self.test or None, None, options.seed, MAX_HELD_OUT)
+        train, _, held = _carved(
+            self.kg, holdout, self.relations.require(options.target_relation, "relation")
+        )
+        return dataclasses.replace(self, kg=dataclasses.replace(self.kg, triples=train), valid=held["valid"])
 
     @property
     def entities(self) -> Vocabulary:
@@ -143,18 +163,22 @@ def _aimed(triples: np.ndarray, targets: np.ndarray) -> np.ndarray:
 
 def _carved(
     whole: KnowledgeGraph, holdout: Holdout, targets: np.ndarray
-) -> tuple[np.ndarray, dict[str, HeldOut]]:
+) -> tuple[np.ndarray, np.ndarray, dict[str, HeldOut]]:
     """All facts between two entities leave training together, whatever their direction or relation."""
     triples = whole.triples
     if not holdout.valid:
-        return triples, dict.fromkeys(("valid", "test"), HeldOut.of(triples[:0]))
+        return triples, triples[:0], dict.fromkeys(("valid", "test"), HeldOut.of(triples[:0]))
     heads, kinds, tails = triples.T
     names = name_hashes(whole.entities)
     lots = holdout.lots(np.minimum(heads, tails), np.maximum(heads, tails), (names, names))
     drawn = holdout.drawn(lots, [triples[:, ::2], kinds], np.isin(kinds, targets) if len(targets) else None)
     held = {"valid": triples[drawn == VALID], "test": triples[drawn == TEST]}
     train = triples.compress(drawn == TRAIN, axis=0)
-    return train, {part: HeldOut.of(_aimed(rows, targets)) for part, rows in held.items()}
+    return (
+        train,
+        triples[drawn != TRAIN],
+        {part: HeldOut.of(_aimed(rows, targets)) for part, rows in held.items()},
+    )
 
 
 def _known(whole: KnowledgeGraph, others: list[np.ndarray]) -> np.ndarray:

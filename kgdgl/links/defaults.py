@@ -7,6 +7,7 @@ import logging
 import math
 from dataclasses import dataclass
 
+from kgdgl.links.decoders import decoder_file
 from kgdgl.links.options import LinkOptions
 from kgdgl.training.encoder_options import WHOLE_GRAPH
 from kgdgl.training.memory import Need
@@ -20,8 +21,6 @@ _MANY_ENTITIES = 1 << 17
 _SAMPLED_MESSAGES = 8
 _TRIPLE_DIMS_PER_MINUTE = 8e8  # triples times width that two cores train in a minute
 _EPOCHS_IN_A_BUDGET = 20  # a budget buys width only once it has bought this many epochs
-#: The widest useful vectors, and Adagrad's rate.
-_BY_DECODER = {"complex": (1024, 0.3), "distmult": (1024, 0.3), "transe": (256, 0.1), "conve": (128, 0.1)}
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ def filled(options: LinkOptions, size: GraphSize) -> LinkOptions:
         batch_size=_power_of_two(size.triples / 32, 16, 2048),
         negatives=_negatives(options, size),
         epochs=_epochs(size),
-        lr=_BY_DECODER[options.decoder][1] if options.residual and options.loss == "softmax" else 0.003,
+        lr=decoder_file(options.decoder).RATE if options.residual and options.loss == "softmax" else 0.003,
         # Predicting the relation teaches more the more relations there are to tell apart.
         relation_loss=round(min(1.0, size.relations / 200), 2),
         patience=max(8, _epochs(size) // 3),
@@ -91,7 +90,7 @@ def memory_needs(options: LinkOptions, size: GraphSize, on_cpu: bool = True) -> 
 
 def _dim(options: LinkOptions, size: GraphSize) -> int:
     widest = min(
-        _BY_DECODER[options.decoder][0],
+        decoder_file(options.decoder).WIDEST,
         2 * size.entities,
         _ENTITY_DIMS / size.entities,
         _TRIPLE_DIMS / size.triples,

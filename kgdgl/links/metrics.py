@@ -1,5 +1,6 @@
-"""A link predictor's metrics, beside those of the baseline."""
+"""A link predictor's metrics, beside those of the baselines."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,93 +12,135 @@ from torch import Tensor
 from kgdgl.data.splits import HeldOut
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
-from kgdgl.links.answers import LinkAnswers
 from kgdgl.links.baselines import RelationFrequency
-from kgdgl.links.candidate_runs import ranks_in_runs
-from kgdgl.links.queries import both_directions
+from kgdgl.links.graph import LinkGraph
+from kgdgl.links.queries import Queries, both_directions
 from kgdgl.links.ranks import link_ranks, rank_metrics, ranks_among
+from kgdgl.links.scorer import Scorer
 
 _MIN_SAMPLE = 1000
 
 
 @dataclass(frozen=True)
 class Ranked:
-    """The relation of each query that was asked, and its rank by the model and by the baseline.
+    """For each query asked: its relation, whether its answer has such a fact already, and its ranks.
 
-    `misses` more had a name that training never saw; `worst` is the number of candidates.
+    baselines: the name and the ranks of each, by its key in the metrics.
+    misses: how many more queries for tails and for heads had an unknown name; worst: the last rank.
     """
 
     relations: Tensor
+    seen: Tensor
     model: Tensor
-    baseline: Tensor
-    misses: int
+    baselines: Mapping[str, tuple[str, Tensor]]
+    misses: tuple[int, int]
     worst: int
 
-    def metrics(self) -> dict[str, Any]:
-        queries = len(self.model) + self.misses
-        if not queries:
+    def metrics(self, num_relations: int) -> dict[str, Any]:
+        misses = sum(self.misses)
+        if not len(self.model) + misses:
             raise InputError("No test fact has its head or its tail among the candidates.")
-        baseline = {"name": RelationFrequency.name, **rank_metrics(self.baseline, self.misses, self.worst)}
-        return {**rank_metrics(self.model, self.misses, self.worst), "queries": queries, "baseline": baseline}
+        baselines = {
+            key: {"name": name, **rank_metrics(ranks, misses, self.worst)}
+            for key, (name, ranks) in self.baselines.items()
+        }
+        counts = {"queries": len(self.model) + misses, "by_query": self._by_query(num_relations)}
+        return rank_metrics(self.model, misses, self.worst) | counts | baselines
 
     def by_relation(self, names: Vocabulary) -> pd.DataFrame:
+        _, baseline = self.baselines["baseline"]
         columns = {
             "mrr": 1 / self.model,
             "hits@10": self.model <= 10,
-            "baseline mrr": 1 / self.baseline,
-            "baseline hits@10": self.baseline <= 10,
+            "baseline mrr": 1 / baseline,
+            "baseline hits@10": baseline <= 10,
         }
         frame = pd.DataFrame({name: values.cpu().numpy() for name, values in columns.items()})
         groups = frame.groupby(names.names_of(self.relations.cpu().numpy() % len(names)))
         table = groups.size().to_frame("count").join(groups.mean()).rename_axis("relation").reset_index()
         return table.sort_values("count", ascending=False, kind="stable", ignore_index=True)
 
+    def _by_query(self, num_relations: int) -> dict[str, dict[str, float]]:
+        kinds = {}
+        for inverse, ends in enumerate(("tails", "heads")):
+            asked = self.relations // num_relations == inverse
+            kinds[ends] = asked, self.misses[inverse]
+            kinds[f"{ends} with such facts"] = asked & self.seen, 0
+            kinds[f"{ends} without such facts"] = asked & ~self.seen, 0
+        return {kind: self._part(*part) for kind, part in kinds.items() if part[0].any() or part[1]}
+
+    def _part(self, rows: Tensor, misses: int) -> dict[str, float]:
+        ours = rank_metrics(self.model[rows], misses)
+        theirs = {
+            f"{name} mrr": rank_metrics(ranks[rows], misses)["mrr"] for name, ranks in self.baselines.values()
+        }
+        return {"queries": int(rows.sum()) + misses, "mrr": ours["mrr"], "hits@10": ours["hits@10"], **theirs}
+
+
+@dataclass(frozen=True)
+class Exam:
+    """A model and the baselines, by their keys in the metrics, all on `graph`."""
+
+    graph: LinkGraph
+    model: Scorer
+    baselines: Mapping[str, RelationFrequency]
+
+    def filtered(self, part: HeldOut, candidates: Tensor, known: LinkGraph) -> Ranked:
+        """Filtered ranks in both directions, of the queries whose answer is a candidate."""
+        queries, answers = both_directions(
+            torch.tensor(part.rows, device=self.graph.device), self.graph.num_relations
+        )
+        kept = torch.isin(answers, candidates).nonzero()[:, 0]
+        kept = kept[queries.relations[kept].argsort(stable=True)]
+        queries, answers = queries.of(kept), answers[kept]
+        skipped = known.answers(queries)
+        ranks = [link_ranks(scorer, queries, answers, skipped, candidates) for scorer in self._scorers]
+        missed = np.isin(part.unknown[:, ::-2], candidates.cpu().numpy()) | (
+            len(candidates) == known.num_entities
+        )
+        return self._ranked(queries, answers, ranks, missed.sum(0), len(candidates))
+
+    def against(self, triples: np.ndarray, heads: np.ndarray | None, tails: np.ndarray | None) -> Ranked:
+        """Unfiltered ranks among each triple's wrong `heads` and `tails` [n, m], of which -1 ranks last."""
+        named, device = (triples >= 0).all(1), self.graph.device
+        queries, answers = both_directions(
+            torch.tensor(triples[named], device=device), self.graph.num_relations
+        )
+        halves = torch.arange(len(answers), device=device).view(2, -1)
+        sides = [
+            (rows, wrong) for rows, wrong in zip(halves, (tails, heads), strict=True) if wrong is not None
+        ]
+        ranks = []
+        for rows, wrong in sides:
+            choices = torch.cat([answers[rows, None], torch.tensor(wrong[named], device=device)], dim=1)
+            found = (scorer.scores_of(queries.of(rows), choices.clamp(min=0)) for scorer in self._scorers)
+            found = (scores.masked_fill(choices < 0, -torch.inf) for scores in found)
+            ranks.append(torch.stack([ranks_among(scores[:, 0], scores[:, 1:]) for scores in found]))
+        asked, worst = torch.cat([rows for rows, _ in sides]), 1 + max(wrong.shape[1] for _, wrong in sides)
+        misses = (~named).sum() * np.array([tails is not None, heads is not None])
+        return self._ranked(queries.of(asked), answers[asked], list(torch.cat(ranks, dim=1)), misses, worst)
+
+    @property
+    def _scorers(self) -> list[Scorer]:
+        return [self.model, *self.baselines.values()]
+
+    def _ranked(
+        self, queries: Queries, answers: Tensor, ranks: list[Tensor], misses: np.ndarray, worst: int
+    ) -> Ranked:
+        seen = RelationFrequency(self.graph).scores_of(queries, answers[:, None])[:, 0] > 0
+        named = zip(self.baselines.items(), ranks[1:], strict=True)
+        baselines = {key: (baseline.name, theirs) for (key, baseline), theirs in named}
+        return Ranked(queries.relations, seen, ranks[0], baselines, (int(misses[0]), int(misses[1])), worst)
+
 
 def bounded(part: HeldOut, products_per_query: int, products: float, seed: int) -> HeldOut:
     """`part`, or a seeded sample of it if ranking it would take more than `products` multiplications."""
-    size = max(_MIN_SAMPLE, int(products / (2 * products_per_query)))
+    return sampled(part, max(_MIN_SAMPLE, int(products / (2 * products_per_query))), seed)
+
+
+def sampled(part: HeldOut, size: int, seed: int) -> HeldOut:
+    """At most `size` of the rows."""
     if len(part) <= size:
         return part
     rows = part.joined()
     return HeldOut.of(rows[np.sort(np.random.default_rng(seed).choice(len(rows), size, replace=False))])
-
-
-def ranked(model: LinkAnswers, part: HeldOut, candidates: Tensor, more_facts: Tensor | None = None) -> Ranked:
-    """Filtered ranks in both directions, of the queries whose answer is a candidate."""
-    entities, relations = model.sizes
-    queries, answers = both_directions(torch.tensor(part.rows, device=model.device), relations)
-    kept = torch.isin(answers, candidates).nonzero()[:, 0]
-    kept = kept[queries.relations[kept].argsort(stable=True)]
-    queries, answers = queries.of(kept), answers[kept]
-    known = model.known(queries, more_facts)
-    ours = ranks_in_runs(model.scorer, queries, answers, known, candidates)
-    theirs = link_ranks(model.baseline.scorer(candidates), queries, answers, known, candidates, fewest=1)
-    missed = part.unknown[:, ::2]
-    misses = missed.size if len(candidates) == entities else np.isin(missed, candidates.cpu().numpy()).sum()
-    return Ranked(queries.relations, ours, theirs, int(misses), len(candidates))
-
-
-def ranked_against(
-    model: LinkAnswers, triples: np.ndarray, heads: np.ndarray | None, tails: np.ndarray | None
-) -> Ranked:
-    """Unfiltered ranks among each triple's wrong `heads` and `tails` [n, m], of which -1 ranks last."""
-    named = (triples >= 0).all(1)
-    queries, answers = both_directions(torch.tensor(triples[named], device=model.device), model.sizes[1])
-    count = len(answers) // 2
-    sides = [
-        (rows, wrong)
-        for rows, wrong in ((slice(count), tails), (slice(count, None), heads))
-        if wrong is not None
-    ]
-    relations, ranks = [], []
-    for rows, wrong in sides:
-        choices = torch.cat([answers[rows, None], torch.tensor(wrong[named], device=model.device)], dim=1)
-        both = (
-            source.scores(queries.of(rows), choices).masked_fill(choices < 0, -torch.inf)
-            for source in (model, model.baseline)
-        )
-        relations.append(queries.relations[rows])
-        ranks.append(torch.stack([ranks_among(scores[:, 0], scores[:, 1:]) for scores in both]))
-    ours, theirs = torch.cat(ranks, dim=1)
-    worst = 1 + max(wrong.shape[1] for _, wrong in sides)
-    return Ranked(torch.cat(relations), ours, theirs, len(sides) * int((~named).sum()), worst)

@@ -6,11 +6,13 @@ import torch
 from torch import Tensor
 
 from kgdgl.graph.index import GraphIndex
-from kgdgl.links.candidate_runs import ranks_in_runs
-from kgdgl.links.model.tables import Encoded, LinkPredictor
+from kgdgl.links.graph import LinkGraph, known_answers
+from kgdgl.links.model.table_scorer import Encoded, TableScorer
+from kgdgl.links.model.tables import TableModel
 from kgdgl.links.options import LinkOptions
-from kgdgl.links.queries import Queries, both_directions, known_answers
-from kgdgl.links.ranks import rank_metrics
+from kgdgl.links.queries import Queries, both_directions
+from kgdgl.links.ranks import link_ranks, rank_metrics
+from kgdgl.links.scorer import LoopPenalty
 from kgdgl.ops.generators import dropout
 from kgdgl.ops.loss import LossForm, Targets, candidate_loss
 from kgdgl.ops.precision import product_dtype
@@ -28,10 +30,9 @@ _DENSE_RATE = 0.03  # Adam's rate on the layers, as a share of Adagrad's on the 
 
 @dataclass(frozen=True)
 class LinkProblem:
-    """Triples and the index of `train`, on the device. Each validation ranks `valid_sample`."""
+    """The facts to learn, and the validation facts [n, 3], of which each validation ranks `valid_sample`."""
 
-    train: Tensor
-    index: GraphIndex
+    graph: LinkGraph
     valid: Tensor
     valid_sample: Tensor
 
@@ -39,21 +40,22 @@ class LinkProblem:
 class LinkObjective(Objective):
     """What the two losses share: encoding a batch's entities, the optimisers and validation."""
 
-    module: LinkPredictor
+    module: TableModel
 
-    def __init__(self, module: LinkPredictor, problem: LinkProblem, options: LinkOptions) -> None:
-        self.module, self.train, self.index, self.options = module, problem.train, problem.index, options
+    def __init__(self, module: TableModel, problem: LinkProblem, options: LinkOptions) -> None:
+        self.module, self.index, self.options = module, problem.graph.index, options
+        self.train = problem.graph.triples.to(problem.graph.device)
         self.sizes = self.index.num_targets, self.index.num_relations
         dtype = product_dtype(self.index.device) if options.precision == "auto" else torch.float32
         self.form = LossForm(options.loss == "binary", options.label_smoothing, module.decoder.l1, dtype)
         self.decays = options.preset != "paper"
         if options.preset != "paper":
-            module.penalise_loops(problem.train)
+            module.penalise_loops(self.train)
         self.valid_queries, self.valid_answers = both_directions(
             problem.valid_sample, self.index.num_relations
         )
         # Test facts stay out of this filter, so that they cannot steer training.
-        facts = torch.cat([problem.train.cpu(), problem.valid.cpu()])
+        facts = torch.cat([problem.graph.triples, problem.valid.cpu()])
         self.valid_known = known_answers(facts, self.valid_queries, *self.sizes)
 
     def optimizers(self) -> list[Optimizer]:
@@ -68,9 +70,10 @@ class LinkObjective(Objective):
         if not len(self.valid_answers):
             return None
         everyone = torch.arange(self.index.num_targets, dtype=torch.int32, device=self.index.device)
-        dtype = None if self.form.l1 else self.form.dtype
-        scorers = self.module.scorers(self.module.infer(self.index), dtype)
-        ranks = ranks_in_runs(scorers, self.valid_queries, self.valid_answers, self.valid_known, everyone)
+        dtype = torch.float32 if self.form.l1 else self.form.dtype
+        tables = TableScorer(self.module.decoder, self.module.infer(self.index), dtype)
+        scorer = LoopPenalty(tables, self.module.loop_scores)
+        ranks = link_ranks(scorer, self.valid_queries, self.valid_answers, self.valid_known, everyone)
         return rank_metrics(ranks)["mrr"]
 
     def _encoded(
@@ -118,7 +121,7 @@ class LinkObjective(Objective):
 class SoftmaxObjective(LinkObjective):
     """Each triple asks for its tail and its head among shared negatives, and for its relation among all."""
 
-    def __init__(self, module: LinkPredictor, problem: LinkProblem, options: LinkOptions) -> None:
+    def __init__(self, module: TableModel, problem: LinkProblem, options: LinkOptions) -> None:
         super().__init__(module, problem, options)
         assert options.negatives
         self.examples = len(self.train)
@@ -156,7 +159,7 @@ class SoftmaxObjective(LinkObjective):
 class BinaryObjective(LinkObjective):
     """Each distinct query labels every entity as an answer or not."""
 
-    def __init__(self, module: LinkPredictor, problem: LinkProblem, options: LinkOptions) -> None:
+    def __init__(self, module: TableModel, problem: LinkProblem, options: LinkOptions) -> None:
         super().__init__(module, problem, options)
         queries, _ = both_directions(self.train.long(), self.sizes[1])
         keys = (queries.subjects * 2 * self.sizes[1] + queries.relations).unique()

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from kgdgl.data.reading_options import ReadingOptions
 from kgdgl.declaration import MAX_DIM, option
 from kgdgl.errors import InputError
+from kgdgl.links import decoders
 from kgdgl.training.encoder_options import WHOLE_GRAPH, EncoderOptions, SamplingOptions
 from kgdgl.training.run_options import TrainingOptions
 
@@ -24,9 +25,7 @@ class LinkOptions(SamplingOptions, EncoderOptions, TripleOptions, TrainingOption
     dim: int | None = option(None, "Width of the vectors that the decoder reads.", low=1, high=MAX_DIM)
     input_dim: int | None = option(None, "Width of the vectors that the layers read.", low=1, high=MAX_DIM)
     layers: int = option(1, "CompGCN layers; 0 leaves the decoder alone.", low=0, high=8)
-    decoder: str = option(
-        "complex", "The scoring function.", choices=("transe", "distmult", "conve", "complex")
-    )
+    decoder: str = option("complex", "The scoring function.", choices=decoders.NAMES)
     loss: str = option(
         "softmax",
         "Softmax for each triple, or binary for each distinct query.",

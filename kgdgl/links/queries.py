@@ -1,12 +1,10 @@
-"""Link queries, and the answers that a set of facts gives them."""
+"""Link queries."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
-
-from kgdgl.ops.known import Known
 
 
 class Queries(NamedTuple):
@@ -27,32 +25,7 @@ def both_directions(triples: Tensor, num_relations: int) -> tuple[Queries, Tenso
     return queries, torch.cat([tails, heads])
 
 
-def known_answers(facts: Tensor, queries: Queries, num_entities: int, num_relations: int) -> Known:
-    """The answers among `facts` [E, 3], on the device of `queries`. Only facts that may answer are sorted."""
-    subjects, relations = (part.cpu().numpy() for part in queries)
-    asked = np.zeros(num_entities, dtype=bool)
-    asked[subjects] = True
-    places = asked.cumsum()
-
-    def lowest_key(subject: np.ndarray, relation: np.ndarray) -> np.ndarray:
-        return (places[subject] * (2 * num_relations) + relation) * num_entities
-
-    table = facts.cpu().numpy()
-    if len(subjects) == 1:  # comparing every cell is far quicker than looking up two columns
-        table = table[np.unique(np.flatnonzero(table.ravel() == int(subjects[0])) // 3)]
-    forward, backward = table[asked.take(table[:, 0])], table[asked.take(table[:, 2])]
-    keys = np.concatenate(
-        [
-            lowest_key(forward[:, 0], forward[:, 1]) + forward[:, 2],
-            lowest_key(backward[:, 2], backward[:, 1] + num_relations) + backward[:, 0],
-        ]
-    )
-    keys.sort()
-    keys = keys[np.diff(keys, prepend=-1) != 0]
-    lowest = lowest_key(subjects, relations)
-    parts = (
-        keys.searchsorted(lowest),
-        keys.searchsorted(lowest + num_entities),
-        (keys % num_entities).astype(np.int32),
-    )
-    return Known(*(torch.from_numpy(part).to(queries.subjects.device) for part in parts))
+def by_relation(queries: Queries) -> Iterator[tuple[int, Tensor]]:
+    """Each relation that is asked, with the places of its queries."""
+    for relation in queries.relations.unique().tolist():
+        yield relation, (queries.relations == relation).nonzero()[:, 0]

@@ -1,50 +1,45 @@
 """Filtered ranks of link queries, and the figures made from them."""
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor
 
-from kgdgl.answers.tiles import FEWEST_ROWS, tiles
+from kgdgl.answers.tiles import tiles
+from kgdgl.links import chunks
 from kgdgl.links.queries import Queries
+from kgdgl.links.scorer import Scorer
 from kgdgl.ops.known import Known
 from kgdgl.ops.ranking import filtered_ranks
 from kgdgl.ops.top_k import top_k
 
-#: Gives some queries' scores for all the candidates, [queries, candidates].
-Scorer = Callable[[Queries], Tensor]
-
 HITS = (1, 3, 10)
 
 
-def link_ranks(
-    score: Scorer,
-    queries: Queries,
-    answers: Tensor,
-    known: Known,
-    candidates: Tensor,
-    fewest: int = FEWEST_ROWS,
-) -> Tensor:
-    """Each answer's filtered rank among `candidates`, which are sorted and include the answers.
-
-    At least `fewest` queries are scored at once.
-    """
-    columns, ids = torch.searchsorted(candidates, answers.to(candidates.dtype)), _unless_all(candidates)
+def link_ranks(scorer: Scorer, queries: Queries, answers: Tensor, known: Known, candidates: Tensor) -> Tensor:
+    """Each answer's filtered rank among the sorted `candidates`. It is one of them, and is `known`."""
+    answers, chunked = answers.to(candidates.dtype), chunks.takes_chunks(scorer, queries, candidates)
+    columns, ids = torch.searchsorted(candidates, answers), unless_all(candidates)
     # Small results kept between large tiles would stop malloc from using the tiles' memory again.
     ranks = torch.empty(len(answers), dtype=torch.float64, device=answers.device)
-    for rows in tiles(len(answers), len(candidates), fewest):
-        ranks[rows] = filtered_ranks(score(queries.of(rows)), columns[rows], known.of(rows), ids)
+    for rows in tiles(len(answers), chunks.CHUNK if chunked else len(candidates)):
+        asked, skipped = queries.of(rows), known.of(rows)
+        if chunked:
+            ranks[rows] = chunks.ranks_by_chunk(scorer, asked, answers[rows], skipped, candidates)
+        elif len(answers):
+            ranks[rows] = filtered_ranks(scorer.scores(asked, candidates), columns[rows], skipped, ids)
     return ranks
 
 
-def best_answers(score: Scorer, queries: Queries, k: int, known: Known | None, candidates: Tensor) -> Tensor:
+def best_answers(scorer: Scorer, queries: Queries, k: int, known: Known | None, candidates: Tensor) -> Tensor:
     """Each query's best `k` of the sorted `candidates`, [queries, k], padded with -1."""
-    ids = _unless_all(candidates)
-    parts = tiles(len(queries.subjects), len(candidates))
-    columns = torch.cat(
-        [top_k(score(queries.of(rows)), k, known and known.of(rows), ids)[1] for rows in parts]
-    )
-    return torch.where(columns >= 0, candidates[columns], -1)
+    chunked, best = chunks.takes_chunks(scorer, queries, candidates, k), []
+    for rows in tiles(len(queries.subjects), chunks.CHUNK if chunked else len(candidates)):
+        asked, skipped = queries.of(rows), known and known.of(rows)
+        if chunked:
+            best.append(chunks.best_by_chunk(scorer, asked, k, skipped, candidates))
+        else:
+            columns = top_k(scorer.scores(asked, candidates), k, skipped, unless_all(candidates))[1]
+            best.append(torch.where(columns >= 0, candidates[columns], -1))
+    return torch.cat(best)
 
 
 def ranks_among(positives: Tensor, negatives: Tensor) -> Tensor:
@@ -63,6 +58,6 @@ def rank_metrics(ranks: Tensor, misses: int = 0, worst: int = 0) -> dict[str, fl
     }
 
 
-def _unless_all(candidates: Tensor) -> Tensor | None:
+def unless_all(candidates: Tensor) -> Tensor | None:
     """None where column c holds id c, which spares the kernels a search."""
     return None if int(candidates[-1]) == len(candidates) - 1 else candidates

@@ -4,12 +4,13 @@ import torch
 from torch import Tensor
 
 from kgdgl.graph.index import GraphIndex
-from kgdgl.links.model.tables import LinkPredictor
+from kgdgl.links.model.table_scorer import TableScorer
+from kgdgl.links.model.tables import TableModel
 from kgdgl.links.queries import Queries
 from kgdgl.sampling.blocks import sample_blocks
 
 
-def edge_contributions(module: LinkPredictor, index: GraphIndex, triple: Tensor) -> tuple[Tensor, Tensor]:
+def edge_contributions(module: TableModel, index: GraphIndex, triple: Tensor) -> tuple[Tensor, Tensor]:
     """The edges whose messages reach a triple's head or tail, and what each adds to the score.
 
     That is the derivative by the edge's weight: to first order, what the score loses without the edge.
@@ -24,5 +25,7 @@ def edge_contributions(module: LinkPredictor, index: GraphIndex, triple: Tensor)
         encoded = module(
             blocks, sources, ends, weights[numbers].split([len(block.source) for block in blocks])
         )
-        score = module.score(encoded, Queries(places[:1], triple[1:2]), places[None, 1:])
+        score = TableScorer(module.decoder, encoded).scores_of(
+            Queries(places[:1], triple[1:2]), places[None, 1:]
+        )
         return edges, torch.autograd.grad(score.sum(), weights)[0]

@@ -25,12 +25,12 @@ _FEWEST_EPOCHS = 8  # a shorter run hardly overfits, and trials would take longe
 def tuned(data: "LinkData", options: LinkOptions, trials: "Trials") -> LinkOptions:
     """`options` with the start and the weight that do best on validation data in short, narrow runs."""
     assert options.dim and options.epochs and options.negatives
-    if options.regularization is not None:
+    if options.regularization is not None and not _start_is_open(options):
         return _started(options)
-    if not len(data.valid.rows) or options.epochs < _FEWEST_EPOCHS or options.loss == "binary":
-        log.info(
-            "Regularization %g, untuned: trials need validation data and %d epochs.", _UNTUNED, _FEWEST_EPOCHS
-        )
+    tries = options.epochs >= _FEWEST_EPOCHS and options.loss != "binary" and not trials.were_skipped
+    data = data.with_validation(options) if tries else data
+    if not tries or not len(data.valid.rows):
+        log.info("Nothing is tuned: trials need facts to hold out, and %d epochs.", _FEWEST_EPOCHS)
         return _started(options.filled(regularization=_UNTUNED))
     narrow = dataclasses.replace(
         options, dim=min(options.dim, _TRIAL_DIM), negatives=min(options.negatives, _TRIAL_NEGATIVES)
@@ -39,21 +39,25 @@ def tuned(data: "LinkData", options: LinkOptions, trials: "Trials") -> LinkOptio
 
     @functools.cache
     def score(start: str, step: int) -> float:
-        trial = _started(narrow.filled(layer_start=start, regularization=_FIRST * _FACTOR**step))
+        trial = _started(
+            dataclasses.replace(narrow, layer_start=start, regularization=_FIRST * _FACTOR**step)
+        )
         mrr = trials.score(data, trial, epochs=epochs, share=_TRIAL_SHARE)
         log.info("Start %s, regularization %.2g: validation MRR %.4f.", start, trial.regularization, mrr)
         return mrr
 
     start = options.layer_start or "random"
-    if (
-        options.layer_start is None
-        and _has_start(options)
-        and score("random", 0) * _CLEAR_GAIN < score("mean", 0)
-    ):
+    if _start_is_open(options) and score("random", 0) * _CLEAR_GAIN < score("mean", 0):
         start = "mean"
-    weight = float(f"{_FIRST * _FACTOR ** peak_of(functools.partial(score, start), _MOST_TRIALS):.2g}")
-    log.info("Chose --layer-start %s --regularization %g.", start, weight)
+    weight = options.regularization
+    if weight is None:
+        weight = float(f"{_FIRST * _FACTOR ** peak_of(functools.partial(score, start), _MOST_TRIALS):.2g}")
+    log.info("Training with --layer-start %s --regularization %g.", start, weight)
     return _started(options.filled(layer_start=start, regularization=weight))
+
+
+def _start_is_open(options: LinkOptions) -> bool:
+    return options.layer_start is None and _has_start(options)
 
 
 def _has_start(options: LinkOptions) -> bool:

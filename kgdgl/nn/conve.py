@@ -19,6 +19,8 @@ class ConvE(Decoder):
     torch.Size([5])
     """
 
+    biased = True
+
     def __init__(self, dim: int, filters: int = 200, kernel_size: int = 7, dropout: float = 0.3) -> None:
         super().__init__()
         self.side = max(2, math.ceil(math.sqrt(2 * dim)))

@@ -20,6 +20,8 @@ class Decoder(nn.Module, ABC):
     #: Whether the comparison is `margin` minus the L1 distance, and not the dot product.
     l1: ClassVar[bool] = False
     margin: float = 0.0
+    #: Whether link prediction adds a learned number to each entity's scores.
+    biased: ClassVar[bool] = False
 
     @abstractmethod
     def query(self, heads: Tensor, relations: Tensor) -> Tensor:

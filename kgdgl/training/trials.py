@@ -19,6 +19,11 @@ class Trials:
         self._run, self._objective = run, objective
         self._count = 0
 
+    @property
+    def were_skipped(self) -> bool:
+        """Whether the run is resumed, and had begun its main training without trials."""
+        return self._run.notes["position"] is not None and not self._run.notes["trials"]
+
     def score(self, data: Any, options: TrainingOptions, *, epochs: float, share: float) -> float:
         """The best validation figure of a new model; -inf if it diverges or there is no validation data.
 

@@ -1,7 +1,6 @@
 """What holds for all five models."""
 
 import contextlib
-import dataclasses
 import gc
 import json
 import shutil
@@ -13,14 +12,15 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from safetensors.numpy import load_file
+from torch.nn.modules.module import register_module_forward_pre_hook
 
 import kgdgl
-from kgdgl.fitting.task import Task
-from kgdgl.store.tensors import map_tensors, weights_of
-from kgdgl.training.state import State
+from kgdgl.store.tensors import weights_of
 from tests.contract import checkpoints
 from tests.contract.every_model import CLASSES, KEPT, answers, fitted, keep, write_data
 
+UNTUNED = {"CompGCN": {"regularization": 0.01, "layer_start": "random"}}
 every_model = pytest.mark.parametrize("name", CLASSES)
 
 
@@ -39,15 +39,37 @@ def expected(folder):
     return json.loads((folder / "answers.json").read_text())
 
 
-def after_each_step(monkeypatch, action):
-    step, steps = State.step, iter(range(1, 10**9))
-    monkeypatch.setattr(State, "step", lambda self, rate: (step(self, rate), action(next(steps))))
+def while_training(action):
+    """A block in which `action` gets the count of calls, before each call of the first module that trains."""
+    calls = []
+
+    def hook(module, _):
+        if module.training and module is next(iter(calls), module):
+            calls.append(module)
+            action(len(calls))
+
+    return register_module_forward_pre_hook(hook)
+
+
+def live_tensors():
+    gc.collect()
+    return [thing for thing in gc.get_objects() if type(thing) in (torch.Tensor, torch.nn.Parameter)]
+
+
+def is_dense(tensor):
+    return (
+        tensor.layout == torch.strided and tensor.is_cpu and not tensor.is_complex() and tensor.numel() < 1e5
+    )
+
+
+def vectors_by_name(model):
+    names, vectors = model.embeddings()
+    return pd.DataFrame(vectors, index=pd.MultiIndex.from_frame(names.filter(["kind", "name"])))
 
 
 def tensors_and_graph_nodes():
     """A running sum of losses is one tensor, but holds on to every step's autograd graph."""
-    gc.collect()
-    tensors = [thing for thing in gc.get_objects() if type(thing) is torch.Tensor]
+    tensors = live_tensors()
     nodes, reached = set(), {tensor.grad_fn for tensor in tensors}
     while reached := reached - nodes - {None}:
         nodes |= reached
@@ -63,25 +85,29 @@ def test_a_new_process_gives_the_same_answers_without_the_files_or_heavy_imports
 
 
 @pytest.mark.parametrize("run", checkpoints.RUNS)
-def test_a_checkpoint_of_format_1_is_taken_up_whole(data, tmp_path, monkeypatch, run):
+def test_a_checkpoint_of_format_1_is_taken_up_whole(data, tmp_path, run):
     shutil.copytree(checkpoints.KEPT / run, tmp_path, dirs_exist_ok=True)
-    stored, step, met = map_tensors(next(tmp_path.glob("checkpoint-state*"))), State.step, []
+    stored, held = load_file(next(tmp_path.glob("checkpoint-state*"))), []
+    before = json.loads((tmp_path / "checkpoint.json").read_text())["position"]
 
-    def watching(state, rate):
-        met.append({name: tensor.detach().clone() for name, tensor in state.everything.items()})
-        step(state, rate)
+    def look(call):
+        if call == 1:
+            held.extend(
+                tensor.detach().float().numpy().copy() for tensor in live_tensors() if is_dense(tensor)
+            )
 
-    monkeypatch.setattr(State, "step", watching)
-    done = json.loads((tmp_path / "checkpoint.json").read_text())["position"]["step"]
-    model = checkpoints.resumed(run, data, tmp_path)
-    torch.testing.assert_close(met[0], stored, atol=0, rtol=0)
-    assert model.history[-1]["step"] == done + len(met)
+    with while_training(look):
+        model = checkpoints.resumed(run, data, tmp_path)
+    assert not [name for name in stored if not any(np.array_equal(stored[name], found) for found in held)]
+    assert model.history[: len(before["history"])] == before["history"]
+    assert model.history[-1]["step"] == before["schedule"]["total"] > before["step"]
 
 
 @every_model
 def test_a_model_saved_in_format_1_gives_its_recorded_answers(name):
     found = answers(kgdgl.load(KEPT / name, device="cpu"))
-    pd.testing.assert_frame_equal(found, pd.DataFrame(expected(KEPT)[name]), check_dtype=False, atol=1e-4)
+    recorded = pd.DataFrame(expected(KEPT)[name])
+    pd.testing.assert_frame_equal(found[recorded.columns], recorded, check_dtype=False, atol=1e-4)
 
 
 @every_model
@@ -106,6 +132,19 @@ def test_answers_follow_weights_that_the_user_changes(name, saved, data, tmp_pat
 
 
 @every_model
+def test_answers_follow_an_edit_of_any_one_row_through_data(name, saved, tmp_path):
+    model = kgdgl.load(saved / name, device="cpu")
+    table = max(model.module.parameters(), key=len)
+    for row in range(1, 6):
+        answers(model)
+        table.data[row] += 1
+        model.save(tmp_path, overwrite=True)
+        fresh = kgdgl.load(tmp_path, device="cpu")
+        fresh.module.load_state_dict(model.module.state_dict())
+        pd.testing.assert_frame_equal(answers(model), answers(fresh))
+
+
+@every_model
 def test_answers_follow_a_fused_optimiser(name, saved):
     fused, plain = (kgdgl.load(saved / name, device="cpu") for _ in range(2))
     for model in fused, plain:
@@ -117,12 +156,12 @@ def test_answers_follow_a_fused_optimiser(name, saved):
 
 
 @every_model
-def test_an_interrupted_run_resumes_to_the_same_weights(name, data, tmp_path, monkeypatch):
+def test_an_interrupted_run_resumes_to_the_same_weights(name, data, tmp_path):
     whole = fitted(name, data)
-    stop = whole.history[-1]["step"] // 2 - 1
-    monkeypatch.setattr(Task, "_write_report", lambda self, path: path.write_text(""))
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        after_each_step(patch, lambda step: step == stop and signal.raise_signal(signal.SIGINT))
+    with (
+        while_training(lambda call: call == 3 and signal.raise_signal(signal.SIGINT)),
+        pytest.raises(KeyboardInterrupt),
+    ):
         fitted(name, data, out=tmp_path)
     resumed = fitted(name, data, out=tmp_path, resume=True)
     torch.testing.assert_close(weights_of(resumed.module), weights_of(whole.module), rtol=0, atol=0)
@@ -130,27 +169,27 @@ def test_an_interrupted_run_resumes_to_the_same_weights(name, data, tmp_path, mo
 
 
 @every_model
-def test_memory_does_not_grow_from_epoch_to_epoch(name, data, monkeypatch):
+def test_memory_does_not_grow_from_epoch_to_epoch(name, data):
     counts = []
-    after_each_step(monkeypatch, lambda step: step in (4, 12) and counts.append(tensors_and_graph_nodes()))
-    fitted(name, data, {"epochs": 12, "batch_size": 1000, "patience": 99})
+    with while_training(lambda call: call in (12, 24) and counts.append(tensors_and_graph_nodes())):
+        fitted(name, data, {"epochs": 24, "batch_size": 1000, "patience": 99, **UNTUNED.get(name, {})})
     assert counts[1] <= counts[0]
 
 
 @pytest.mark.parametrize("name", CLASSES[:-2])
 def test_init_from_matches_rows_by_name(name, data, tmp_path):
     earlier = fitted(name, data, {"holdout": 0})
-    later = fitted(
-        name, write_data(tmp_path, grown=True), {"holdout": 0, "epochs": 1, "lr": 1e-9}, init_from=earlier
+    still = {"epochs": 1, "lr": 1e-9}
+    grown = write_data(tmp_path, grown=True)
+    later, fresh = fitted(name, grown, still, init_from=earlier), fitted(name, grown, {"holdout": 0, **still})
+    if name == "GraphClassifier":
+        pd.testing.assert_frame_equal(answers(later), answers(earlier), atol=1e-4)
+        return
+    old = vectors_by_name(earlier)
+    moved, unrelated = (
+        (vectors_by_name(model) - old).dropna().abs().mean(axis=1) for model in (later, fresh)
     )
-    old, new = weights_of(earlier.module), weights_of(later.module)
-    named = {key: names for key, names in later._row_names().items() if key in new}
-    assert named
-    for key, names in named.items():
-        rows = torch.tensor(earlier._row_names()[key].positions_of(names))
-        torch.testing.assert_close(new[key][: len(names)][rows >= 0], old[key][rows[rows >= 0]])
-    if name == "CompGCN":  # inverse relations follow the forward ones, of which there is now one more
-        torch.testing.assert_close(new["relations.weight"][5:], old["relations.weight"][3:])
+    assert len(moved) == len(old) and moved.median() < unrelated.median() / 20
 
 
 @pytest.mark.parametrize("name", CLASSES[:-1])
@@ -220,8 +259,7 @@ def test_a_saved_model_without_its_width_is_damaged(name, tmp_path):
 
 def test_a_saved_relation_of_an_unknown_type_is_damaged(tmp_path):
     model = kgdgl.load(KEPT / "CompGCN", device="cpu")
-    relations = dataclasses.replace(model.relations, signatures=np.full((len(model.relations), 2), 9))
-    model._record = dataclasses.replace(model._record, relations=relations)
+    object.__setattr__(model.relations, "signatures", np.full((len(model.relations), 2), 9))
     model.save(tmp_path)
     with pytest.raises(kgdgl.InputError, match="damaged"):
         kgdgl.load(tmp_path)

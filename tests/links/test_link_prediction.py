@@ -1,5 +1,6 @@
 import dataclasses
 import itertools
+import re
 
 import numpy as np
 import pandas as pd
@@ -10,14 +11,14 @@ import kgdgl
 from bench.planted import write_planted
 from kgdgl.answers import tiles
 from kgdgl.graph.index import GraphIndex
-from kgdgl.links import candidate_runs
+from kgdgl.links import chunks
 from kgdgl.links.defaults import GraphSize, filled, memory_needs
-from kgdgl.links.model.tables import LinkPredictor
+from kgdgl.links.model.tables import TableModel
 from kgdgl.links.queries import Queries
 from kgdgl.links.tuning import peak_of
 
 COLUMNS = ["head", "relation", "tail"]
-QUICK = {"dim": 16, "epochs": 12, "regularization": 0.01, "device": "cpu"}
+QUICK = {"dim": 16, "epochs": 12, "regularization": 0.01, "layer_start": "mean", "device": "cpu"}
 
 
 def clubs():
@@ -38,17 +39,17 @@ def model():
 
 
 @pytest.mark.parametrize("alike", [False, True])
-def test_candidates_in_runs_get_the_same_ranks_and_answers(monkeypatch, alike):
+def test_candidates_in_chunks_get_the_same_ranks_and_answers(monkeypatch, alike):
     model, queries = (
         kgdgl.CompGCN(**{**QUICK, "epochs": 2, "layers": 0}).fit(TRAIN, VALID, TEST),
         TEST.assign(tail="?"),
     )
     if alike:
         with torch.no_grad():
-            model.module.inputs.weight[:] = model.module.inputs.weight[0].clone()
+            model.module.tables.inputs.weight[:] = model.module.tables.inputs.weight[0].clone()
     expected = model.evaluate(TEST), model.predict(queries=queries, k=2)
-    monkeypatch.setattr(candidate_runs, "_MANY", 0)
-    monkeypatch.setattr(candidate_runs, "_RUN", 32)
+    monkeypatch.setattr(chunks, "_MANY", 0)
+    monkeypatch.setattr(chunks, "CHUNK", 32)
     monkeypatch.setattr(tiles, "_MAX_TILE_ROWS", 24)
     assert model.evaluate(TEST) == expected[0]
     columns = ["score"] if alike else ["tail", "score"]
@@ -151,7 +152,7 @@ def test_the_breakdown_follows_changed_weights():
     model = kgdgl.CompGCN(**{**QUICK, "epochs": 2}).fit(TRAIN, VALID)
     before = model.breakdown()["mrr"].tolist()
     with torch.no_grad():
-        model.module.relations.weight.neg_()
+        model.module.tables.relations.weight.neg_()
     assert model.breakdown()["mrr"].tolist() != before
 
 
@@ -216,10 +217,11 @@ def test_supplied_negatives_are_ranked_by_id(model):
     assert metrics["queries"] == len(likes) and metrics["mr"] == 1.5  # it ties with itself alone
 
 
-def test_a_large_test_part_is_sampled_and_says_so(model, monkeypatch):
+def test_a_large_test_part_is_sampled_and_says_so(model, monkeypatch, tmp_path):
     monkeypatch.setattr("kgdgl.links.metrics._MIN_SAMPLE", 20)
-    monkeypatch.setattr("kgdgl.links.front._TEST_PRODUCTS", 1)
-    metrics = model.evaluate()
+    monkeypatch.setattr("kgdgl.links.predictor._TEST_PRODUCTS", 1)
+    model.save(tmp_path)
+    metrics = kgdgl.load(tmp_path).evaluate()
     assert (metrics["triples"], metrics["sampled_from"]) == (20, 50)
     assert model.evaluate(TEST)["triples"] == 50
 
@@ -233,8 +235,10 @@ def test_removing_the_top_reasons_lowers_the_score_most(model):
 
     def score_without(edges, triple):
         rest = pd.concat([TRAIN, edges[COLUMNS]]).drop_duplicates(keep=False)
-        encoded = model.module.infer(GraphIndex.from_triples(ids(rest), 90, 2))
-        return model.module.score(encoded, Queries(triple[:1], triple[1:2]), triple[None, 2:]).item()
+        encoded = model.module.tables.infer(GraphIndex.from_triples(ids(rest), 90, 2))
+        return (
+            model.module.scorer(encoded).scores_of(Queries(triple[:1], triple[1:2]), triple[None, 2:]).item()
+        )
 
     for names, triple in zip(TEST.head(6).to_numpy(), ids(TEST), strict=False):
         reasons = model.explain(*names, k=1000)
@@ -264,7 +268,7 @@ def test_features_place_entities_that_have_few_edges():
 @pytest.mark.parametrize("options", [{"composition": "sub"}, {"composition": "corr"}, {"bases": 3}], ids=str)
 def test_a_layer_can_start_as_the_mean_of_the_neighbours(options):
     settings = filled(kgdgl.CompGCN(dim=9, layer_start="mean", **options).options, GraphSize(3, 2, 2))
-    encoder = LinkPredictor(3, 2, None, settings).encoder
+    encoder = TableModel(3, 2, None, settings).encoder
     nodes, index = torch.randn(3, 9), GraphIndex.from_triples(torch.tensor([[1, 0, 0], [0, 1, 2]]), 3, 2)
     added, mean = encoder.infer(index, nodes)[0][0] - nodes[0], nodes[1:].mean(0)
     assert (added - mean).norm() < 0.25 * mean.norm()
@@ -280,9 +284,14 @@ def test_one_epoch_finds_the_groups_of_a_sparse_graph(tmp_path):
     assert metrics["mrr"] > 3 * metrics["baseline"]["mrr"]
 
 
-def test_the_regularisation_is_tuned_and_saved(tmp_path):
-    kgdgl.CompGCN(dim=8, epochs=8).fit(TRAIN, VALID, out=tmp_path / "model")
-    assert kgdgl.load(tmp_path / "model").options.regularization > 0
+def test_the_regularisation_is_the_peak_of_its_trials_and_is_saved(tmp_path, caplog):
+    caplog.set_level("INFO", "kgdgl")
+    kgdgl.CompGCN(dim=8, epochs=8, layer_start="random").fit(TRAIN, VALID, out=tmp_path / "model")
+    trials = {
+        float(mrr): float(n3) for n3, mrr in re.findall(r"regularization (\S+): \D+(\S+)\.", caplog.text)
+    }
+    chosen = kgdgl.load(tmp_path / "model").options.regularization
+    assert len(trials) >= 3 and 1 / 1.8 < chosen / trials[max(trials)] < 1.8
 
 
 @pytest.mark.parametrize(("peak", "found"), [(-1.7, -1.7), (-0.4, -0.4), (0, 0), (1.2, 1.2), (9, 5)])

@@ -2,7 +2,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kgdgl.links.queries import Queries, known_answers
+from kgdgl.links.graph import known_answers
+from kgdgl.links.queries import Queries
 
 entities = st.integers(0, 4)
 

@@ -1,21 +1,19 @@
-"""CompGCN for link prediction: entity tables, the encoder and a decoder."""
+"""A vector for each entity: the tables, the encoder and a decoder."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 
+from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.graph.index import GraphIndex
+from kgdgl.links.decoders import decoder_file
 from kgdgl.links.model.entity_table import EntityTable
+from kgdgl.links.model.table_scorer import Encoded
 from kgdgl.links.options import LinkOptions
-from kgdgl.links.queries import Queries
-from kgdgl.nn.bilinear import ComplEx, DistMult
-from kgdgl.nn.conve import ConvE
 from kgdgl.nn.decoder import Decoder
 from kgdgl.nn.encoder import VALUES_PER_PART, Encoder
 from kgdgl.nn.table import Table
-from kgdgl.nn.transe import TransE
 from kgdgl.training.encoder_options import WHOLE_GRAPH
 
 _SMALL = 1e-3  # Adagrad's first step on a row is far larger, so the data sets its direction
@@ -24,20 +22,7 @@ _LIKENESS = 0.3  # at 1, relations that join unlike entities are learnt less wel
 _LOOP_PENALTY = 100.0  # far beyond the spread of scores
 
 
-class Encoded(NamedTuple):
-    """What the decoder reads. entities: [n, dim]; relations: [2R, dim]; bias: [n], for ConvE alone."""
-
-    entities: Tensor
-    relations: Tensor
-    bias: Tensor | None
-
-    def of(self, ids: Tensor) -> "Encoded":
-        """The same for some of the entities."""
-        bias = None if self.bias is None else self.bias.index_select(0, ids)
-        return Encoded(self.entities.index_select(0, ids), self.relations, bias)
-
-
-class LinkPredictor(nn.Module):
+class TableModel(nn.Module):
     """The layers read the table `inputs`. In the paper's form, their output is all that the decoder sees.
 
     In the residual form they are narrow, and their output is widened by `lift` and added to each entity's
@@ -72,8 +57,9 @@ class LinkPredictor(nn.Module):
         self.own = EntityTable(num_entities, dim, _SMALL, splittable, columns) if beside else None
         self.lift = nn.Parameter(torch.empty(width, dim).normal_(std=0.1 / dim**0.5)) if beside else None
         self.relations = Table(2 * num_relations, dim, _SMALL) if options.residual else None
-        self.bias = EntityTable(num_entities, 1, 0.0, splittable) if options.decoder == "conve" else None
-        self.decoder = _decoder(options)
+        decoder: Decoder = decoder_file(options.decoder).build(options)
+        self.bias = EntityTable(num_entities, 1, 0.0, splittable) if decoder.biased else None
+        self.decoder = decoder
         self.register_buffer("loop_scores", torch.zeros(2 * num_relations))
         if averaging:
             self._start_as_mean()
@@ -118,37 +104,11 @@ class LinkPredictor(nn.Module):
         loops.index_add_(0, train[:, 1], (train[:, 0] == train[:, 2]).to(loops.dtype))
         self.loop_scores.copy_(torch.where(loops > 0, 0, -_LOOP_PENALTY).repeat(2))
 
-    def scorers(
-        self, encoded: Encoded, dtype: torch.dtype | None = None
-    ) -> Callable[[Tensor], Callable[[Queries], Tensor]]:
-        """For any sorted candidates, a function from queries to their scores, multiplied in `dtype`."""
-        last: tuple[Queries, Tensor] | None = None
-
-        def vectors_of(queries: Queries) -> Tensor:
-            nonlocal last
-            if last is None or last[0] is not queries:
-                last = queries, self.decoder.query(*_operands(encoded, queries))
-            return last[1]
-
-        def scorer(candidates: Tensor) -> Callable[[Queries], Tensor]:
-            rivals = encoded if len(candidates) == len(encoded.entities) else encoded.of(candidates)
-            rivals = rivals._replace(entities=rivals.entities.to(dtype))
-            return lambda queries: self._scores(queries, vectors_of(queries), candidates, rivals)
-
-        return scorer
-
-    def score(self, encoded: Encoded, queries: Queries, answers: Tensor) -> Tensor:
-        """The scores of each query's own `answers` [queries, m], summed in float64 to agree in any batch."""
-        rows = 1 + VALUES_PER_PART // (4 * encoded.entities.shape[1] * max(answers.shape[1], 16))
-        parts = []
-        for first in range(0, len(answers), rows):
-            part = slice(first, first + rows)
-            vectors = self.decoder.query(*_operands(encoded, queries.of(part)))[:, None]
-            parts.append(
-                self.decoder.compare(vectors.double(), encoded.entities[answers[part]].double()).float()
-            )
-        scores = self._loop_scores(queries, answers) + (torch.cat(parts) if parts else 0)
-        return scores if encoded.bias is None else scores + encoded.bias[answers]
+    def row_names(self, entities: Vocabulary, relations: Vocabulary) -> dict[str, Vocabulary]:
+        """The names of the rows of each weight that has a row for each name."""
+        by_relation = "relations.weight", "encoder.relations", "encoder.basis.coefficients"
+        by_entity = "inputs.weight", "own.weight", "bias.weight"
+        return dict.fromkeys(by_entity, entities) | dict.fromkeys(by_relation, relations)
 
     def tables(self) -> list[nn.Parameter]:
         """The weights that have a row for each entity or relation."""
@@ -165,33 +125,8 @@ class LinkPredictor(nn.Module):
         nn.init.eye_(self.lift)
         self.relations.weight.add_(self.decoder.neutral(self.lift.shape[1]), alpha=_LIKENESS)
 
-    def _scores(self, queries: Queries, vectors: Tensor, candidates: Tensor, rivals: Encoded) -> Tensor:
-        scores = self.decoder.compare_all(vectors, rivals.entities).float()
-        subjects = queries.subjects.to(candidates.dtype).contiguous()
-        own = torch.searchsorted(candidates, subjects).clamp(max=len(candidates) - 1)
-        scores.scatter_add_(1, own[:, None], self._loop_scores(queries, candidates[own, None]))
-        return scores if rivals.bias is None else scores.add_(rivals.bias)
-
-    def _loop_scores(self, queries: Queries, answers: Tensor) -> Tensor:
-        return torch.where(answers == queries.subjects[:, None], self.loop_scores[queries.relations, None], 0)
-
     def _encoded(self, entities: Tensor, relations: Tensor, ids: Tensor | None) -> Encoded:
         bias = None if self.bias is None else self.bias.vectors(ids)[:, 0]
         return Encoded(
             entities, relations.to(entities.dtype) if self.relations is None else self.relations.weight, bias
         )
-
-
-def _operands(encoded: Encoded, queries: Queries) -> tuple[Tensor, Tensor]:
-    return encoded.entities.index_select(0, queries.subjects), encoded.relations.index_select(
-        0, queries.relations
-    )
-
-
-def _decoder(options: LinkOptions) -> Decoder:
-    assert options.dim
-    if options.decoder == "conve":
-        return ConvE(options.dim, options.filters, options.kernel_size, options.decoder_dropout)
-    if options.decoder == "transe":
-        return TransE(options.margin)
-    return DistMult() if options.decoder == "distmult" else ComplEx()
