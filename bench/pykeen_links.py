@@ -18,9 +18,12 @@ from bench.pykeen_peer import PYKEEN
 from bench.results import Row, report
 from bench.steps import Step, briefly, timed_step
 from kgdgl.benchmarks.timing import Timing
+from kgdgl.graph.index import GraphIndex
 from kgdgl.links.data import LinkData
+from kgdgl.links.graph import known_answers
+from kgdgl.links.model.table_scorer import TableScorer
 from kgdgl.links.options import LinkOptions
-from kgdgl.links.queries import both_directions, known_answers
+from kgdgl.links.queries import both_directions
 from kgdgl.links.ranks import link_ranks, rank_metrics
 
 INPUT_DIM, DIM, PAPER_BATCH, LARGE_BATCH, STEPS = 100, 200, 128, 4096, 3
@@ -144,15 +147,16 @@ def evaluation_rows() -> Iterator[Row]:
     task = kgdgl.CompGCN(
         dim=DIM, decoder="distmult", regularization=0.03, layers=0, epochs=1, holdout=0, device="cpu"
     ).fit(data.kg)
-    task.module.loop_scores.zero_()  # PyKEEN has no such term
-    encoded, known = task._encoded, ids(data.known)
+    tables, known = task.module.tables, ids(data.known)
+    encoded = tables.infer(GraphIndex.from_triples(ids(data.train), *sizes(data)))
+    scorer = TableScorer(tables.decoder, encoded)  # without the rule for loops, which PyKEEN lacks
     chosen = torch.randperm(len(data.test.rows), generator=torch.Generator().manual_seed(0))[:TEST_SAMPLE]
     test, everyone = ids(data.test.rows)[chosen], torch.arange(len(data.entities), dtype=torch.int32)
 
     @torch.no_grad()
     def evaluate() -> dict[str, float]:
         queries, answers = both_directions(test, len(data.relations))
-        scorer, filters = task.module.scorers(encoded)(everyone), known_answers(known, queries, *sizes(data))
+        filters = known_answers(known, queries, *sizes(data))
         return rank_metrics(link_ranks(scorer, queries, answers, filters, everyone))
 
     (peer,) = pykeen(
