@@ -28,8 +28,10 @@ lint: install
 	$(BIN)/lint-imports
 
 # Needs KGDGL_DATA, a quiet machine, and the network once, to install the peers. See docs/benchmarks.md.
-bench: install
-	$(BIN)/python -m bench
+# It runs on Python 3.12, where DGL has its quicker bindings, and where GraphBolt and RecBole still install.
+bench:
+	$(MAKE) install PYTHON=python3.12 VENV=build/venv-3.12
+	build/venv-3.12/bin/python -m bench $(if $(ONLY),--only $(ONLY))
 
 # The kernels' tests under ASan and UBSan: the CUDA kernels on the emulator, and the CPU kernels.
 sanitize: install

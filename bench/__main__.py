@@ -1,15 +1,15 @@
-"""The speed suite: each part in a process of its own, then the headline table and chart."""
+"""The speed suite: each part in a process of its own. `headlines` also rewrites docs/benchmarks.md."""
 
 import argparse
 import subprocess
 import sys
 
-from bench import headlines
 from bench.command import public_data
 from bench.results import WORK
 
 #: Each part, and the tables that it saves.
 PARTS = {
+    "headlines": (),
     "limits": ("limits",),
     "sampling": ("sampling", "mini-batches"),
     "layers": ("layers",),
@@ -30,8 +30,8 @@ def succeeds(part: str) -> bool:
     return subprocess.run([sys.executable, "-m", f"bench.{part}"]).returncode == 0
 
 
-def write_page() -> None:
-    paths = [WORK / f"{table}.md" for tables in (("headlines",), *PARTS.values()) for table in tables]
+def join_tables() -> None:
+    paths = [WORK / f"{table}.md" for tables in PARTS.values() for table in tables]
     sections = [f"### {path.stem}\n\n{path.read_text('utf-8')}" for path in paths if path.exists()]
     (WORK / "speed.md").write_text("\n".join(sections), "utf-8")
 
@@ -45,8 +45,7 @@ def main() -> None:
     if parts:
         public_data("fb15k-237")  # refuses now, and not part by part
     failed = [part for part in parts if not succeeds(part)]
-    headlines.main([])
-    write_page()
+    join_tables()
     if failed:
         raise SystemExit(f"These parts failed: {', '.join(failed)}.")
 

@@ -14,12 +14,13 @@ from kgdgl.benchmarks.timing import in_turn, side_by_side
 
 
 def mini_batch(graph, fanouts: list[int], nodes: torch.Tensor) -> list[int]:
-    """Sample and compact each layer. Returns their numbers of edges."""
+    """Sample each layer, and compact them if there are several. Returns their numbers of edges."""
     sizes = []
     for fanout in fanouts:
         sampled = graph.sample_neighbors(nodes, torch.tensor([fanout])).sampled_csc
-        nodes, layer = graphbolt.unique_and_compact_csc_formats(sampled, nodes)
-        sizes.append(len(layer.indices))
+        if len(fanouts) > 1:
+            nodes, sampled = graphbolt.unique_and_compact_csc_formats(sampled, nodes)
+        sizes.append(len(sampled.indices))
     return sizes
 
 

@@ -1,119 +1,105 @@
-"""The saved results' ratios as one table and one chart. It measures nothing: python -m bench.headlines."""
+"""Measure the rows of docs/benchmarks.md, and rewrite its table and docs/speed.png.
+
+python -m bench.headlines [JOB ...] measures those jobs again and keeps the saved rows of the others.
+"""
 
 import argparse
-import json
-import statistics
-from dataclasses import dataclass
+import logging
+import multiprocessing
+import tempfile
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
-from matplotlib.figure import Figure
+import torch
 
-from bench import results
-from bench.peers import ROOT
-from bench.results import Row, report
+from bench import latency, layers, page, pykeen_links, sampling
+from bench.gpu import kernel_row
+from bench.gpu_kernels import attention_contests
+from bench.kernels import ROWS
+from bench.peers import require_quick_dgl
+from bench.recommenders import speed
+from bench.results import WORK, Row, report
+from kgdgl.benchmarks.sampling import Case, SamplingBenchmark
+from kgdgl.benchmarks.timing import Timing
 
-METHOD = "Each ratio is the peer's time over ours. A line sums up the cases in one of the saved tables."
-
-
-@dataclass(frozen=True)
-class Headline:
-    """The ratios in `column` of a saved table, over the rows in which `where[0]` starts with `where[1]`."""
-
-    work: str
-    peer: str
-    target: int
-    table: str
-    column: str = "Ratio"
-    where: tuple[str, str] = ("", "")
-
-    def ratios(self, rows: list[Row]) -> list[Any]:
-        key, start = self.where
-        return [row[self.column] for row in rows if self.column in row and row.get(key, "").startswith(start)]
+RACE_SECONDS = 20
 
 
-HEADLINES = (
-    Headline("Fixed-size sampling", "DGL", 10, "sampling", "DGL ratio"),
-    Headline("Two-hop mini-batches", "DGL", 5, "mini-batches", "DGL ratio"),
-    Headline("Two-hop mini-batches", "GraphBolt", 2, "mini-batches", "GraphBolt ratio"),
-    Headline("Circular correlation", "torch.fft", 2, "layer_kernels", where=("Kernel", "Correlation")),
-    Headline("CompGCN layer", "edge-wise DGL", 20, "layers", where=("Beside", "DGL, edge-wise")),
-    Headline("CompGCN layer", "PyKEEN", 20, "layers", where=("Beside", "PyKEEN")),
-    *(
-        Headline(f"CompGCN epoch ({work})", "PyKEEN", 50, "pykeen-epoch", where=("Work", work))
-        for work in (
-            "same work, batch 128",
-            "same work, batch 4096",
-            "default recipe, PyKEEN at 128",
-            "default recipe, PyKEEN at 4096",
-        )
-    ),
-    Headline("Time to the same MRR", "PyKEEN", 20, "pykeen-race"),
-    Headline("Filtered evaluation", "PyKEEN", 10, "pykeen-evaluation"),
-    *(
-        Headline(
-            f"{name} ({form})", "RecBole", target, "recommender-speed", "ratio", ("work", f"{work}, {form}")
-        )
-        for name, target, work in (
-            ("KGCN and KGNN-LS epoch", 10, "an epoch"),
-            ("Top ten for every user", 100, "top ten for all"),
-        )
-        for form in ("same model", "default model")
-    ),
-)
+def row(job: str, ours: Timing, peers: Mapping[str, Timing]) -> Row:
+    """A job beside the quickest of its peers, if it has any."""
+    seconds, variant = min(((time.median, name) for name, time in peers.items()), default=(None, ""))
+    return {"job": job, "seconds": ours.median, "peer": variant.partition(",")[0], "peer seconds": seconds}
 
 
-def saved_tables() -> dict[str, Any]:
-    paths = {headline.table: results.WORK / f"{headline.table}.json" for headline in HEADLINES}
-    tables = {name: json.loads(path.read_text()) for name, path in paths.items() if path.exists()}
-    if len({(table["machine"]["processor"], table["machine"]["threads"]) for table in tables.values()}) != 1:
-        raise SystemExit(f"{results.WORK} needs results of one processor and thread count. Run `make bench`.")
-    return tables
+def links() -> Iterator[Row]:
+    (race,) = pykeen_links.race_rows(RACE_SECONDS, shares=[1])
+    reached = f"{race['PyKEEN MRR']:.2f}".lstrip("0")
+    if race["Ratio"] == "not reached":
+        reached += f" (ours stops at {race['kgdgl MRR']:.3f})"
+    theirs = {f"PyKEEN's {race['PyKEEN model']}": Timing([race["PyKEEN s"]])}
+    yield row(f"Train links to an MRR of {reached}", Timing([race["kgdgl s"]]), theirs)
+    (ranking,) = pykeen_links.evaluation_rows()
+    yield row("Rank 4,000 test facts", ranking["kgdgl"], {"PyKEEN": ranking["PyKEEN"]})
+    epoch = next(pykeen_links.epoch_rows([("mult", pykeen_links.LARGE_BATCH)]))
+    yield row("An epoch of the same CompGCN", epoch["kgdgl"], {"PyKEEN": epoch["PyKEEN"]})
 
 
-def summary(headline: Headline, tables: dict[str, Any]) -> Row:
-    """A case whose ratio is a remark, and not a number, misses its target."""
-    cases = headline.ratios(tables[headline.table]["rows"]) if headline.table in tables else []
-    row = {"Work": headline.work, "Beside": headline.peer, "Target": headline.target}
-    if not (ratios := [float(ratio) for ratio in cases if not isinstance(ratio, str)]):
-        return {**row, "Cases on target": "no figure"}
-    spread = {"Median": statistics.median(ratios), "Lowest": min(ratios), "Highest": max(ratios)}
-    return {
-        **row,
-        **spread,
-        "Cases on target": f"{sum(r >= headline.target for r in ratios)} of {len(cases)}",
-    }
+def recommenders() -> Iterator[Row]:
+    jobs = "An epoch of the same KGCN", "The top ten for every user"
+    for job, found in zip(jobs, speed.compared("KGCN", hops=1, forms=["same model"]), strict=True):
+        yield row(job, found["kgdgl"], {"RecBole": found["RecBole"]})
 
 
-def plot(rows: list[Row], machine: dict[str, Any], path: Path) -> None:
-    figure = Figure(figsize=(10, 1.6 + 0.36 * len(rows)), layout="constrained")
-    panel, places = figure.subplots(), range(len(rows))
-    medians, lows, highs = ([row[key] for row in rows] for key in ("Median", "Lowest", "Highest"))
-    panel.barh(places, [median - 1 for median in medians], 0.62, left=1, color="#7db4ea", label="median case")
-    panel.hlines(places, lows, highs, color="#16324f", label="lowest to highest case")
-    for place, median, high in zip(places, medians, highs, strict=True):
-        panel.text(1.12 * high, place, f"{median:,.{int(median < 10)}f}×", va="center", weight="bold")
-    panel.set(xscale="log", xlim=(min(1, *lows), 4 * max(highs)), ylim=(len(rows) - 0.4, -0.6))
-    panel.set_yticks(places, [f"{row['Work']}, beside {row['Beside']}" for row in rows])
-    panel.xaxis.set_major_formatter("{x:,g}×")
-    panel.set_xlabel(f"{machine['processor']}, threads: {machine['threads']}; logarithmic scale")
-    panel.set_title("How many times faster kgdgl is", loc="left", weight="bold")
-    panel.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside lower right", ncols=2, frameon=False)
-    figure.savefig(path, dpi=110)
+def operators() -> Iterator[Row]:
+    times = layers.beside_dgl("mult")
+    yield row("A CompGCN layer, forward and backward", times.pop("kgdgl"), times)
+    times = kernel_row(next(attention_contests(ROWS)), torch.device("cpu"), limit=1)
+    yield row("KGCN's attention, forward only", times["kgdgl"], {"torch": times["Stock torch"]})
 
 
-def main(argv: list[str] | None = None) -> None:
+def samplers() -> Iterator[Row]:
+    benchmark, threads = SamplingBenchmark(sampling.fb15k237()), torch.get_num_threads()
+    one, two = Case(8, 1, 10_000, threads), Case(8, 2, 1000, threads)
+    graphbolt = sampling.beside_graphbolt(benchmark, [one, two], 1.0)
+    times = benchmark.measure(one, 1.0) | {"GraphBolt": graphbolt[one]["GraphBolt"]}
+    yield row("Sample 8 neighbours of 10,000 nodes", times.pop("kgdgl"), times)
+    yield row("Two hops from 1,000 nodes", graphbolt[two].pop(sampling.OWN_BLOCKS), graphbolt[two])
+    times = benchmark.measure(two, 1.0)
+    yield row("The same, as DGL's blocks", times.pop("kgdgl"), times)
+
+
+def queries() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        times = latency.measured(Path(folder))
+    for job in (latency.COMMAND, latency.IMPORT, latency.QUERY):
+        yield row(job, times[job], {})
+
+
+JOBS = {job.__name__: job for job in (links, recommenders, operators, samplers, queries)}
+
+
+def measure(name: str) -> None:
+    logging.getLogger("kgdgl").setLevel(logging.ERROR)
+    report(f"headline-{name}", list(JOBS[name]()))
+
+
+def succeeds(name: str) -> bool:
+    """Measure in a new process. The old rows go first, so that a failure cannot pass them off as new."""
+    (WORK / f"headline-{name}.json").unlink(missing_ok=True)
+    process = multiprocessing.get_context("spawn").Process(target=measure, args=[name])
+    process.start()
+    process.join()
+    return process.exitcode == 0
+
+
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--chart", type=Path, default=ROOT / "docs" / "speed.png")
-    chart, tables = parser.parse_args(argv).chart, saved_tables()
-    rows, machine = (
-        [summary(headline, tables) for headline in HEADLINES],
-        next(iter(tables.values()))["machine"],
-    )
-    report("headlines", rows, METHOD, machine)
-    if measured := [row for row in rows if "Median" in row]:
-        plot(measured, machine, chart)
+    parser.add_argument("jobs", nargs="*", choices=JOBS)
+    names = parser.parse_args().jobs or JOBS
+    require_quick_dgl()
+    if failed := [name for name in names if not succeeds(name)]:
+        raise SystemExit(f"These jobs failed, and the page is as it was: {', '.join(failed)}.")
+    page.rewrite([WORK / f"headline-{name}.json" for name in JOBS])
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from torch import Tensor
 
 import kgdgl
 from bench.command import public_data
-from bench.peers import MissingPeer
+from bench.peers import MissingPeer, require_quick_dgl
 from bench.pykeen_peer import PYKEEN
 from bench.results import report
 from kgdgl.benchmarks.timing import Timing, side_by_side
@@ -153,6 +153,7 @@ def rows_of(composition: str, times: dict[str, Timing]) -> list[dict[str, Any]]:
 
 
 def main() -> None:
+    require_quick_dgl()
     rows = [row for composition in PHI for row in rows_of(composition, beside_dgl(composition))]
     try:
         for composition, samples in PYKEEN.run("bench.layers", "pykeen").items():

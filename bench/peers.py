@@ -1,4 +1,4 @@
-"""Peers that need an environment of their own, under bench/.peers."""
+"""Peers that need an environment of their own. Each is kept inside the running one, in its folder `peers`."""
 
 import json
 import os
@@ -11,12 +11,22 @@ from typing import Any
 import torch
 from filelock import FileLock
 
+from kgdgl.doctor.installation import versions
+
 ROOT = Path(__file__).parents[1]
-PEERS = ROOT / "bench" / ".peers"
+PEERS = Path(sys.prefix, "peers")
 
 
 class MissingPeer(Exception):
     """A peer would not install or run. The message says why, and belongs in the table."""
+
+
+def require_quick_dgl() -> None:
+    """Past Python 3.12 DGL calls its library through ctypes, which would flatter us."""
+    if versions().get("dgl_bindings") != "Cython":
+        raise SystemExit(
+            "DGL is a fair peer only with its Cython bindings, on Python 3.12. Use `make bench`."
+        )
 
 
 @dataclass(frozen=True)

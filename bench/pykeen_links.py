@@ -5,7 +5,7 @@ import functools
 import math
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -28,11 +28,12 @@ from kgdgl.links.ranks import link_ranks, rank_metrics
 
 INPUT_DIM, DIM, PAPER_BATCH, LARGE_BATCH, STEPS = 100, 200, 128, 4096, 3
 RACE_DIM, RACE_EPOCHS = 128, (1, 2, 3, 4, 5, 7, 10, 15, 24)
-RACE_SETTINGS = {
-    "batch": 512,
-    "lr": 0.005,
-    "layer": {"composition": "mult", "activation": "tanh", "dropout": 0.1},
+#: PyKEEN's, each the best on validation data of a few short trials.
+RECIPES = {
+    "CompGCN": {"batch": 512, "lr": 0.005, "composition": "mult", "activation": "tanh", "dropout": 0.1},
+    "ComplEx": {"batch": 512, "lr": 0.02, "dropout": 0.3},
 }
+EPOCH_CASES = ("corr", PAPER_BATCH), ("mult", PAPER_BATCH), ("mult", LARGE_BATCH)
 TEST_SAMPLE = 4000
 
 EPOCH = f"""FB15k-237, one layer from {INPUT_DIM} to {DIM} dimensions, DistMult. Each side's own training
@@ -42,9 +43,9 @@ binary cross-entropy, with Adam in float32. "Default recipe" rows are other work
 defaults, in which each triple is scored against shared negatives, on sampled neighbourhoods and in bfloat16
 where that is native."""
 RACE = f"""CoDEx-S at {RACE_DIM} dimensions; both filter validation by the training and validation facts.
-PyKEEN trains CompGCN with DistMult and a softmax over all entities, {RACE_SETTINGS["batch"]:,} queries a
-step, Adam at {RACE_SETTINGS["lr"]}. A row is its best MRR within a quarter, a half and the whole of its
-run, and the time of its training steps up to that point. Ours is the whole of `fit` (reading, any tuning,
+PyKEEN trains CompGCN with DistMult, and ComplEx, each by Adam with a softmax over all entities: {RECIPES}.
+A row is the best MRR of either within a quarter, a half and the whole of a run, and the time of the training
+steps up to that point. Ours is the whole of `fit` (reading, any tuning,
 validation) with the default recipe, for the fewest of {", ".join(map(str, RACE_EPOCHS))} epochs that reach
 that MRR. One run each."""
 EVALUATION = f"""Filtered ranks of {TEST_SAMPLE:,} random test triples of FB15k-237, both ways, from the
@@ -75,6 +76,7 @@ def compared(ours: Timing, theirs: Timing) -> Row:
     return {"PyKEEN": theirs, "kgdgl": ours, "Ratio": theirs.median / ours.median}
 
 
+@functools.cache
 def our_step(**options: Any) -> Step:
     task = kgdgl.CompGCN(
         dim=DIM, input_dim=INPUT_DIM, decoder="distmult", regularization=0, holdout=0, device="cpu", **options
@@ -82,19 +84,19 @@ def our_step(**options: Any) -> Step:
     return timed_step(lambda: task.fit(graph("fb15k-237").kg), lambda step: briefly(step, 1.0))
 
 
-def epoch_rows() -> Iterator[Row]:
-    data, cases = graph("fb15k-237"), [("corr", PAPER_BATCH), ("mult", PAPER_BATCH), ("mult", LARGE_BATCH)]
+def epoch_rows(cases: Sequence[tuple[str, int]] = EPOCH_CASES) -> Iterator[Row]:
+    """For each composition and batch size the same work, and then our default recipe if it composes so."""
+    data = graph("fb15k-237")
     results = pykeen(
         "steps", train=ids(data.train), sizes=sizes(data), dims=[INPUT_DIM, DIM], cases=cases, count=STEPS
     )
-    default = our_step()
     for (composition, batch), peer in zip(cases, results, strict=True):
         theirs = Step(Timing(peer["samples"]), batch, peer["queries"], peer["parameters"])
         ours = our_step(preset="paper", dropout=0, composition=composition, batch_size=batch)
         if ours.examples != theirs.examples or not math.isclose(
             ours.parameters, theirs.parameters, rel_tol=0.001
         ):
-            raise SystemExit(f"The two models differ: ours is {ours}, and PyKEEN's {theirs}.")
+            raise RuntimeError(f"The two models differ: ours is {ours}, and PyKEEN's {theirs}.")
         case = {"Composition": composition}
         yield {
             "Work": f"same work, batch {batch}",
@@ -103,6 +105,7 @@ def epoch_rows() -> Iterator[Row]:
             **compared(ours.epoch, theirs.epoch),
         }
         if composition == LinkOptions.composition:
+            default = our_step()
             queries = 2 * default.batch
             yield {
                 "Work": f"default recipe, PyKEEN at {batch}",
@@ -122,13 +125,18 @@ def our_run(epochs: int) -> tuple[float, float]:
     return task.metrics["mrr"], time.perf_counter() - began
 
 
-def race_rows(seconds: float) -> Iterator[Row]:
+def race_rows(seconds: float, shares: Sequence[float] = (0.25, 0.5, 1)) -> Iterator[Row]:
     data = graph("codex-s")
     triples = {"train": ids(data.train), "valid": ids(data.valid.rows), "sizes": sizes(data)}
-    points = pykeen("curve", **triples, dim=RACE_DIM, seconds=seconds, **RACE_SETTINGS)
+    points = [
+        {"model": model, **point}
+        for model, recipe in RECIPES.items()
+        for point in pykeen("curve", **triples, dim=RACE_DIM, seconds=seconds, **recipe)
+    ]
+    times = [point["seconds"] for point in points]
     our_run.__wrapped__(1)  # imports are not counted on either side
-    for share in (0.25, 0.5, 1):
-        cap = max(points[0]["seconds"], share * points[-1]["seconds"])
+    for share in shares:
+        cap = max(min(times), share * max(times))
         best = max((point for point in points if point["seconds"] <= cap), key=lambda point: point["mrr"])
         epochs = next(
             (epochs for epochs in RACE_EPOCHS if our_run(epochs)[0] >= best["mrr"]), RACE_EPOCHS[-1]
@@ -136,6 +144,7 @@ def race_rows(seconds: float) -> Iterator[Row]:
         mrr, ours = our_run(epochs)
         yield {
             "Within s": cap,
+            "PyKEEN model": best["model"],
             **{"PyKEEN MRR": best["mrr"], "PyKEEN epochs": best["epochs"], "PyKEEN s": best["seconds"]},
             **{"kgdgl MRR": mrr, "kgdgl epochs": epochs, "kgdgl s": ours},
             "Ratio": best["seconds"] / ours if mrr >= best["mrr"] else "not reached",
@@ -164,7 +173,7 @@ def evaluation_rows() -> Iterator[Row]:
     )
     ours, theirs = evaluate(), peer["metrics"]
     if not all(math.isclose(ours[name], theirs[name], rel_tol=1e-3) for name in ours):
-        raise SystemExit(f"Our metrics are {ours}, and PyKEEN's are {theirs}.")
+        raise RuntimeError(f"Our metrics are {ours}, and PyKEEN's are {theirs}.")
     figures = {
         "PyKEEN MRR": f"{theirs['mrr']:.5f}",
         "kgdgl MRR": f"{ours['mrr']:.5f}",
@@ -176,7 +185,7 @@ def evaluation_rows() -> Iterator[Row]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", help="any of epoch, race, evaluation; all by default")
-    parser.add_argument("--seconds", type=float, default=120, help="how long PyKEEN trains in the race")
+    parser.add_argument("--seconds", type=float, default=60, help="how long each of PyKEEN's models trains")
     args = parser.parse_args()
     tables = {
         "epoch": (epoch_rows(), EPOCH),

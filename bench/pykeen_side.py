@@ -40,6 +40,14 @@ class DistMultByProduct(Interaction):
         return torch.einsum("...d, ...d -> ...", h * r, t)
 
 
+class ComplExByProduct(Interaction):
+    """ComplEx in the same way, on real vectors whose second half is the imaginary part."""
+
+    def forward(self, h: Tensor, r: Tensor, t: Tensor) -> Tensor:
+        (a, b), (c, d) = h.chunk(2, -1), r.chunk(2, -1)
+        return torch.einsum("...d, ...d -> ...", torch.cat([a * c - b * d, a * d + b * c], -1), t)
+
+
 class _Enough(Exception):
     """Ends PyKEEN's training loop."""
 
@@ -58,6 +66,18 @@ def _compgcn(factory: CoreTriplesFactory, dims: list[int], loss: str, **layer: A
         },
         interaction=DistMultByProduct,
         loss=loss,
+        random_seed=0,
+    )
+
+
+def _complex(factory: CoreTriplesFactory, dim: int, dropout: float) -> Model:
+    table = {"shape": dim, "dropout": dropout, "initializer": "normal", "initializer_kwargs": {"std": 0.1}}
+    return ERModel(
+        triples_factory=factory,
+        interaction=ComplExByProduct,
+        entity_representations_kwargs=table,
+        relation_representations_kwargs=table,
+        loss="crossentropy",
         random_seed=0,
     )
 
@@ -106,11 +126,18 @@ class _StepClock(TrainingCallback):
 
 
 def curve(
-    train: Tensor, valid: Tensor, sizes: Sizes, dim: int, batch: int, lr: float, layer: Json, seconds: float
+    train: Tensor, valid: Tensor, sizes: Sizes, dim: int, seconds: float, batch: int, lr: float, **recipe: Any
 ) -> Iterator[Json]:
-    """The validation MRR as training goes on, for `seconds` in all."""
+    """The validation MRR as training goes on, for `seconds`. A recipe with a composition is CompGCN."""
     factory = _factory(train, sizes)
-    model = _compgcn(factory, [dim, dim], "crossentropy", **layer)
+
+    def new_model() -> Model:
+        if "composition" in recipe:
+            return _compgcn(factory, [dim, dim], "crossentropy", **recipe)
+        return _complex(factory, dim, **recipe)
+
+    _train(new_model(), factory, lr, _StepClock(1), batch_size=batch)  # the first step imports much of torch
+    model = new_model()
     watcher = _Watcher(lambda: _evaluate(model, valid, train, 128)["mrr"], seconds)
     _train(model, factory, lr, watcher, batch_size=batch)
     yield from watcher.points

@@ -50,7 +50,7 @@ def machine() -> dict[str, Any]:
         "memory": f"{psutil.virtual_memory().total / 2**30:.0f} GiB",
         "threads": torch.get_num_threads(),
         "back end": backend("cpu"),
-        **versions(),
+        **{name: value for name, value in versions().items() if name != "dgl_folder"},
     }
 
 

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from bench import limits
 from bench.command import public_data
-from bench.peers import MissingPeer, Peer
+from bench.peers import MissingPeer, Peer, require_quick_dgl
 from bench.results import WORK, report
 from kgdgl.benchmarks.plot import Results, plot_sampling
 from kgdgl.benchmarks.sampling import REPLACING, Case, SamplingBenchmark, generated_triples
@@ -50,7 +50,11 @@ torch 2.2.1, with the quicker of int32 and int64 ids. Medians, ± half the inter
 def graphs() -> Iterator[tuple[str, Tensor]]:
     yield "uniform", generated_triples(skewed=False)
     yield "skewed", generated_triples(skewed=True)
-    yield "FB15k-237", torch.tensor(KnowledgeGraph.read(public_data("fb15k-237")).triples)
+    yield "FB15k-237", fb15k237()
+
+
+def fb15k237() -> Tensor:
+    return torch.tensor(KnowledgeGraph.read(public_data("fb15k-237")).triples)
 
 
 def plain_row(benchmark: SamplingBenchmark, case: Case, times: dict[str, Timing]) -> dict:
@@ -98,9 +102,9 @@ def own_blocks(
 ) -> Timing:
     """Our time, once the first hop is seen to have the peer's `edges` and the second about as many."""
     sample = functools.partial(sample_blocks, index, fanouts=fanouts, direction="in")
-    outer, inner = (len(block.source) for block in sample(batches[0])[1])
-    if inner != edges[0] or not math.isclose(outer, edges[1], rel_tol=0.1):
-        raise RuntimeError(f"GraphBolt drew {edges} edges, and kgdgl {[inner, outer]}.")
+    ours = [len(block.source) for block in reversed(sample(batches[0])[1])]
+    if ours[0] != edges[0] or not math.isclose(ours[-1], edges[-1], rel_tol=0.1):
+        raise RuntimeError(f"GraphBolt drew {edges} edges, and kgdgl {ours}.")
     return side_by_side({"": in_turn(sample, list(batches))}, seconds)[""]
 
 
@@ -121,6 +125,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=0.15, help="for each side of each row")
     seconds, threads = parser.parse_args().seconds, torch.get_num_threads()
+    require_quick_dgl()
     plain_cases = [Case(k, 1, size, threads) for size in (1000, 10_000, 100_000) for k in (4, 8, 16, 32)]
     batch_cases = [Case(k, 2, size, threads) for size in (1000, 10_000) for k in (8, 16)]
     plain, batches = [], []

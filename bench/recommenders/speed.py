@@ -1,23 +1,18 @@
 """An epoch and the top ten for every user, beside RecBole, on ml-100k with the same sizes and threads."""
 
-import itertools
+import functools
 import json
 import logging
 import tempfile
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from bench.peers import MissingPeer, Peer
 from bench.recommenders.sets import MODELS, files
 from bench.results import Row, report
-from kgdgl.benchmarks.timing import Timing, side_by_side
-from kgdgl.cli.allocator import keep_freed_memory
-from kgdgl.recommend.data.dataset import RecommendationData
-from kgdgl.recommend.data.record import Record
-from kgdgl.recommend.fitting import new_objective
-from kgdgl.recommend.model.fixed_fields import new_module
-from kgdgl.recommend.objective.problem import RecommendationProblem
-from kgdgl.training.batches import Batches
+from bench.steps import briefly, timed_step
+from kgdgl.benchmarks.timing import Timing
 
 RECBOLE = Peer(
     "recbole",
@@ -37,84 +32,54 @@ RECBOLE = Peer(
     bare=("recbole==1.2.1",),
 )
 DIM, NEIGHBORS, BATCH = 64, 8, 2048  # RecBole's default width and batch, and the papers' K
-
-
-def write_atomic_files(folder: Path) -> None:
-    """The graph as it is, and every interaction."""
-    (folder / "likes").mkdir()
-    for role, suffix in ("interactions", "inter"), ("triples", "kg"), ("links", "link"):
-        (folder / "likes" / f"likes.{suffix}").symlink_to(files("ml-100k")[role].resolve())
+FORMS = {"default model": {}, "same model": {"architecture": "paper", "batch_size": BATCH}}
 
 
 def ours(name: str, options: dict[str, Any]) -> tuple[dict[str, Timing], list[int]]:
     """The timings, and the numbers of likes, users and items that they cover."""
-    task = MODELS[name](
-        dim=DIM,
-        neighbors=NEIGHBORS,
-        min_rating=1,
-        holdout=0,
-        linked_only=True,
-        epochs=1,
-        device="cpu",
-        **options,
-    )
-    task.fit(**files("ml-100k"))
-    data = RecommendationData.read(**files("ml-100k"), options=task.options)
-    problem = RecommendationProblem.of(record := Record.of(data), task.options, task.device)
-    objective = new_objective(new_module(record, problem.fields, task.options), problem, task.options)
-    optimizers, steps = objective.optimizers(), itertools.count()
-    batches = Batches(objective.examples, task.options.batch_size, 0, task.device)
-
-    def epoch() -> None:
-        for step in itertools.islice(steps, batches.per_epoch):
-            objective.loss(batches.rows(step), step).backward()
-            for optimizer in optimizers:
-                optimizer.step()
-
-    keep_freed_memory()  # as `kgdgl train` does
-    timings = side_by_side({"epoch": epoch}, 0.5, rounds=3)
-    timings |= side_by_side({"top": task.recommend}, 0.3, rounds=3)
-    return timings, [len(data.train), len(data.users), len(data.items)]
+    every_like = {"min_rating": 1, "holdout": 0, "linked_only": True}
+    model = MODELS[name](dim=DIM, neighbors=NEIGHBORS, epochs=1, device="cpu", **every_like, **options)
+    fit = functools.partial(model.fit, **files("ml-100k"))
+    epoch, summary = timed_step(fit, lambda step: briefly(step, 2.0)).epoch, fit().summary
+    shape = [summary[count] for count in ("train", "users", "items")]
+    return {"epoch": epoch, "top": briefly(model.recommend, 1.0)}, shape
 
 
-def compared(folder: str, name: str, hops: int) -> list[Row]:
-    settings = {
-        "embedding_size": DIM,
-        "neighbor_sample_size": NEIGHBORS,
-        "n_iter": hops,
-        "train_batch_size": BATCH,
-    }
-    try:
-        theirs = RECBOLE.run(
-            "bench.recommenders.recbole_peer", folder, name.replace("-", ""), json.dumps(settings)
-        )
-    except MissingPeer as why:
-        return [{"model": name, "hops": hops, "RecBole": str(why)}]
-    rows = []
-    for form, options in (
-        ("default model", {}),
-        ("same model", {"architecture": "paper", "batch_size": BATCH}),
-    ):
-        timings, shape = ours(name, {"hops": hops, **options})
+def recbole(name: str, hops: int) -> dict[str, Any]:
+    """RecBole's timings, on the graph as it is and every interaction."""
+    sizes = {"embedding_size": DIM, "neighbor_sample_size": NEIGHBORS, "n_iter": hops}
+    settings = json.dumps(sizes | {"train_batch_size": BATCH})
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "likes").mkdir()
+        for role, suffix in ("interactions", "inter"), ("triples", "kg"), ("links", "link"):
+            Path(folder, "likes", f"likes.{suffix}").symlink_to(files("ml-100k")[role].resolve())
+        return RECBOLE.run("bench.recommenders.recbole_peer", folder, name.replace("-", ""), settings)
+
+
+def compared(name: str, hops: int, forms: Iterable[str] = FORMS) -> Iterator[Row]:
+    theirs = recbole(name, hops)
+    for form in forms:
+        timings, shape = ours(name, {"hops": hops, **FORMS[form]})
         if shape != theirs["shape"]:
-            raise SystemExit(f"We have {shape} likes, users and items, and RecBole has {theirs['shape']}.")
+            raise RuntimeError(f"We have {shape} likes, users and items, and RecBole has {theirs['shape']}.")
         for key, work in ("epoch", "an epoch"), ("top", "top ten for all"):
             own, peer = timings[key], Timing(theirs[key])
             names = {"work": f"{work}, {form}", "model": name, "hops": hops}
-            rows.append(names | {"kgdgl": own, "RecBole": peer, "ratio": peer.median / own.median})
-    return rows
+            yield names | {"kgdgl": own, "RecBole": peer, "ratio": peer.median / own.median}
 
 
 def main() -> None:
     logging.getLogger("kgdgl").setLevel(logging.ERROR)
-    with tempfile.TemporaryDirectory() as folder:
-        write_atomic_files(Path(folder))
-        rows = [row for name in MODELS for hops in (1, 2) for row in compared(folder, name, hops)]
+    try:
+        rows = [row for name in MODELS for hops in (1, 2) for row in compared(name, hops)]
+    except MissingPeer as why:
+        rows = [{"RecBole": str(why)}]
     method = (
         f"The linked films of ml-100k, d = {DIM}, K = {NEIGHBORS}. "
         '"Same model" is the paper architecture: like RecBole, it sets each like against one negative, in '
         f"batches of {BATCH:,}. The default model, of the same sizes, makes each like a target once against "
-        "shared negatives. Our top ten leaves out known items and names its rows; RecBole's is "
+        "shared negatives. Our epoch is scaled from its steps. "
+        "Our top ten leaves out known items and names its rows; RecBole's is "
         "its bare scores and topk, timed on 64 users and scaled to all."
     )
     report("recommender-speed", sorted(rows, key=lambda row: row.get("work", "")), method)
