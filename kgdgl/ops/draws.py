@@ -24,21 +24,21 @@ def picks(degrees: Tensor, positions: Tensor, k: int, seed: int) -> Tensor:
     degrees = degrees[:, None]
     fallbacks = degrees - k + draws
     limits = torch.where(degrees < k, degrees, fallbacks + 1)
-    picked = (_random_bits(_streams(seed, positions)[:, None], draws) * limits) >> 32
+    picked = (random_bits(streams(seed, positions)[:, None], draws) * limits) >> 32
     for draw in range(1, k):
         taken = (picked[:, :draw] == picked[:, draw, None]).any(1) & (degrees[:, 0] >= k)
         picked[:, draw] = torch.where(taken, fallbacks[:, draw], picked[:, draw])
     return picked
 
 
-def _streams(seed: int, positions: Tensor) -> Tensor:
+def streams(seed: int, positions: Tensor) -> Tensor:
     x = (positions + 1) * signed(0x9E3779B97F4A7C15) + seed
     x = _folded(x, 30) * signed(0xBF58476D1CE4E5B9)
     x = _folded(x, 27) * signed(0x94D049BB133111EB)
     return _folded(x, 31)
 
 
-def _random_bits(streams: Tensor, draws: Tensor) -> Tensor:
+def random_bits(streams: Tensor, draws: Tensor) -> Tensor:
     x = (streams + draws * 0x9E3779B9) & _LOW
     x = ((_folded(x, 16) * 0x85EBCA6B) ^ (streams >> 32)) & _LOW
     x = (_folded(x, 13) * 0xC2B2AE35) & _LOW

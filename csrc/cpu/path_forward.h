@@ -1,0 +1,319 @@
+// One query's pass through the path model, which stays in the cache.
+//
+// Every layer but the last pushes messages out from the frontier, whose nodes have slots in the order in which they were
+// reached; slot 0 stands for all the others, and its state is zero. In the last layer, candidates pull from the frontier.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "cpu/path_rows.h"
+
+namespace kgdgl {
+
+
+template <class T>
+T* at_least(std::vector<T>& values, int64_t size) {
+  if (int64_t(values.size()) < size) values.resize(size);
+  return values.data();
+}
+
+// A row for each relation, made when it is first asked for.
+class RelationRows {
+ public:
+  std::vector<int32_t> used;
+
+  void reset(int64_t relations) {
+    for (int32_t relation : used) ready_[relation] = 0;
+    used.clear(), at_least(rows_, relations), at_least(ready_, relations);
+  }
+
+  template <class Make>
+  KG_HOST_DEVICE Row& at(int32_t relation, Make&& make) {
+    if (__builtin_expect(!ready_[relation], 0)) fill(relation, make);
+    return rows_[relation];
+  }
+
+  const Row& operator[](int32_t relation) const { return rows_[relation]; }
+
+ private:
+  template <class Make>
+  __attribute__((noinline)) void fill(int32_t relation, Make make) {
+    used.push_back(relation), ready_[relation] = 1, put(rows_[relation], make());
+  }
+
+  std::vector<Row> rows_;
+  std::vector<int16_t> ready_;
+};
+
+struct Message {
+  int32_t from, to, relation;
+  float weight;
+};
+
+// A node that a layer updates: its row of the layer's sums and states, its slot in the layer before, and its degree.
+struct Update {
+  int32_t row, before, degree;
+};
+
+struct Layer {
+  RelationRows relations;
+  std::vector<Message> messages;
+  std::vector<Row> sums, states;
+  int32_t slots = 0, sent = 0;
+};
+
+// A layer's work on a tile of nodes, up to the norm.
+struct Mixed {
+  Tile scaled, old, mixed;
+  Count degrees[kTile];
+  bool any_old;
+};
+
+// The head's work on a tile of candidates, up to its ReLU.
+struct Judged {
+  Tile states, halves[2];
+  float degrees[kTile], counts[kTile];  // logarithms; the count is of the candidate's answers to the relation
+};
+
+class PathForward {
+ public:
+  // Runs every layer but the last.
+  void spread(const PathProblem& asked, int64_t number) {
+    problem = &asked, weights = asked.weights, query = number, view = asked.queries.view(number);
+    relation = asked.queries.relations[number], last = int(weights.layers) - 1;
+    for (int32_t slot = 1; slot < reached_; ++slot) slot_of_[nodes_[slot]] = 0;
+    at_least(slot_of_, view.graph.num_nodes)[view.subject] = 1;
+    at_least(nodes_, 2)[1] = view.subject, at_least(degrees_, 2)[1] = view.graph.row(view.subject).degree;
+    reached_ = senders_ = 2;
+    at_least(layers, last + 2);
+    put(at_least(layers[0].states, 2)[0], Row{}), put(layers[0].states[1], row_at(weights.start(query)));
+    layers[0].slots = 2;
+    for (int layer = 0; layer <= last; ++layer) layers[layer + 1].relations.reset(view.graph.num_relations);
+    for (int layer = 0; layer < last; ++layer) push(layer);
+  }
+
+  // Runs the last layer, whose rows are then these candidates'.
+  void pull(const int32_t* candidates, int32_t size) {
+    Layer& out = layers[last + 1];
+    const Row* states = layers[last].states.data();
+    Row *sums = at_least(out.sums, size), *results = at_least(out.states, size);
+    updates_.clear();
+    for (int32_t row = 0; row < size; ++row) {
+      const int32_t node = candidates[row];
+      put(results[row], Row{});
+      if (node < 0) continue;
+      const Arrivals arrivals = arrivals_at(node);
+      if (!arrivals.size && !slot_of_[node]) continue;
+      Row sum{};
+      for (const Arrival* at = arrivals.first; at < arrivals.first + arrivals.size; ++at)
+        sum += states[at->from] * relation_row(last, view.graph.inverse(at->inverse));
+      put(sums[row], sum * arrivals.weight);
+      updates_.push_back(candidate_update(row, node));
+    }
+    update(last, int32_t(updates_.size()), [&](int32_t i) { return updates_[i]; });
+  }
+
+  // The scores of the candidates that were pulled. Padding gets 0.
+  void score(const int32_t* candidates, int32_t size, float* scores) {
+    const Row outs[] = {head_row(0, kHeadOut), head_row(1, kHeadOut)};
+    int32_t rows[kTile], filled = 0;
+    for (int32_t row = 0; row < size; ++row) {
+      scores[row] = 0, rows[filled] = row, filled += candidates[row] >= 0;
+      if (filled < kTile && (row + 1 < size || !filled)) continue;
+      Judged tile;
+      judge(candidates, rows, filled, tile);
+      for (int i = 0; i < filled; ++i) {
+        const Row &first = tile.halves[0][i], &second = tile.halves[1][i];
+        scores[rows[i]] = kPrior + tile.counts[i] + sum_of(where_positive(first, first) * outs[0] + where_positive(second, second) * outs[1]);
+      }
+      filled = 0;
+    }
+  }
+
+  const Row& state(int32_t row) const { return layers[last + 1].states[row]; }
+
+ protected:
+  struct Arrival {
+    int32_t from, inverse;  // a slot, and the relation as the candidate's row has it
+  };
+
+  struct Arrivals {
+    const Arrival* first;
+    int32_t size;
+    float weight;
+  };
+
+  KG_HOST_DEVICE Row layer_row(int layer, LayerRow row) const { return row_at(weights.layer_row(query, layer, row)); }
+
+  KG_HOST_DEVICE Row head_row(int half, HeadRow row) const { return row_at(weights.head_row(query, half, row)); }
+
+  KG_HOST_DEVICE Row scale(int layer, Count degree) const {
+    return layer_row(layer, kSum) + (layer_row(layer, kRoot) + layer_row(layer, kMean) * degree.root) * degree.root;
+  }
+
+  KG_HOST_DEVICE static float inverse_norm(const Row& row) { return 1 / std::sqrt(sum_of(row * row) / kWidth + kNormFloor); }
+
+  KG_HOST_DEVICE Row normalised(int layer, const Row& row, float inverse) const {
+    return row * inverse * layer_row(layer, kGain) + (layer_row(layer, kShift) + layer_row(layer, kSize) * std::sqrt(inverse));
+  }
+
+  KG_HOST_DEVICE Update frontier_update(int layer, int32_t slot) const {
+    const bool hides = slot == 1 || nodes_[slot] == view.other;
+    return {slot, slot < layers[layer].slots ? slot : 0, hides ? view.degree(nodes_[slot]) : degrees_[slot]};
+  }
+
+  KG_HOST_DEVICE Update candidate_update(int32_t row, int32_t node) const { return {row, slot_of_[node], view.degree(node)}; }
+
+  // The messages that reach a candidate from the frontier. The next call overwrites them.
+  KG_HOST_DEVICE Arrivals arrivals_at(int32_t node) {
+    const Adjacency graph = view.graph;
+    const EvenSample sample(graph.row(node), int32_t(problem->limits.fan_in), problem->limits.seed, node, last);
+    const int32_t* slot_of = slot_of_.data();
+    Arrival *const first = at_least(arrivals_, sample.size + 1), *next = first;
+    const auto read = [&](int64_t place) {
+      const int32_t slot = slot_of[graph.neighbor(place)];
+      *next = {slot, graph.relation(place)}, next += slot != 0;
+    };
+    if (sample.weight == 1 && view.partner(node) < 0) {
+      for (int64_t place = sample[0], end = place + sample.size; place < end; ++place) read(place);
+    } else {
+      for (int32_t draw = 0; draw < sample.size; ++draw)
+        if (!view.hides(node, sample[draw])) read(sample[draw]);
+    }
+    return {first, int32_t(next - first), sample.weight};
+  }
+
+  // Spare rows of the tile repeat the last node.
+  KG_HOST_DEVICE void mix(int layer, const Update (&updates)[kTile], Mixed& tile) const {
+    const Row *sums = layers[layer + 1].sums.data(), *states = layers[layer].states.data();
+    tile.any_old = false;
+    for (int i = 0; i < kTile; ++i) {
+      const Count degree = tile.degrees[i] = count_of(updates[i].degree);
+      put(tile.scaled[i], sums[updates[i].row] * scale(layer, degree));
+      put(tile.old[i], states[updates[i].before]);
+      put(tile.mixed[i], layer_row(layer, kBias) + layer_row(layer, kDegree) * degree.log);
+      tile.any_old |= updates[i].before != 0;
+    }
+    add_products(tile.scaled, weights.matrix(layer, 0), tile.mixed);
+    if (tile.any_old) add_products(tile.old, weights.matrix(layer, 1), tile.mixed);
+  }
+
+  // Calls visit(relation, count) for each relation of a node's row.
+  template <class Visit>
+  KG_HOST_DEVICE void for_each_count(int32_t node, Visit&& visit) const {
+    const Adjacency graph = view.graph;
+    const bool hides = view.partner(node) >= 0;
+    for (int64_t run = graph.run_offsets[node], end = graph.run_offsets[node + 1]; run < end; ++run) {
+      const int32_t kind = graph.run_relation(run);
+      visit(kind, count_of(graph.run(run).degree - (hides && view.loses(node, kind))).log);
+    }
+  }
+
+  KG_HOST_DEVICE void judge(const int32_t* candidates, const int32_t* rows, int size, Judged& tile) const {
+    const int32_t answering = view.graph.inverse(relation);
+    bool any_state = false;
+    for (int i = 0; i < kTile; ++i) {
+      const int32_t row = rows[std::min(i, size - 1)], node = candidates[row];
+      Row first = head_row(0, kHeadBias), second = head_row(1, kHeadBias);
+      float count = 0;
+      for_each_count(node, [&](int32_t kind, float log) {
+        first += row_at(weights.kind(kind, 0)) * log, second += row_at(weights.kind(kind, 1)) * log;
+        count += float(kind == answering) * log;
+      });
+      const float degree = tile.degrees[i] = count_of(view.degree(node)).log, seen = count > 0;
+      const auto known = [&](int half) {
+        return head_row(half, kHeadDegree) * degree + head_row(half, kHeadCount) * count + head_row(half, kHeadSeen) * seen;
+      };
+      put(tile.halves[0][i], first + known(0)), put(tile.halves[1][i], second + known(1));
+      put(tile.states[i], state(row));
+      tile.counts[i] = count, any_state |= sum_of(tile.states[i] * tile.states[i]) != 0;
+    }
+    for (int half = 0; any_state && half < 2; ++half) add_products(tile.states, weights.matrix(last + 1, half), tile.halves[half]);
+  }
+
+  const PathProblem* problem;
+  PathWeights<const float> weights;
+  View view;
+  int64_t query;
+  int32_t relation;
+  int last;
+  std::vector<Layer> layers;  // layers[l + 1] is what layer l makes
+
+ private:
+  KG_HOST_DEVICE const Row& relation_row(int layer, int32_t kind) {
+    return layers[layer + 1].relations.at(kind, [this, layer, kind] {
+      const float *vectors = weights.vectors(kind, layer), *shares = weights.layer_row(query, layer, kMix);
+      Row row = kind == relation ? layer_row(layer, kSame) : kind == view.graph.inverse(relation) ? layer_row(layer, kInverse) : Row{};
+      for (int64_t j = 0; j < weights.rank; ++j) row += row_at(vectors + j * kWidth) * shares[j];
+      return row;
+    });
+  }
+
+  // Lists a layer's messages, and gives slots to the nodes that they reach.
+  void send(int layer) {
+    const PathLimits limits = problem->limits;
+    const Adjacency graph = view.graph;
+    if (limits.can_all_send(reached_ - 1)) senders_ = reached_;
+    const int32_t senders = senders_, fan_out = limits.fan_out([&](int32_t k) {
+      int64_t total = 0;
+      for (int32_t slot = 1; slot < senders_; ++slot) total += std::min(degrees_[slot], k);
+      return total;
+    });
+    Message *const first = at_least(layers[layer + 1].messages, limits.budget + 1), *next = first;
+    int32_t *nodes = at_least(nodes_, reached_ + limits.budget + 2), *slot_of = slot_of_.data(), reached = reached_;
+    for (int32_t from = 1; from < senders; ++from) {
+      const int32_t sender = nodes[from], partner = view.partner(sender);
+      const EvenSample sample(graph.row(sender), fan_out, limits.seed, sender, layer);
+      const float weight = 1;
+      for (int32_t draw = 0; draw < sample.size; ++draw) {
+        const int32_t node = graph.neighbor(sample[draw]), kind = graph.relation(sample[draw]);
+        if (__builtin_expect(node == partner, 0) && view.loses(sender, kind)) continue;
+        const int32_t fresh = !slot_of[node], to = slot_of[node] | (reached & -fresh);
+        slot_of[node] = to, nodes[reached] = node, reached += fresh;
+        *next++ = {from, to, kind, weight};
+      }
+    }
+    int32_t* degrees = at_least(degrees_, reached);
+    for (int32_t slot = reached_; slot < reached; ++slot) degrees[slot] = graph.row(nodes[slot]).degree;
+    layers[layer + 1].slots = reached_ = reached, layers[layer + 1].sent = int32_t(next - first);
+  }
+
+  void push(int layer) {
+    send(layer);
+    Layer& out = layers[layer + 1];
+    const Row* states = layers[layer].states.data();
+    Row* sums = at_least(out.sums, out.slots);
+    std::fill_n(sums, out.slots, Row{});
+    for (const Message *at = out.messages.data(), *end = at + out.sent; at < end; ++at)
+      sums[at->to] += states[at->from] * at->weight * relation_row(layer, at->relation);
+    put(at_least(out.states, out.slots)[0], Row{});
+    update(layer, out.slots - 1, [&](int32_t i) { return frontier_update(layer, i + 1); });
+  }
+
+  template <class UpdateAt>
+  void update(int layer, int32_t size, UpdateAt&& update_at) {
+    Row* states = layers[layer + 1].states.data();
+    for (int32_t first = 0; first < size; first += kTile) {
+      Update updates[kTile];
+      for (int i = 0; i < kTile; ++i) updates[i] = update_at(std::min(first + i, size - 1));
+      Mixed tile;
+      mix(layer, updates, tile);
+      float inverses[kTile];
+      for (int i = 0; i < kTile; ++i) inverses[i] = inverse_norm(tile.mixed[i]);
+      for (int i = 0; i < kTile; ++i) {
+        const Row gained = normalised(layer, tile.mixed[i], inverses[i]);
+        put(states[updates[i].row], tile.old[i] + where_positive(gained, gained));
+      }
+    }
+  }
+
+  // The one array with a place for each node. Only the places of the last frontier are cleared.
+  std::vector<int32_t> slot_of_;
+  std::vector<int32_t> nodes_, degrees_;  // by slot
+  std::vector<Arrival> arrivals_;
+  std::vector<Update> updates_;
+  int32_t reached_ = 0, senders_ = 0;
+};
+
+}  // namespace kgdgl

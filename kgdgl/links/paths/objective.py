@@ -1,0 +1,94 @@
+"""What the path model trains on: finding a hidden fact's other end among sampled rivals."""
+
+import torch
+from torch import Tensor
+
+from kgdgl.links.paths.graph import PathGraph
+from kgdgl.links.paths.model import PathModel
+from kgdgl.links.queries import Queries
+from kgdgl.ops.adjacency import PathQueries
+from kgdgl.ops.grouping import grouped
+from kgdgl.ops.path_counts import hiding
+from kgdgl.ops.path_reference import PathWeights
+from kgdgl.ops.path_rivals import Answers, Draws, path_rivals
+from kgdgl.ops.paths import path_loss, path_values
+from kgdgl.training.adam import Adam
+from kgdgl.training.objective import Objective
+from kgdgl.training.optimizer import Optimizer
+
+_WALKED, _FREQUENT, _UNIFORM = 96, 64, 64  # draws of rivals
+_KEPT = 16.0  # rivals that get a gradient
+_TARGET_SHARE = 0.5
+_VALID_FACTS = 1500
+
+
+class PathObjective(Objective):
+    """An example is a fact of `train`, asked in one direction. It is hidden from the graph, inverse and all.
+
+    With probability `pair_share`, so is every other edge between its two ends. Otherwise facts that mirror it
+    stay, as they would for a fact held out at random. With `targets`, half of the examples give way to facts
+    of those relations, and validation is of them alone.
+    """
+
+    module: PathModel
+
+    def __init__(
+        self,
+        model: PathModel,
+        graph: PathGraph,
+        train: Tensor,
+        valid: Tensor,
+        *,
+        pair_share: float,
+        targets: Tensor | None = None,
+        lr: float,
+    ) -> None:
+        self.module, self.graph, self.train, self.pair_share, self.lr = model, graph, train, pair_share, lr
+        self.examples, self.wanted = 2 * len(train), train[:0]
+        if targets is not None:
+            self.wanted, valid = (part[torch.isin(part[:, 1], targets.to(part))] for part in (train, valid))
+        self.valid = valid[:: 1 + len(valid) // _VALID_FACTS].to(train.device)
+        self.validation_cost = 2 * len(self.valid) / max(1, self.examples)
+        neighbors, relations = graph.adjacency.pairs.unbind(1)
+        by_relation = grouped(relations, neighbors, neighbors, 2 * graph.num_relations)
+        self.frequent = Answers(by_relation.offsets, by_relation.pairs[:, 0].contiguous())
+        self.draws = Draws(1 + _WALKED // model.layers, model.layers, _FREQUENT, _UNIFORM)
+
+    def optimizers(self) -> list[Optimizer]:
+        return [Adam(self.module.parameters(), self.lr)]
+
+    def loss(self, rows: Tensor, seed: int) -> Tensor:
+        draws = torch.Generator(rows.device).manual_seed(seed)
+        chances = torch.rand(2, len(rows), generator=draws, device=rows.device)
+        facts = self.train[rows // 2]
+        if len(self.wanted):
+            picked = torch.randint(len(self.wanted), rows.shape, generator=draws, device=rows.device)
+            facts = torch.where(chances[1, :, None] < _TARGET_SHARE, self.wanted[picked], facts)
+        queries, weights = self._asked(facts, rows % 2 == 1, chances[0] < self.pair_share)
+        candidates, corrections = path_rivals(queries, self.frequent, self.draws, seed)
+        return path_loss(
+            queries, candidates, corrections, weights, self.module.limits._replace(seed=seed), _KEPT
+        )
+
+    def validate(self) -> float | None:
+        """The MRR of some validation facts, each rank estimated from the same sample of rivals every time."""
+        if not len(self.valid):
+            return None
+        facts = self.valid.repeat_interleave(2, dim=0)
+        backwards = torch.arange(len(facts), device=facts.device) % 2 == 1
+        queries, weights = self._asked(facts, backwards, torch.zeros_like(backwards))
+        candidates, corrections = path_rivals(
+            queries, self.frequent, self.draws._replace(uniform=4 * self.draws.uniform), 0
+        )
+        scores = path_values(queries, candidates, weights, self.module.limits)
+        ahead = ((scores - scores[:, :1]).sign() + 1) / 2 * (candidates >= 0) * corrections.exp()
+        return float((1 + ahead[:, 1:].sum(1)).reciprocal().mean())
+
+    def _asked(
+        self, facts: Tensor, backwards: Tensor, whole_pairs: Tensor
+    ) -> tuple[PathQueries, PathWeights]:
+        count = self.graph.num_relations
+        subjects, relations, answers = torch.where(backwards[:, None], facts.flip(1), facts).unbind(1)
+        queries = self.graph.asked(Queries(subjects, relations + count * backwards))
+        queries, counts = hiding(queries, answers, whole_pairs, 2 * count)
+        return queries, self.module(queries.relations, counts)
