@@ -1,6 +1,7 @@
 """One column of a user's table, read as names, numbers or times."""
 
 import os
+import re
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -84,7 +85,7 @@ class Column:
             self.refuse(abs(numbers) >= 10.0 ** np.finfo(numbers.dtype).precision, rounded)
         texts = self.texts()
         self.refuse(pc.equal(texts, ""), "the cell is empty. Fill it in, or remove the row.")
-        if any(b"E+" in chunk.buffers()[2].to_pybytes() for chunk in texts.chunks if len(chunk)):
+        if may_hold(texts, b"E+"):
             self.refuse(pc.match_substring_regex(texts, _SHORTENED), rounded)
         return texts
 
@@ -101,7 +102,7 @@ class Column:
 
     def refuse_doubtful_points(self) -> None:
         """Among whole numbers 1.250 may stand for 1250, unless another cell shows the decimal mark."""
-        if self.decimal or self.values.type != pa.string():
+        if self.decimal or self.values.type != pa.string() or not may_hold(self.values, b"."):
             return
         for cells in self.values[:_SAMPLE], self.values:  # the first rows usually settle it
             marked = pc.or_(pc.match_substring(cells, "."), pc.match_substring(cells, ","))
@@ -115,9 +116,7 @@ class Column:
         """The cells as finite float64. True and yes are 1; false and no are 0."""
         self.refuse_doubtful_points()
         numbers = self.numbers_or_nan()
-        self.refuse(
-            ~np.isfinite(numbers), "{value} is not a number. Write it like 1234.5, or remove the row."
-        )
+        self.refuse(~np.isfinite(numbers), "{value} is not a number. Write it like 1234.5, or drop its row.")
         return numbers
 
     def numbers_or_nan(self) -> np.ndarray:
@@ -131,7 +130,7 @@ class Column:
 
     def times(self) -> np.ndarray:
         """Numbers as they are, or dates as seconds since 1970."""
-        if Column(self.name, self.values[:1], self.where).is_numeric():
+        if len(self) and re.match(NUMBER, str(self.values[0].as_py())):
             return self.numbers()
         texts = self.texts().combine_chunks().dictionary_encode()
         rows = texts.indices.to_numpy()
@@ -159,21 +158,22 @@ class Column:
         )
         return read(cells).reshape(len(self), width)
 
-    def is_numeric(self) -> bool:
-        return bool(pc.all(pc.match_substring_regex(self.texts(), NUMBER)).as_py())
+
+def may_hold(texts: pa.ChunkedArray, *parts: bytes) -> bool:
+    """A quick look at a column's bytes: False only if no cell has any of these parts."""
+    held = (chunk.buffers()[2].to_pybytes() for chunk in texts.chunks if len(chunk))
+    return any(part[:1] in chunk and part in chunk for chunk in held for part in parts)
 
 
 def _without_grouping(texts: pa.ChunkedArray) -> pa.ChunkedArray:
     """Numbers written like 1234.5. 1,234 is left alone unless another cell shows the decimal mark."""
+    spaced = pc.match_substring_regex(texts, r"^[-+]?\d{1,3}( \d{3})+([.,]\d+)?$")
     for mark, group in ((",", "[. ]"), (r"\.", "[, ]")):
         fitting = pc.match_substring_regex(texts, rf"^[-+]?(\d+|\d{{1,3}}({group}\d{{3}})+)({mark}\d+)?$")
-        telling = pc.match_substring_regex(
-            texts, rf"{mark}(\d{{1,2}}|\d{{4,}})$|{group}\d{{3}}({mark}|{group})"
-        )
-        if pc.any(pc.and_(fitting, telling)).as_py():
+        telling = rf"{mark}(\d{{1,2}}|\d{{4,}})$|{group}\d{{3}}({mark}|{group})"
+        if pc.any(pc.and_(fitting, pc.match_substring_regex(texts, telling))).as_py():
             plain = pc.replace_substring(pc.replace_substring_regex(texts, group, ""), ",", ".")
             return pc.if_else(fitting, plain, texts)
-    spaced = pc.match_substring_regex(texts, r"^[-+]?\d{1,3}( \d{3})+$")
     return pc.if_else(spaced, pc.replace_substring(texts, " ", ""), texts)
 
 

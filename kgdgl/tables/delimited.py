@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from kgdgl.errors import InputError
+from kgdgl.tables.column import may_hold
 from kgdgl.tables.grid import Grid
 from kgdgl.tables.roles import Layout
 from kgdgl.tables.rows import SAMPLE, TOP, Row, Start, filled
@@ -38,10 +39,14 @@ class _Text:
     origin: str
     separator: str
 
+    @property
+    def has_escapes(self) -> bool:
+        return b"\\" in self.data and b'\\"' in self.data  # one byte is much the quicker to rule out
+
     def parsed[T](self, take: Callable[[Iterator[Row]], T], lenient: bool = False) -> T:
         """Quotes are doubled inside quotes, or follow a backslash, or among tabs are part of the names."""
         quotings: list[dict[str, str | None]] = [{}, {"escapechar": "\\"}, {"quotechar": None}]
-        possible = self.separator != _COLONS, b'\\"' in self.data, lenient or self.separator not in ",;|"
+        possible = self.separator != _COLONS, self.has_escapes, lenient or self.separator not in ",;|"
         errors = []
         for quoting in itertools.compress(quotings, possible):
             try:
@@ -76,10 +81,8 @@ class _Text:
 def read_delimited(path: Path, layout: Layout) -> Grid:
     text = _separated(utf8(path), str(path), layout)
     start = Start.of(text.top(), layout, text.origin, spaced=text.separator == " ")
-    # Where commas part the cells, points are decimal.
-    return dataclasses.replace(
-        _regular(text, start) or text.parsed(start.grid), decimal=text.separator == ","
-    )
+    grid = _regular(text, start) or text.parsed(start.grid)
+    return dataclasses.replace(grid, decimal=text.separator == ",")
 
 
 def _separated(data: bytes, origin: str, layout: Layout) -> _Text:
@@ -108,17 +111,11 @@ def _separated(data: bytes, origin: str, layout: Layout) -> _Text:
 
 def _regular(text: _Text, start: Start) -> Grid | None:
     """The table, or None if any row is ragged, very long or oddly quoted."""
-    data = text.data.replace(b"::", _COLONS.encode()) if text.separator == _COLONS else text.data
-    quoted, names = b'"' in data and text.separator != _COLONS, list(map(str, range(start.width)))
-    if (
-        start.lists
-        or b"```" in data[-9:]
-        or "\n" in "".join(start.header or ())
-        or (quoted and b'\\"' in data)
-    ):
+    if start.lists or text.has_escapes or b"```" in text.data[-9:] or "\n" in "".join(start.header or ()):
         return None
-    quote = quoted and text.separator not in "\t " and '"'
-    size = MAX_LINE // 2  # Arrow refuses a line that spans three blocks
+    data = text.data.replace(b"::", _COLONS.encode()) if text.separator == _COLONS else text.data
+    names, size = list(map(str, range(start.width))), MAX_LINE // 2  # Arrow refuses a line in three blocks
+    quote = text.separator in ",;|" and '"'
     try:
         cells = csv.read_csv(
             pa.py_buffer(data),
@@ -128,12 +125,11 @@ def _regular(text: _Text, start: Start) -> Grid | None:
         ).columns
     except pa.ArrowInvalid:
         return None
-    if quoted and any(_may_be_misquoted(chunk) for column in cells for chunk in column.chunks):
+    if text.separator != _COLONS and b'"' in data and any(map(_may_be_misquoted, cells)):
         return None
     return start.above(cells, range(start.skipped, start.skipped + len(cells[0])))
 
 
-def _may_be_misquoted(cells: pa.Array) -> bool:
-    held = cells.buffers()[2].to_pybytes()
-    opening = b'"' in held and pc.starts_with(pc.ascii_ltrim_whitespace(cells), '"').true_count
-    return bool(opening) or b"\n" in held or b"\r" in held
+def _may_be_misquoted(cells: pa.ChunkedArray) -> bool:
+    opening = may_hold(cells, b'"') and pc.any(pc.starts_with(pc.ascii_ltrim_whitespace(cells), '"')).as_py()
+    return opening or may_hold(cells, b"\n", b"\r")

@@ -16,7 +16,7 @@ from kgdgl.tables.frames import frame_grid, read_arrays, read_json_lines, read_p
 from kgdgl.tables.grid import Grid
 from kgdgl.tables.header import with_header
 from kgdgl.tables.rdf import read_rdf
-from kgdgl.tables.roles import REST, Layout, bare, names_an_amount
+from kgdgl.tables.roles import REST, Layout, is_called, names_an_amount
 from kgdgl.tables.spreadsheets import read_spreadsheet
 
 logger = logging.getLogger("kgdgl")
@@ -49,15 +49,17 @@ def read_table(source: Source, layout: Layout, strict: bool = False) -> Table:
     grid = with_header(_grid(source, layout), layout)
     if not len(grid) and (strict or grid.header is None):
         raise InputError(f"{grid.origin} has no rows. Check the export that wrote it.")
-    used = [position for position in range(len(grid.cells)) if not _is_padding(grid, position, layout)]
-    found = _by_position(grid, layout, used) if grid.header is None else _by_name(grid, layout, used)
-    if strict and grid.header is not None:
-        _check_chosen(grid, layout, found)
+    used = [i for i in range(len(grid.cells)) if not _is_padding(grid, i, layout)]
+    if grid.header is None or (layout.positions and not layout.is_header(grid.header)):
+        found = _by_position(grid, layout, used)
+    else:
+        found = _by_name(grid, grid.header, layout, used)
+    for role, name in layout.chosen.items() if strict and grid.header else ():
+        if not name.isdecimal() and not (role in found and is_called(grid.column(found[role]).name, name)):
+            raise _unsettled(grid, role, f"no column is called {name!r}")
     table = Table({role: grid.column(position) for role, position in found.items()})
     table.origin, table.named, table.width = grid.origin, grid.header is not None, len(used)
-    table.others = [
-        grid.column(position) for position in used if layout.wide and position not in found.values()
-    ]
+    table.others = [grid.column(i) for i in used if layout.wide and i not in found.values()]
     return table
 
 
@@ -81,25 +83,18 @@ def _grid(source: Source, layout: Layout) -> Grid:
 
 def _is_padding(grid: Grid, position: int, layout: Layout) -> bool:
     """Whether a column is nameless and empty, or the row numbers that pandas and R write."""
-    if len(grid.cells) <= len(layout.required) or (
-        grid.header and grid.header[position] not in ("", "Unnamed: 0")
-    ):
+    cells, name = grid.cells[position], grid.header[position] if grid.header else ""
+    if len(grid.cells) <= len(layout.required) or name not in ("", "Unnamed: 0"):
         return False
-    cells = grid.cells[position]
     if position == 0 and grid.header:
-        return not layout.wide or bool(layout.candidates(grid.header).keys() >= set(layout.required))
-    if position == 0 and layout.known is None and _numbers_rows(grid.column(0), 20 if layout.unnamed else 2):
-        logger.info("%s: the first column numbers the rows, and is left out.", grid.origin)
-        return True
-    return all(cell == "" for cell in cells[:10].to_pylist()) and cells.unique().to_pylist() == [""]
-
-
-def _numbers_rows(column: Column, fewest: int) -> bool:
-    """Whether a column counts 0, 1, 2 and on, for longer than a column of ids would by chance."""
-    top = Column("", column.values[:_SAMPLE], str).texts().to_pylist()
-    if len(top) < fewest or top != list(map(str, range(len(top)))):
-        return False
-    return column.texts()[-1].as_py() == str(len(column) - 1)
+        return not layout.wide or layout.is_header(grid.header)
+    # Ids may count 0, 1, 2 for a while too, by chance.
+    if position == 0 and layout.known is None and len(grid) >= (20 if layout.unnamed else 2):
+        rows = [*range(min(len(grid), _SAMPLE)), len(grid) - 1]
+        if all(str(cells[row].as_py()).removesuffix(".0") == str(row) for row in rows):
+            logger.info("%s: the first column numbers the rows, and is left out.", grid.origin)
+            return True
+    return len(cells) > 0 and cells[0].as_py() == "" and cells.unique().to_pylist() == [""]
 
 
 def _by_position(grid: Grid, layout: Layout, used: list[int]) -> dict[str, int]:
@@ -120,72 +115,44 @@ def _by_position(grid: Grid, layout: Layout, used: list[int]) -> dict[str, int]:
     return dict(zip(roles, used, strict=False))
 
 
-def _by_name(grid: Grid, layout: Layout, used: list[int]) -> dict[str, int]:
-    header = grid.header or ()
-    candidates = layout.candidates(header)
-    if layout.positions and not layout.is_header(header):
-        return _by_position(grid, layout, used)
-    key = layout.required[0]
+def _by_name(grid: Grid, header: Sequence[str], layout: Layout, used: list[int]) -> dict[str, int]:
+    """Required roles without a name go to the remaining columns, in order, if there is no other way."""
+    candidates, key = layout.candidates(header), layout.required[0]
     if layout.known is not None and key != "head" and key not in layout.chosen:
         taken = {columns[0] for role, columns in candidates.items() if role in layout.required[1:]}
-        free = [position for position in used if position not in taken]
-        if best := _key_column(grid, candidates.get(key, []), free, layout):
-            candidates = {role: columns for role, columns in candidates.items() if columns != best}
-            candidates[key] = best
+        if best := _key_column(grid, candidates.get(key, []), [i for i in used if i not in taken], layout):
+            candidates = {role: columns for role, columns in candidates.items() if columns != best} | {
+                key: best
+            }
     for role, columns in candidates.items():
-        if len(columns) > 1 and (role in layout.required or role == "rating"):
-            raise _unsettled(
-                grid, role, f"{' and '.join(repr(header[i]) for i in columns)} could each be the {role}"
-            )
+        if len(columns) > 1 and role in (*layout.required, "rating"):
+            rivals = " and ".join(repr(header[i]) for i in columns)
+            raise _unsettled(grid, role, f"{rivals} could each be the {role}")
     found = {role: columns[0] for role, columns in candidates.items()}
-    return found | _left_over(
-        grid, layout, found, [position for position in used if position not in found.values()]
-    )
-
-
-def _left_over(grid: Grid, layout: Layout, found: dict[str, int], free: list[int]) -> dict[str, int]:
-    """Required roles without a name go to the remaining columns, in order, if there is no other way."""
-    header = grid.header or ()
     missing = [role for role in layout.required if role not in found]
-    if not missing:
-        return {}
-    free = [position for position in free if not names_an_amount(header[position])]
-    first_is_key = layout.wide and len(layout.required) == 1 and free[:1] == [0]
-    if len(free) != len(missing) and not first_is_key:
+    free = [i for i in used if missing and i not in found.values() and not names_an_amount(header[i])]
+    if len(free) != len(missing) and not (layout.wide and len(layout.required) == 1 and free[:1] == [0]):
         raise _unsettled(grid, missing[0], f"no column is called {missing[0]}")
-    guessed = dict(zip(missing, free, strict=False))
-    for role, position in guessed.items():
+    for role, position in zip(missing, free, strict=False):
         logger.info("%s: the column %r is read as the %s.", grid.origin, header[position], role)
-    return guessed
+        found[role] = position
+    return found
 
 
 def _key_column(grid: Grid, named: list[int], free: list[int], layout: Layout) -> list[int]:
-    """The column of known names, as a list of one; empty if their share settles nothing.
+    """The column with the most known names, if any. One called just "id" may only number the rows."""
 
-    A column called just "id" may be a row number, and gives way to one of text that holds far more.
-    """
-    vague = all(grid.column(position).name.lower() in ("id", "name") for position in named)
+    def known(position: int) -> int:
+        top = Column("", grid.cells[position][:_SAMPLE], str)
+        names = [] if pa.types.is_nested(top.values.type) else top.texts().unique().to_pylist()
+        return sum(layout.knows([name]) for name in names)
+
+    vague = all(grid.column(i).name.lower() in ("id", "name") for i in named)
     if len(named) == 1 and not vague:
         return named
-
-    def claim(position: int) -> int:
-        top = Column("", grid.cells[position][:_SAMPLE], str)
-        if pa.types.is_nested(top.values.type):
-            return 0
-        count = sum(layout.knows([name]) for name in top.texts().unique().to_pylist())
-        if position in named or not named:
-            return 2 * count
-        return count if 2 * count > len(top) and not top.is_numeric() else 0
-
-    best = max(named + free[:8] if vague else named, key=claim, default=None)
-    return [best] if best is not None and claim(best) else []
-
-
-def _check_chosen(grid: Grid, layout: Layout, found: dict[str, int]) -> None:
-    for role, name in layout.chosen.items():
-        held = bare((grid.header or ())[found[role]]) if role in found else ""
-        if not name.isdecimal() and held.casefold() != bare(name).casefold():
-            raise _unsettled(grid, role, f"no column is called {name!r}")
+    needed = min(len(grid), _SAMPLE) / 2 if named else 0
+    fitting = list(filter(known, named)) or [i for i in free[:8] if vague and known(i) > needed]
+    return sorted(fitting, key=known, reverse=True)[:1]
 
 
 def _unsettled(grid: Grid, role: str, problem: str) -> InputError:

@@ -103,8 +103,7 @@ class Layout:
     def candidates(self, header: Sequence[str]) -> dict[str, list[int]]:
         """For each role that the header names, the columns that name it equally well."""
         chosen = {
-            role: [i for i, name in enumerate(header) if bare(name).casefold() == bare(wanted).casefold()]
-            for role, wanted in self.chosen.items()
+            r: [i for i, name in enumerate(header) if is_called(name, c)] for r, c in self.chosen.items()
         }
         found = {role: columns for role, columns in chosen.items() if columns}
         for role in self.required + self.optional:
@@ -134,6 +133,10 @@ def assignments(given: Columns, option: str, example: str) -> dict[str, str]:
 def bare(name: str) -> str:
     """A column's name without the type that RecBole's files add."""
     return re.sub(r":(token|float)(_seq)?$", "", name.strip())
+
+
+def is_called(name: str, wanted: str) -> bool:
+    return bare(name).casefold() == bare(wanted).casefold()
 
 
 def words(name: str) -> list[str]:

@@ -4,6 +4,7 @@ import logging
 import unicodedata
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -46,15 +47,14 @@ def warn_of_twins(*groups: pa.Array) -> None:
         shared = counts.field("values").filter(pc.greater(counts.field("counts"), 1))
         if len(shared):
             twins = names.filter(pc.equal(loose, shared[0])).to_pylist()[:3]
-            logger.warning(
-                "Some names differ only in case, width or a full stop, such as %s (%d in all). "
-                "Each spelling counts as its own name.",
-                twins,
-                len(shared),
-            )
+            what = "Some names differ only in case, width or a full stop"
+            logger.warning("%s, such as %s (%d in all). Each counts as its own.", what, twins, len(shared))
 
 
 def _spelled_chunk(names: pa.Array) -> pa.Array:
+    held = np.frombuffer(names.buffers()[2] or b"", np.int8)
+    if held.min(initial=127) > ord(" "):  # as signed bytes: ASCII without spaces
+        return names
     foreign = pc.invert(pc.string_is_ascii(names))
     if foreign.true_count:
         distinct = names.filter(foreign).dictionary_encode()
