@@ -26,9 +26,8 @@ def frame_grid(source: Any, layout: Layout, origin: str = "The DataFrame") -> Gr
     try:
         frame = _frame(source, layout)
     except (TypeError, ValueError) as error:
-        raise InputError(
-            f"Expected a path or a DataFrame, not this {type(source).__name__}: {error}"
-        ) from None
+        what = origin if isinstance(source, Mapping) else f"This {type(source).__name__}"
+        raise InputError(f"{what} is no table ({error}). Give a path or a DataFrame.") from None
     if frame.index.names == [None] and _index_holds_names(frame, layout):
         frame = frame.rename_axis(layout.required[0])
     frame = frame.reset_index([name for name in frame.index.names if name and name not in frame.columns])

@@ -2,6 +2,7 @@
 
 import uuid
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -67,3 +68,9 @@ def test_the_index_of_a_frame_of_features_holds_their_names(tmp_path, stored, in
     if stored:
         source.to_parquet(source := tmp_path / "a.parquet")
     assert entity_features(source, Vocabulary.of(index[::-1]), ()).tolist() == [[2.5, 3], [0.5, 1]]
+
+
+def test_arrays_of_different_lengths_are_refused_with_their_file(tmp_path):
+    np.savez(tmp_path / "a.npz", names=["a", "b"], vectors=np.eye(3))
+    with pytest.raises(InputError, match=r"a\.npz is no table.*same length"):
+        entity_features(tmp_path / "a.npz", Vocabulary.of("ab"), ())
