@@ -55,4 +55,4 @@ def _typed_like(kg: KnowledgeGraph, entities: Vocabulary, relations: Vocabulary)
     names, ids = typed(kg.entities, types, ids, type_ids[codes])
     heads, tails = ids[: ends.size].reshape(-1, 2).T
     facts = Facts(names, kg.relations, heads, kg.triples[:, 1], tails)
-    return dataclasses.replace(KnowledgeGraph.from_facts(facts), duplicates=kg.duplicates, origin=kg.origin)
+    return dataclasses.replace(KnowledgeGraph.from_facts(facts, kg.origin), duplicates=kg.duplicates, origin=kg.origin)

@@ -57,7 +57,15 @@ def test_masks_give_the_split_without_reversed_copies(facts, reverse, wrapped):
 
 def test_evaluating_on_a_masked_graph_takes_its_test_edges():
     model = kgdgl.CompGCN(epochs=1, dim=4).fit(benchmark())
+    assert (model.metrics["split"], model.summary["test"]) == ("test", len(TEST))
     assert model.evaluate(benchmark())["mrr"] == model.metrics["mrr"]
+
+
+def test_a_refresh_that_inherits_types_keeps_the_masks():
+    types = pd.DataFrame({"entity": range(4), "type": list("aabb")})
+    earlier = kgdgl.CompGCN(epochs=1, dim=4).fit(benchmark(), types=types)
+    later = kgdgl.CompGCN().fit(benchmark(), init_from=earlier)
+    assert (later.entities.types, later.summary["test"]) == (("a", "b"), len(TEST))
 
 
 def test_edge_types_without_masks_train(facts):
