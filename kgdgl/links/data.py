@@ -12,7 +12,7 @@ from kgdgl.data.dgl_fields import is_dgl
 from kgdgl.data.facts import Facts, read_facts, triple_files
 from kgdgl.data.inheritance import described_like
 from kgdgl.data.knowledge_graph import KnowledgeGraph
-from kgdgl.data.numbering import among, distinct_rows, fingerprint, name_hashes
+from kgdgl.data.numbering import among, distinct_rows, fingerprint, name_hashes, sorted_set
 from kgdgl.data.queries import ids_in_facts
 from kgdgl.data.splits import TEST, TRAIN, VALID, HeldOut, Holdout
 from kgdgl.data.summary import announced, split_summary
@@ -137,8 +137,8 @@ class _Given:
         else:
             own = KnowledgeGraph.from_facts(read_facts(source, options.columns, entities))
         rows = ids_in_facts(Facts(own.entities, own.relations, *own.triples.T), entities, relations)
-        new_entities = np.unique(own.triples[:, ::2][rows[:, ::2] < 0])
-        new_relations = np.unique(own.triples[:, 1][rows[:, 1] < 0])
+        new_entities = sorted_set(own.triples[:, ::2][rows[:, ::2] < 0])
+        new_relations = sorted_set(own.triples[:, 1][rows[:, 1] < 0])
         return cls(HeldOut.of(rows), len(new_entities) + len(new_relations))
 
     def held_out(self, targets: np.ndarray, train: np.ndarray, part: str) -> HeldOut:
