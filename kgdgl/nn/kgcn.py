@@ -57,10 +57,10 @@ class KGCNConv(UserConv):
     ) -> Tensor:
         return self._joined(own, level_sums(fields, hop, table, rows, scores))
 
-    def _mixing(self, fields: Fields, hop: int, rows: Tensor, sources: int, weights: Tensor) -> Mixing:
+    def mixing(self, fields: Fields, hop: int, rows: Tensor, sources: int, weights: Tensor) -> Mixing:
         return Mixing(softmax=True)
 
-    def _halves(self, own: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
+    def halves(self, own: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
         if self.aggregator == "concat":
             return own.chunk(2, dim=1)[0], table.chunk(2, dim=1)[1]
         return torch.zeros_like(own) if self.aggregator == "neighbor" else own, table

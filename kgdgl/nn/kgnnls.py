@@ -48,7 +48,7 @@ class KGNNLSConv(UserConv):
         factors = below.view(rows.shape) * (above * fields.edge_shares(hop))
         return torch.addcmul(level_sums(fields, hop, table, rows, scores, factors), own, above.square())
 
-    def _mixing(self, fields: Fields, hop: int, rows: Tensor, sources: int, weights: Tensor) -> Mixing:
+    def mixing(self, fields: Fields, hop: int, rows: Tensor, sources: int, weights: Tensor) -> Mixing:
         # Padding lands in a spare last place.
         below = fields.nodes[hop + 1].flatten()
         ids = below.new_full((sources + 1,), -1).index_put_((rows.flatten(),), below)[:-1]

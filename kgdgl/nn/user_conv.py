@@ -12,9 +12,7 @@ from kgdgl.graph import Features, Graph, GraphIndex, index_of, join_features, sp
 from kgdgl.graph.features import parts_of
 from kgdgl.nn.relation_scores import check_scores, edge_scores
 from kgdgl.ops.activation import activated
-from kgdgl.ops.products import product
-from kgdgl.ops.shared_attention import shared_attention
-from kgdgl.ops.shared_layer import Mixing, shared_layer
+from kgdgl.ops.shared_layer import Mixing
 from kgdgl.sampling.fields import Fields
 
 #: One tensor for each level of some trees, from the roots down.
@@ -67,68 +65,8 @@ class UserConv(nn.Module, ABC):
 
     def joined(self, fields: Fields, roots: Tensor, nodes: Tensor | Levels, scores: Tensor) -> Tensor:
         """What `linear` would take at the roots. If `nodes` is a table, `roots` are their rows of it."""
-        step = (roots, nodes, fields.rows[1]) if isinstance(nodes, Tensor) else _steps(fields, nodes)[0]
+        step = (roots, nodes, fields.rows[1]) if isinstance(nodes, Tensor) else level_inputs(fields, nodes)[0]
         return self._on_level(fields, 0, *step, scores)
-
-    def pulled_back(self, queries: Tensor) -> Tensor:
-        """For a linear layer: queries on its input that do the work of these on its output.
-
-        [n, out_dim] gives [n, in_dim], or [2n, in_dim] where a node and its neighbours have a matrix each.
-        """
-        return torch.cat((queries @ self.linear.weight).split(self.in_dim, dim=1))
-
-    def shared(self, fields: Fields, values: Tensor | Levels, weights: Tensor) -> Levels:
-        """The linear layer on trees that all users share, after the product with the `pulled_back` queries.
-
-        values: a table [N, queries], or the last layer's result; weights: exp of the scores, [R, users].
-        Returns a list of [B · K^h, queries], with as many queries as were pulled back.
-        """
-        levels = []
-        for hop, (own, table, rows) in enumerate(_steps(fields, values)):
-            own, table = self._halves(own, table)
-            repeated = (
-                weights
-                if table.shape[1] == weights.shape[1]
-                else weights.repeat(1, table.shape[1] // weights.shape[1])
-            )
-            mixing, relations = self._mixing(fields, hop, rows, len(table), weights), fields.relations[hop]
-            sums = shared_attention(
-                _times(table, mixing.sources),
-                rows,
-                relations.reshape(rows.shape),
-                repeated,
-                softmax=mixing.softmax,
-            )
-            sums = _times(sums, mixing.sums)
-            levels.append(sums + own if mixing.own is None else torch.addcmul(sums, own, mixing.own))
-        return levels
-
-    def projected(self, table: Tensor) -> tuple[Tensor, Tensor]:
-        """What each row of a table [N, in_dim] adds to `linear`'s result as a node, and as a neighbour."""
-        weight = torch.cat(self.linear.weight.split(self.in_dim, dim=1))
-        return self._halves(values := product(table, weight.T), values)
-
-    def first_shared(
-        self,
-        fields: Fields,
-        hop: int,
-        projected: tuple[Tensor, Tensor],
-        weights: Tensor,
-        queries: Tensor | None,
-    ) -> Tensor:
-        """As the first of the papers' layers, on a level of trees that all users share, without gradients.
-
-        weights: exp of the scores, [R, users]. Returns [users, B · K^hop, out_dim], after ReLU; or, given
-        `queries` [out_dim, users], their products with the result after tanh, [B · K^hop, users].
-        """
-        (own, table), rows = projected, fields.rows[hop + 1].reshape(-1, fields.k)
-        bias = table.new_zeros(table.shape[1]) if self.linear.bias is None else self.linear.bias
-        own = own.index_select(0, fields.rows[hop].flatten().clamp(min=0))
-        slots, mixing = (
-            (rows, fields.relations[hop].reshape(rows.shape)),
-            self._mixing(fields, hop, rows, len(table), weights),
-        )
-        return shared_layer(own, table, bias, slots, weights, mixing, queries)
 
     @abstractmethod
     def _on_graph(self, index: GraphIndex, features: Tensor, logits: Tensor, weights: Tensor) -> Tensor:
@@ -141,10 +79,10 @@ class UserConv(nn.Module, ABC):
         """The same for a level. own: its features; rows: [nodes, K], its children's rows in `table`."""
 
     @abstractmethod
-    def _mixing(self, fields: Fields, hop: int, rows: Tensor, sources: int, weights: Tensor) -> Mixing:
+    def mixing(self, fields: Fields, hop: int, rows: Tensor, sources: int, weights: Tensor) -> Mixing:
         """The same as factors, for a level that all users share. Its children are `rows` of `sources`."""
 
-    def _halves(self, own: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
+    def halves(self, own: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
         """What counts of a level's own products with `linear`'s matrices, and of its children's."""
         return own, table
 
@@ -158,7 +96,7 @@ class UserConv(nn.Module, ABC):
             expected = [(*level.shape, self.in_dim) for level in fields.nodes[: len(nodes)]]
             if [level.shape for level in nodes] != expected:
                 raise InputError(f"The levels of these trees must have the shapes {expected}.")
-        steps = _steps(fields, nodes)
+        steps = level_inputs(fields, nodes)
         if not steps:
             raise InputError("The trees are not deep enough for this layer. Sample a hop for each layer.")
         return [
@@ -174,7 +112,7 @@ class UserConv(nn.Module, ABC):
             raise InputError(f"nodes must have the shape {[rows, self.in_dim]}, not {list(features.shape)}.")
 
 
-def _steps(fields: Fields, nodes: Tensor | Levels) -> list[tuple[Tensor, Tensor, Tensor]]:
+def level_inputs(fields: Fields, nodes: Tensor | Levels) -> list[tuple[Tensor, Tensor, Tensor]]:
     """For each level that has children: its own features, the children's table, and their rows there."""
     if isinstance(nodes, Tensor):
         return [
@@ -185,10 +123,6 @@ def _steps(fields: Fields, nodes: Tensor | Levels) -> list[tuple[Tensor, Tensor,
         (own.flatten(0, -2), table.flatten(0, -2), _numbered(level).view(-1, fields.k))
         for own, table, level in zip(nodes, nodes[1:], fields.nodes[1:], strict=False)
     ]
-
-
-def _times(values: Tensor, factors: Tensor | None) -> Tensor:
-    return values if factors is None else values * factors
 
 
 def _numbered(level: Tensor) -> Tensor:

@@ -17,6 +17,7 @@ from kgdgl.ops.lengths import squared_lengths
 from kgdgl.ops.products import product
 from kgdgl.ops.transposition import transposed
 from kgdgl.recommend.model.recommender import Inputs, Population, Recommender, run_products
+from kgdgl.recommend.model.shared_trees import linear_layer, pulled_back
 from kgdgl.recommend.options import RecommenderOptions
 from kgdgl.sampling.fields import Fields
 
@@ -96,14 +97,14 @@ class HistoryRecommender(Recommender):
         """The graph's term, [trees, users]. The layers are linear, so the queries can go in first."""
         queries = queries + self.taste
         for layer in reversed(self.layers):
-            queries = layer.pulled_back(queries)
+            queries = pulled_back(layer, queries)
         values = product(inputs.vectors, queries.T)
         if not self.layers:
             return values.index_select(0, fields.rows[0].flatten())
         weights = self.relations(users).exp().T.contiguous()
         levels: Tensor | list[Tensor] = values
         for layer in self.layers:
-            levels = layer.shared(fields, levels, weights)
+            levels = linear_layer(layer, fields, levels, weights)
         return levels[0]
 
     def _graph_share(self, likes: Tensor) -> Tensor:

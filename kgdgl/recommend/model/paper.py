@@ -7,6 +7,7 @@ from kgdgl.nn.table import Table
 from kgdgl.ops.lengths import squared_lengths
 from kgdgl.ops.transposition import transposed
 from kgdgl.recommend.model.recommender import Inputs, Population, Recommender, run_products
+from kgdgl.recommend.model.shared_trees import FirstLayer
 from kgdgl.recommend.options import RecommenderOptions
 from kgdgl.sampling.fields import Fields
 
@@ -32,12 +33,11 @@ class PaperRecommender(Recommender):
 
     @torch.no_grad()
     def shared(self, users: Tensor, fields: Fields, inputs: Inputs) -> Tensor:
-        """The first layer's matrix multiplies the table once, for all users."""
         if not self.layers:
             return users @ self.encoded(users, fields, inputs.vectors).T
-        projected, scores = self.layers[0].projected(inputs.vectors), self.relations(users)
+        layer, scores = FirstLayer(self.layers[0], inputs.vectors), self.relations(users)
         if len(self.layers) == 1:
-            return transposed(self.layers[0].first_shared(fields, 0, projected, scores.exp().T, users.T))
+            return transposed(layer(fields, 0, scores.exp().T, users.T))
         out = users.new_empty(len(users), len(fields.nodes[0]))
         widest = fields.k ** (len(self.layers) - 1) * users.shape[1]
         count = max(1, _TILE_VALUES // (_TILE_USERS * widest))
@@ -46,16 +46,14 @@ class PaperRecommender(Recommender):
             for tile in zip(
                 *(part.split(_TILE_USERS) for part in (users, scores, out[:, trees])), strict=True
             ):
-                tile[2].copy_(self._deep(fields.of(trees), projected, *tile[:2]))
+                tile[2].copy_(self._deep(fields.of(trees), layer, *tile[:2]))
         return out
 
-    def _deep(
-        self, fields: Fields, projected: tuple[Tensor, Tensor], users: Tensor, scores: Tensor
-    ) -> Tensor:
+    def _deep(self, fields: Fields, first: FirstLayer, users: Tensor, scores: Tensor) -> Tensor:
         """After the first layer, each user has a copy of the trees."""
-        (first, *later), weights = self.layers, scores.exp().T
+        (_, *later), weights = self.layers, scores.exp().T
         levels = [
-            first.first_shared(fields, hop, projected, weights, None).view(-1, fields.k**hop, users.shape[1])
+            first(fields, hop, weights).view(-1, fields.k**hop, users.shape[1])
             for hop in range(len(self.layers))
         ]
         copies = fields.pruned().of(
