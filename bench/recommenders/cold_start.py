@@ -33,7 +33,10 @@ def recall(ranked: pd.DataFrame, wanted: pd.DataFrame) -> float:
 
 def run(job: tuple[str, str, int]) -> dict[str, float]:
     data, name, seed = job
-    random, likes = np.random.default_rng(seed), table("interactions")[["user", "item"]]
+    random, likes = (
+        np.random.default_rng(seed),
+        table("interactions")[["user", "item"]],
+    )  # every rating is a like
     films = random.choice(np.intersect1d(table("links")["item"], likes["item"]), FILMS, replace=False)
     cold = likes["item"].isin(films)
     new = likes["user"].isin(random.choice(np.unique(likes["user"]), USERS, replace=False))

@@ -1,10 +1,10 @@
 """Fitting a recommender: its defaults, its need of memory, its training and its figures."""
 
 import logging
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import torch
-from torch import nn
 
 from kgdgl.answers.calibration import Calibration
 from kgdgl.data.splits import reported
@@ -13,7 +13,7 @@ from kgdgl.fitting.warm_start import copy_weights, unseen
 from kgdgl.recommend.data.dataset import RecommendationData
 from kgdgl.recommend.data.record import Record
 from kgdgl.recommend.metrics.measures import calibrated, measured
-from kgdgl.recommend.model.fixed_fields import new_module
+from kgdgl.recommend.model.fixed_fields import FixedFields, new_module
 from kgdgl.recommend.model.history import HistoryRecommender
 from kgdgl.recommend.model.item_scorer import ItemScorer
 from kgdgl.recommend.model.recommender import Recommender
@@ -30,46 +30,53 @@ from kgdgl.training.trials import Trials
 log = logging.getLogger("kgdgl")
 
 type _Trainer = Trainer[RecommenderOptions, ItemPredictor]
-_TRIAL_SHARE = 0.4  # of a time budget
 
 
-def train(
-    data: RecommendationData, options: RecommenderOptions, trainer: _Trainer
-) -> Trained[RecommenderOptions, ItemPredictor]:
+class _Settled(NamedTuple):
+    """What validation decides besides the weights. tuned: τ and c by their options' names."""
+
+    tuned: dict[str, float]
+    calibration: tuple[float, float]
+    unused_offset: float
+
+    @classmethod
+    def of(cls, module: Recommender, calibration: Calibration) -> Self:
+        return cls(module.tuned_options(), calibration, float(getattr(module, "unused_offset", 0)))
+
+
+def train(data: RecommendationData, options: RecommenderOptions, trainer: _Trainer) -> Trained:
     """What validation would settle comes, where there is none, from the earlier model or from a trial."""
-    earlier, learnt, asked = trainer.earlier and trainer.earlier.predictor, None, options
+    asked, earlier, learnt = options, trainer.earlier.predictor if trainer.earlier else None, None
     if trainer.earlier and earlier:
         names = [(earlier.record.users, data.users), (earlier.record.items, data.items)]
         data, learnt = unseen(data, earlier.record.likes.pairs(), trainer.earlier.record.learnt, names)
     record = Record.of(data, earlier.record if earlier else None)
     options = trainer.scheduled(_filled(options.filled(min_rating=data.summary.get("min_rating")), record))
     check_memory(_memory_needs(options, record), trainer.run.device)
-    settled = _settled(earlier.module, earlier.calibration) if earlier else _tried(data.trial, asked, trainer)
-    start = options.filled(**settled["tuned"]) if settled and not record.valid else options
-    objective = _objective(record, start, trainer)
-    history, module = trainer.train(objective, trainer.plan(options)), objective.module
-    fields, exam, options = objective.problem.fields, objective.problem.exam, options.filled(**_tuned(module))
+    settled = _tried(data.trial, asked, trainer) if data.trial and data.trial.valid else None
+    if earlier and not record.valid:
+        settled = _Settled.of(earlier.module, earlier.calibration)
+    objective = _objective(record, options.filled(**settled.tuned) if settled else options, trainer)
+    history = trainer.train(objective, trainer.plan(options))
+    options = options.filled(**objective.module.tuned_options())
+    parts = objective.module, record, objective.problem.fields, options
+    return Trained(options, history, partial(_concluded, *parts, settled), learnt)
 
-    def concluded() -> tuple[ItemPredictor, dict[str, Any]]:
-        scorer, (split, held) = (
-            ItemScorer.of(module, fields, record.likes),
-            reported(record.valid, record.test),
-        )
-        calibration = calibrated(scorer, exam)
-        if settled and not record.valid:
-            calibration = Calibration(*settled["calibration"])
-            if isinstance(module, HistoryRecommender):
-                module.unused_offset.fill_(settled["unused_offset"])
-        if isinstance(module, HistoryRecommender):
-            log.info(
-                "The model has --temperature %s --graph-prior %s.", options.temperature, options.graph_prior
-            )
-        metrics, rows = (
-            measured(scorer, record, split, held, calibration, options) if held else ({"split": "none"}, [])
-        )
-        return ItemPredictor(module, record, fields, options, calibration, rows), metrics
 
-    return Trained(options, history, concluded, learnt)
+def _concluded(
+    module: Recommender,
+    record: Record,
+    fields: FixedFields,
+    options: RecommenderOptions,
+    settled: _Settled | None,
+) -> tuple[ItemPredictor, dict[str, Any]]:
+    scorer, (split, held) = ItemScorer.of(module, fields, record.likes), reported(record.valid, record.test)
+    calibration = Calibration(*settled.calibration) if settled else calibrated(scorer, record, options)
+    if isinstance(module, HistoryRecommender):
+        log.info("The model has --temperature %s --graph-prior %s.", options.temperature, options.graph_prior)
+        module.unused_offset += settled.unused_offset if settled else 0
+    metrics, rows = measured(scorer, record, split, held, calibration, options) if held else ({}, [])
+    return ItemPredictor(module, record, fields, options, calibration, rows), metrics or {"split": "none"}
 
 
 def new_objective(
@@ -94,36 +101,17 @@ def _row_names(record: Record) -> dict[str, Any]:
     return {"nodes.weight": record.nodes, "user_table.weight": record.users, **relations}
 
 
-def _tried(
-    data: RecommendationData | None, options: RecommenderOptions, trainer: _Trainer
-) -> dict[str, Any] | None:
-    """What the run with the default split settles."""
-    if data is None or not data.valid:
-        return None
+def _tried(data: RecommendationData, options: RecommenderOptions, trainer: _Trainer) -> _Settled:
     log.info("A trial on the default split comes first, to tune the model and its probabilities.")
     record = Record.of(data)
     objective = _objective(record, options := _filled(options, record), trainer)
 
     @torch.no_grad()
-    def settled(_: nn.Module) -> dict[str, Any]:
-        scorer = ItemScorer.of(objective.module, objective.problem.fields, record.likes)
-        return _settled(objective.module, calibrated(scorer, objective.problem.exam))
+    def settled(module: Any) -> _Settled:
+        scorer = ItemScorer.of(module, objective.problem.fields, record.likes)
+        return _Settled.of(module, calibrated(scorer, record, options))
 
-    trials = Trials(trainer.run, lambda *_: objective)
-    return dict(trials.measure(record, options, settled, share=_TRIAL_SHARE))
-
-
-def _settled(module: Recommender, calibration: Calibration) -> dict[str, Any]:
-    offset = float(getattr(module, "unused_offset", 0))
-    return {"tuned": _tuned(module), "calibration": list(calibration), "unused_offset": offset}
-
-
-def _tuned(module: Recommender) -> dict[str, float]:
-    values = module.tuned.exp() if isinstance(module, HistoryRecommender) else ()
-    return {
-        name: float(f"{value:.4g}")
-        for name, value in zip(("temperature", "graph_prior"), values, strict=False)
-    }
+    return _Settled(*Trials(trainer.run, lambda *_: objective).measure(record, options, settled, share=0.4))
 
 
 def _filled(options: RecommenderOptions, record: Record) -> RecommenderOptions:

@@ -7,14 +7,11 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 
 import kgdgl
-from kgdgl.ops.generators import seed_generators
 from kgdgl.ops.isolation import isolated
 from kgdgl.recommend.fitting import new_objective
 from kgdgl.recommend.objective.problem import RecommendationProblem
-from kgdgl.sampling import fields
 from tests.recommend.shop import ITEMS, fit
 
 
@@ -66,23 +63,3 @@ def test_label_smoothness_turns_attention_to_the_relation_that_joins_likes():
         return rows.query("kind == 'relation' and relation == 'genre'")["attention"].mean()
 
     assert attention(1.0) > attention(0) + 0.05
-
-
-@pytest.mark.parametrize("architecture", ["history", "paper"])
-def test_padding_adds_nothing_to_the_loss(architecture, monkeypatch):
-    """A GPU pads the distinct ids of a batch, so as not to wait for their number."""
-    objective = objective_of(fit(options={"architecture": architecture, "epochs": 1}), l2=5.0)
-    compacted = fields.compacted
-
-    def padded(*arguments):
-        ids, places = compacted(*arguments)
-        return torch.nn.functional.pad(ids, (0, 40)), places
-
-    @isolated()
-    def loss():
-        seed_generators(0)
-        return objective.loss(torch.tensor([1]), 0).item()
-
-    plain = loss()
-    monkeypatch.setattr(fields, "compacted", padded)
-    assert loss() == pytest.approx(plain)

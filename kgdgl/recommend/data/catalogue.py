@@ -149,7 +149,7 @@ def _flattened(column: Column, lists: pa.Array, treatment: str) -> _Values:
 
 def _is_numeric(column: Column) -> bool:
     given = len(_present(np.arange(len(column)), column.texts().combine_chunks(), "").rows)
-    return not _CODES & set(words(column.name)) and np.isfinite(numbers_of(column)).sum() > 0.9 * given
+    return not _CODES & set(words(column.name)) and int(np.isfinite(numbers_of(column)).sum()) > 0.9 * given
 
 
 def _plain(column: Column) -> _Values:

@@ -119,7 +119,7 @@ class RecommendationData:
             return data
         usual = Holdout.beside(None, test, None, options.seed, MAX_HELD_OUT)
         train, weights, held = likes.carved(usual, graph.items)
-        return replace(data, trial=replace(data, train=train, weights=weights, **held))
+        return replace(data, trial=replace(data, train=train, weights=weights, valid=held["valid"]))
 
     @functools.cached_property
     def fingerprint(self) -> str:

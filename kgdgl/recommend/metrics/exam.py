@@ -45,7 +45,7 @@ class Exam:
         likes, unknown = UserItems.of(_among(held.rows, candidates), count), held.unknown[:, 0]
         wanted = likes.lengths + torch.from_numpy(np.bincount(unknown[unknown >= 0], minlength=count))
         everyone = wanted.nonzero()[:, 0]
-        users = everyone[np.sort(random.permutation(len(everyone))[:limit])]
+        users = everyone[torch.from_numpy(np.sort(random.permutation(len(everyone))[:limit]))]
         likes, share = likes.rows(users), len(users) / max(len(everyone), 1) or 1.0
         pairs, met = likes.pairs(), _among(seen.rows(users).pairs(), candidates)
         both = UserItems.of(np.concatenate([met, pairs]), len(users))

@@ -37,8 +37,9 @@ def validation_exam(record: Record, options: RecommenderOptions) -> Exam:
     )
 
 
-def calibrated(scorer: ItemScorer, exam: Exam) -> Calibration:
-    """Level the module's unused items, then fit the probability."""
+def calibrated(scorer: ItemScorer, record: Record, options: RecommenderOptions) -> Calibration:
+    """Level the module's unused items, then fit the probability, on the validation likes."""
+    exam = validation_exam(record, options)
     if isinstance(scorer.module, HistoryRecommender) and len(exam.users):
         scorer.module.unused_offset += _unused_gap(scorer, exam)
     outcome = exam.taken(scorer, scorer.items.device)

@@ -1,10 +1,10 @@
 """The default recommender: users made from their likes, and linear layers.
 
-    score(u, i) = u · x_i / τ + g_i (u / τ + t) · layers_u(i) + a log(likes_i)
+    score(u, i) = u · x_i / τ + g_i (u / τ + t) · layers_u(i) + a log(popularity_i)
 
 u is the direction of the sum of the liked items' own unit vectors. g_i = c / (c + likes_i) is the graph's
 share in an item, and x_i is its own unit vector times 1 − g_i, so an item that nobody has liked is all
-graph. t is the taste that all users have in common.
+graph. t is the taste that all users have in common. likes_i counts those that trained the weights alone.
 """
 
 import math
@@ -39,9 +39,7 @@ class HistoryRecommender(Recommender):
         )
         dim, self.cold_share = self.nodes.weight.shape[1], options.cold_share
         self.taste = nn.Parameter(torch.zeros(dim))
-        self.popularity = nn.Parameter(
-            torch.tensor([0.5, 0.0])
-        )  # a, and what stands for its term without likes
+        self.popularity = nn.Parameter(torch.tensor([0.5, 0.0]))  # a, and its term for an unused item
         self.register_buffer("tuned", torch.tensor([_TEMPERATURE, _GRAPH_PRIOR]).log())
         self.register_buffer("unused_offset", torch.zeros(()))
         self.typical_likes = float(population.likes.sum() / (population.likes > 0).sum().clamp(min=1))
@@ -49,6 +47,10 @@ class HistoryRecommender(Recommender):
             layer.linear.weight.data.copy_(torch.eye(dim).repeat(1, layer.linear.in_features // dim))
         if self.projection is not None:
             nn.init.zeros_(self.projection.weight)
+
+    def tuned_options(self) -> dict[str, float]:
+        temperature, prior = (float(f"{value:.4g}") for value in self.tuned.exp())
+        return {"temperature": temperature, "graph_prior": prior}
 
     def queries(self, users: Tensor) -> Tensor:
         return users / self.tuned[0].exp()

@@ -26,7 +26,8 @@ class PaperRecommender(Recommender):
 
     def inputs(self, ids: Tensor, popularity: Tensor | None = None) -> Inputs:
         vectors = self.with_features(ids, self.nodes(ids))
-        return Inputs(vectors, *vectors.new_zeros(2, len(ids)), squared_lengths(vectors))
+        none = vectors.new_zeros(len(ids))
+        return Inputs(vectors, none, none, squared_lengths(vectors))
 
     def paired(self, users: Tensor, fields: Fields, inputs: Inputs) -> Tensor:
         return run_products(users, self.encoded(users, fields, inputs.vectors))

@@ -111,6 +111,10 @@ class Recommender(nn.Module, ABC):
             levels = layer(fields, levels, scores)
         return levels[0].squeeze(1)
 
+    def tuned_options(self) -> dict[str, float]:
+        """The values of the options that training tunes."""
+        return {}
+
     def queries(self, users: Tensor) -> Tensor:
         """What multiplies `item_vectors` in these users' scores."""
         return users
