@@ -1,8 +1,12 @@
 """The library leaves its host program alone, and the host's settings change none of its answers."""
 
+import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -38,7 +42,31 @@ def usual(fit):
 
 
 def weights(model):
-    return model.module.state_dict()
+    return model._trained().module.state_dict()  # `model.module` would make every later query start afresh
+
+
+def asked(model):
+    """The answers to each kind of query, as frames."""
+    frames = [answers(model), model.breakdown(), model.sample_answers()]
+    if model.kind == "compgcn":
+        fact = pd.DataFrame([["3", "r1", "7"]], columns=["head", "relation", "tail"])
+        frames += [model.score(fact), model.explain("3", "r1", "7"), model.similar("3")]
+    elif model.kind in ("kgcn", "kgnn-ls"):
+        like = pd.DataFrame({"user": ["u1"], "item": ["7"]})
+        frames += [model.score(like), model.explain("u1", "7"), model.similar("7")]
+    if model.kind != "graph-classifier":
+        frames += [pd.json_normalize(model.evaluate()), pd.DataFrame(model.embeddings()[1])]
+    return frames
+
+
+@pytest.mark.filterwarnings("error::DeprecationWarning", "error::FutureWarning")
+def test_the_hosts_settings_change_no_answer(fit, usual, host, tmp_path):
+    with host():
+        (model := fit()).save(tmp_path / "model")
+        found = asked(model) + asked(kgdgl.load(tmp_path / "model", device="cpu"))
+    torch.testing.assert_close(weights(model), weights(usual), rtol=0, atol=0)
+    for frame, expected in zip(found, 2 * asked(usual), strict=True):
+        pd.testing.assert_frame_equal(frame, expected, check_exact=True)
 
 
 def test_two_fits_at_once_repeat_while_the_host_draws(fit, usual):
@@ -60,6 +88,23 @@ def test_loading_and_asking_draw_none_of_the_hosts_numbers(usual, tmp_path):
     usual.save(tmp_path / "model")
     answers(kgdgl.load(tmp_path / "model", device="cpu"))
     assert torch.equal(torch.get_rng_state(), state)
+
+
+def test_a_fit_leaves_the_allocator_as_it_was(data):
+    """This host has glibc map each large array by itself, and so give it back at once."""
+    script = f"""
+import psutil, torch
+from pathlib import Path
+from tests.contract.every_model import fitted
+fitted("NodeClassifier", Path({str(data)!r}), {{"epochs": 1}})
+array = torch.ones(1 << 18)
+held = psutil.Process().memory_info().rss
+del array
+assert held - psutil.Process().memory_info().rss >= 1 << 19
+"""
+    subprocess.run(
+        [sys.executable, "-c", script], env=os.environ | {"MALLOC_MMAP_THRESHOLD_": "65536"}, check=True
+    )
 
 
 def test_a_runs_thread_count_is_its_own():
