@@ -17,6 +17,7 @@ _CLASSES = {
 }
 
 
+@isolated()
 def load(path: str | os.PathLike[str], device: str = "auto") -> Any:
     """The model saved in a folder, ready for queries. Its weights are mapped, not read."""
     saved = Saved(path)
@@ -24,5 +25,4 @@ def load(path: str | os.PathLike[str], device: str = "auto") -> Any:
     if not isinstance(kind, str) or kind not in _CLASSES:
         raise saved.damaged(f"{kind!r} is not a kind of model")
     front = getattr(kgdgl, _CLASSES[kind])
-    with isolated():
-        return front.of(front.job.read(saved, resolve_device(device)), str(device))
+    return front.of(front.job.read(saved, resolve_device(device)), str(device))

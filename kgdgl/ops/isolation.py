@@ -31,6 +31,9 @@ def isolated() -> Iterator[None]:
         for device in "cpu", "cuda":
             if torch.is_autocast_enabled(device):
                 stack.enter_context(torch.autocast(device, enabled=False))
+        # Inside a host's autocast block, our own would keep their casts of weights from step to step.
+        stack.callback(torch.set_autocast_cache_enabled, torch.is_autocast_cache_enabled())
+        torch.set_autocast_cache_enabled(False)
         if not torch.empty(0).is_cpu:
             stack.enter_context(torch.device("cpu"))
         if torch.empty(0).dtype is not torch.float32:

@@ -59,13 +59,22 @@ def asked(model):
     return frames
 
 
+def asked_fresh_and_loaded(model, folder):
+    model.save(folder)
+    return asked(model) + asked(kgdgl.load(folder, device="cpu"))
+
+
+@pytest.fixture(scope="module")
+def usual_answers(usual, tmp_path_factory):
+    return asked_fresh_and_loaded(usual, tmp_path_factory.mktemp("usual") / "model")
+
+
 @pytest.mark.filterwarnings("error::DeprecationWarning", "error::FutureWarning")
-def test_the_hosts_settings_change_no_answer(fit, usual, host, tmp_path):
+def test_the_hosts_settings_change_no_answer(fit, usual, usual_answers, host, tmp_path):
     with host():
-        (model := fit()).save(tmp_path / "model")
-        found = asked(model) + asked(kgdgl.load(tmp_path / "model", device="cpu"))
+        found = asked_fresh_and_loaded(model := fit(), tmp_path / "model")
     torch.testing.assert_close(weights(model), weights(usual), rtol=0, atol=0)
-    for frame, expected in zip(found, 2 * asked(usual), strict=True):
+    for frame, expected in zip(found, usual_answers, strict=True):
         pd.testing.assert_frame_equal(frame, expected, check_exact=True)
 
 
