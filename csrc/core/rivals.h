@@ -28,19 +28,23 @@ struct Rivals {
     return view.hides(node, place) ? -1 : view.graph.neighbor(place);
   }
 
-  // Fills a walk's two columns for one step, from those of the steps before. It tries twice not to turn back.
+  KG_HOST_DEVICE int64_t column_of(int64_t walk, int64_t step) const { return 1 + 2 * (step * walks + walk); }
+
+  // Fills a walk's column for one step, from those of the steps before. It tries twice not to turn back.
   KG_HOST_DEVICE void walk(const View& view, int64_t query, int64_t walk, int64_t step, int32_t* row) const {
     const Stream stream = stream_at(seed, query);
-    const int64_t column = 1 + 2 * (step * walks + walk);
+    const int64_t column = column_of(walk, step);
     const int32_t node = step ? row[column - 2 * walks] : view.subject;
     const int32_t last = step > 1 ? row[column - 4 * walks] : view.subject;
-    row[column] = row[column + 1] = -1;
-    if (node < 0) return;
-    int32_t next = follow(view, node, view.graph.row(node), stream, 2 * column);
-    if (next < 0 || next == last) next = follow(view, node, view.graph.row(node), stream, 2 * column + 1);
-    if (next < 0) return;
-    row[column] = next;
-    row[column + 1] = follow(view, next, view.graph.edges(next, queries.relations[query]), stream, 2 * column + 2);
+    const Span edges = node < 0 ? Span{0, 0} : view.graph.row(node);
+    const int32_t next = follow(view, node, edges, stream, 2 * column);
+    row[column] = next < 0 || next == last ? follow(view, node, edges, stream, 2 * column + 1) : next;
+  }
+
+  // Fills the column after a step's with one of its node's answers.
+  KG_HOST_DEVICE void borrow(const View& view, int64_t query, int64_t column, int32_t* row) const {
+    const Span edges = row[column] < 0 ? Span{0, 0} : view.graph.edges(row[column], queries.relations[query]);
+    row[column + 1] = follow(view, row[column], edges, stream_at(seed, query), 2 * column + 2);
   }
 
   // A column after the walks'.

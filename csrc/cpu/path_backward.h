@@ -143,7 +143,7 @@ class PathBackward : public PathForward {
   void through_messages(int layer) {
     Message *const first = layers[layer + 1].messages.data(), *end = first;
     for (const Message *at = first, *all = first + layers[layer + 1].sent; at < all; ++at) *end = *at, end += after_.has(at->to);
-    for (const Message* at = first; at < end; ++at) through_message(layer, at->from, at->relation, after_[at->to] * at->weight);
+    for (const Message* at = first; at < end; ++at) through_message(layer, at->from, at->relation, after_[at->to]);
   }
 
   void through_relations(int layer) {

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "cpu/path_fetch.h"
 #include "cpu/path_rows.h"
 
 namespace kgdgl {
@@ -48,7 +49,6 @@ class RelationRows {
 
 struct Message {
   int32_t from, to, relation;
-  float weight;
 };
 
 // A node that a layer updates: its row of the layer's sums and states, its slot in the layer before, and its degree.
@@ -84,7 +84,7 @@ class PathForward {
     relation = asked.queries.relations[number], last = int(weights.layers) - 1;
     for (int32_t slot = 1; slot < reached_; ++slot) slot_of_[nodes_[slot]] = 0;
     at_least(slot_of_, view.graph.num_nodes)[view.subject] = 1;
-    at_least(nodes_, 2)[1] = view.subject, at_least(degrees_, 2)[1] = view.graph.row(view.subject).degree;
+    at_least(nodes_, 2)[1] = view.subject, at_least(rows_, 2)[1] = view.graph.row(view.subject);
     reached_ = senders_ = 2;
     at_least(layers, last + 2);
     put(at_least(layers[0].states, 2)[0], Row{}), put(layers[0].states[1], row_at(weights.start(query)));
@@ -100,7 +100,9 @@ class PathForward {
     Row *sums = at_least(out.sums, size), *results = at_least(out.states, size);
     updates_.clear();
     for (int32_t row = 0; row < size; ++row) {
-      const int32_t node = candidates[row];
+      const int32_t node = candidates[row], later = std::max(0, candidates[std::min(row + 2 * kAhead, size - 1)]);
+      fetch_offsets(view.graph, later), __builtin_prefetch(slot_of_.data() + later);
+      fetch_edges(view.graph, std::max(0, candidates[std::min(row + kAhead, size - 1)]));
       put(results[row], Row{});
       if (node < 0) continue;
       const Arrivals arrivals = arrivals_at(node);
@@ -160,7 +162,7 @@ class PathForward {
 
   KG_HOST_DEVICE Update frontier_update(int layer, int32_t slot) const {
     const bool hides = slot == 1 || nodes_[slot] == view.other;
-    return {slot, slot < layers[layer].slots ? slot : 0, hides ? view.degree(nodes_[slot]) : degrees_[slot]};
+    return {slot, slot < layers[layer].slots ? slot : 0, hides ? view.degree(nodes_[slot]) : rows_[slot].degree};
   }
 
   KG_HOST_DEVICE Update candidate_update(int32_t row, int32_t node) const { return {row, slot_of_[node], view.degree(node)}; }
@@ -250,43 +252,52 @@ class PathForward {
     });
   }
 
-  // Lists a layer's messages, and gives slots to the nodes that they reach.
+  // Lists a layer's messages, each `to` a node.
   void send(int layer) {
     const PathLimits limits = problem->limits;
     const Adjacency graph = view.graph;
     if (limits.can_all_send(reached_ - 1)) senders_ = reached_;
+    const Span* rows = rows_.data();
     const int32_t senders = senders_, fan_out = limits.fan_out([&](int32_t k) {
       int64_t total = 0;
-      for (int32_t slot = 1; slot < senders_; ++slot) total += std::min(degrees_[slot], k);
+      for (int32_t slot = 1; slot < senders; ++slot) total += std::min(rows[slot].degree, k);
       return total;
     });
     Message *const first = at_least(layers[layer + 1].messages, limits.budget + 1), *next = first;
-    int32_t *nodes = at_least(nodes_, reached_ + limits.budget + 2), *slot_of = slot_of_.data(), reached = reached_;
     for (int32_t from = 1; from < senders; ++from) {
-      const int32_t sender = nodes[from], partner = view.partner(sender);
-      const EvenSample sample(graph.row(sender), fan_out, limits.seed, sender, layer);
-      const float weight = 1;
+      fetch_row(graph, rows[std::min(from + kAhead, senders - 1)]);
+      const int32_t sender = nodes_[from], partner = view.partner(sender);
+      const EvenSample sample(rows[from], fan_out, limits.seed, sender, layer);
       for (int32_t draw = 0; draw < sample.size; ++draw) {
         const int32_t node = graph.neighbor(sample[draw]), kind = graph.relation(sample[draw]);
-        if (__builtin_expect(node == partner, 0) && view.loses(sender, kind)) continue;
-        const int32_t fresh = !slot_of[node], to = slot_of[node] | (reached & -fresh);
-        slot_of[node] = to, nodes[reached] = node, reached += fresh;
-        *next++ = {from, to, kind, weight};
+        if (__builtin_expect(node != partner, 1) || !view.loses(sender, kind)) *next++ = {from, node, kind};
       }
     }
-    int32_t* degrees = at_least(degrees_, reached);
-    for (int32_t slot = reached_; slot < reached; ++slot) degrees[slot] = graph.row(nodes[slot]).degree;
-    layers[layer + 1].slots = reached_ = reached, layers[layer + 1].sent = int32_t(next - first);
+    layers[layer + 1].sent = int32_t(next - first);
+  }
+
+  // Turns the nodes that the messages reach into slots.
+  void receive(Layer& out) {
+    int32_t *nodes = at_least(nodes_, reached_ + out.sent + 1), *slot_of = slot_of_.data(), reached = reached_;
+    for (Message *at = out.messages.data(), *end = at + out.sent; at < end; ++at) {
+      __builtin_prefetch(slot_of + std::min(at + 4 * kAhead, end - 1)->to);
+      const int32_t node = at->to, fresh = !slot_of[node];
+      at->to = slot_of[node] |= reached & -fresh;
+      nodes[reached] = node, reached += fresh;
+    }
+    Span* rows = at_least(rows_, reached);
+    for (int32_t slot = reached_; slot < reached; ++slot) rows[slot] = view.graph.row(nodes[slot]);
+    out.slots = reached_ = reached;
   }
 
   void push(int layer) {
-    send(layer);
     Layer& out = layers[layer + 1];
+    send(layer), receive(out);
     const Row* states = layers[layer].states.data();
     Row* sums = at_least(out.sums, out.slots);
     std::fill_n(sums, out.slots, Row{});
     for (const Message *at = out.messages.data(), *end = at + out.sent; at < end; ++at)
-      sums[at->to] += states[at->from] * at->weight * relation_row(layer, at->relation);
+      sums[at->to] += states[at->from] * relation_row(layer, at->relation);
     put(at_least(out.states, out.slots)[0], Row{});
     update(layer, out.slots - 1, [&](int32_t i) { return frontier_update(layer, i + 1); });
   }
@@ -310,7 +321,8 @@ class PathForward {
 
   // The one array with a place for each node. Only the places of the last frontier are cleared.
   std::vector<int32_t> slot_of_;
-  std::vector<int32_t> nodes_, degrees_;  // by slot
+  std::vector<int32_t> nodes_;  // by slot, like the next
+  std::vector<Span> rows_;
   std::vector<Arrival> arrivals_;
   std::vector<Update> updates_;
   int32_t reached_ = 0, senders_ = 0;

@@ -3,6 +3,7 @@
 // Both are [queries, columns]. A repeat or a known answer becomes -1. Threads take runs of queries.
 #include "core/rivals.h"
 #include "cpu/parallel.h"
+#include "cpu/path_fetch.h"
 
 namespace kgdgl {
 namespace {
@@ -36,9 +37,13 @@ void path_rivals(const Context& context, KG_PATH_QUERY_PARAMETERS, const int64_t
       const View view = rivals.queries.view(query);
       int32_t* row = candidates + query * rivals.columns();
       row[0] = others[query];
-      for (int64_t step = 0; step < steps; ++step)
+      for (int64_t step = 0; step < steps; ++step) {
         for (int64_t walk = 0; walk < walks; ++walk) rivals.walk(view, query, walk, step, row);
+        for (int64_t walk = 0; walk < walks; ++walk) fetch_edges(view.graph, std::max(0, row[rivals.column_of(walk, step)]));
+      }
       for (int64_t column = rivals.walked(); column < rivals.columns(); ++column) row[column] = rivals.drawn(query, column);
+      for (int64_t column = rivals.walked(); column < rivals.columns(); ++column) fetch_edges(view.graph, std::max(0, row[column]));
+      for (int64_t column = 1; column < rivals.walked(); column += 2) rivals.borrow(view, query, column, row);
       settle(rivals, query, seen, row, corrections + query * rivals.columns());
     }
   });
