@@ -86,13 +86,15 @@ struct PathQueries {
 };
 
 // One cell of path_counts: how many edges of a relation the subject is seen to have, and whether one is hidden.
-// The query's own fact is hidden, or with `whole` every edge between its two ends.
-KG_HOST_DEVICE void count_run(const PathQueries& queries, const uint8_t* whole, int64_t query, int64_t run, float* counts,
-                              uint8_t* hidden) {
+// The query's own fact is hidden, and its edge of the relation `mirrors[query]`, or with `whole` its whole pair.
+KG_HOST_DEVICE void count_run(const PathQueries& queries, const uint8_t* whole, const int32_t* mirrors, int64_t query,
+                              int64_t run, float* counts, uint8_t* hidden) {
   const Adjacency& graph = queries.graph;
-  const int32_t relation = graph.run_relation(run), asked = queries.relations[query], other = queries.others[query];
-  const bool own = relation == asked || (other == queries.subjects[query] && relation == graph.inverse(asked));
-  const bool lost = (own || whole[query]) && graph.leads_to(graph.run(run), other);
+  const int32_t relation = graph.run_relation(run), other = queries.others[query];
+  const int32_t turned = other == queries.subjects[query] ? graph.inverse(relation) : relation;  // a loop goes both ways
+  const int32_t asked = queries.relations[query], mirror = mirrors[query];
+  const bool named = relation == asked || turned == asked || relation == mirror || turned == mirror;
+  const bool lost = (named || whole[query]) && graph.leads_to(graph.run(run), other);
   counts[query * graph.num_relations + relation] = float(graph.run(run).degree - lost);
   hidden[query * graph.num_relations + relation] = lost;
 }

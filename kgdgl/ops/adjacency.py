@@ -51,6 +51,14 @@ class PathQueries(NamedTuple):
     others: Tensor | None = None
     hidden: Tensor | None = None
 
+    @classmethod
+    def of(cls, tensors: list[Tensor]) -> "PathQueries":
+        return cls(Adjacency(*tensors[:4]), *tensors[4:])
+
+    def tensors(self) -> list[Tensor]:
+        """The form that an operator takes, and `of` undoes."""
+        return [*self.graph, *(part for part in self[1:] if part is not None)]
+
     def arguments(self, num_relations: int) -> tuple[Tensor | int | None, ...]:
         """What every path kernel takes first. `num_relations` is 2R."""
         return *self.graph, self.graph.num_nodes, num_relations, *self[1:], len(self.subjects)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from kgdgl.ops.adjacency import Adjacency, PathQueries, edges_of
+from kgdgl.ops.adjacency import PathQueries, edges_of
 from kgdgl.ops.backends import kernel_for
 from kgdgl.ops.checks import require
 from kgdgl.ops.draws import random_bits, streams
@@ -38,7 +38,7 @@ def path_rivals(queries: PathQueries, answers: Answers, draws: Draws, seed: int)
     Both are [queries, columns]. Repeats and the query's known answers are -1.
     """
     assert queries.others is not None and queries.hidden is not None
-    return _path_rivals(*answers, [*queries.graph, *queries[1:]], list(draws), seed)  # type: ignore[list-item]
+    return _path_rivals(*answers, queries.tensors(), list(draws), seed)
 
 
 def _empty(
@@ -54,7 +54,7 @@ def _empty(
 def _path_rivals(
     offsets: Tensor, ids: Tensor, asked: list[Tensor], sizes: list[int], seed: int
 ) -> tuple[Tensor, Tensor]:
-    out, queries = _empty(offsets, ids, asked, sizes, seed), PathQueries(Adjacency(*asked[:4]), *asked[4:])
+    out, queries = _empty(offsets, ids, asked, sizes, seed), PathQueries.of(asked)
     kernel = kernel_for("path_rivals", ids)
     if kernel is None:
         return _Reference(queries, Answers(offsets, ids), Draws(*sizes), seed).rivals()

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from kgdgl.ops.adjacency import Adjacency, PathQueries
+from kgdgl.ops.adjacency import PathQueries
 from kgdgl.ops.backends import cuda_serves, kernel_for
 from kgdgl.ops.checks import require
 from kgdgl.ops.draws import random_bits, streams
@@ -77,12 +77,12 @@ class _Loss(torch.autograd.Function):
 
 
 def _flat(queries: PathQueries, candidates: Tensor, limits: PathLimits) -> tuple[Any, ...]:
-    return candidates, [*queries.graph, *(part for part in queries[1:] if part is not None)], list(limits)
+    return candidates, queries.tensors(), list(limits)
 
 
 def _arguments(weights: PathWeights, candidates: Tensor, asked: list[Tensor], limits: list[int]) -> list[Any]:
     """What both kernels take first."""
-    queries = PathQueries(Adjacency(*asked[:4]), *asked[4:])
+    queries = PathQueries.of(asked)
     size, (relations, layers, rank, width), head = (
         len(queries.subjects),
         weights.basis.shape,

@@ -25,9 +25,9 @@ _VALID_FACTS = 1500
 class PathObjective(Objective):
     """An example is a fact of `train`, asked in one direction. It is hidden from the graph, inverse and all.
 
-    With probability `pair_share`, so is every other edge between its two ends. Otherwise facts that mirror it
-    stay, as they would for a fact held out at random. With `targets`, half of the examples give way to facts
-    of those relations, and validation is of them alone.
+    With probability `pair_share`, so is every other edge between its two ends. `mirrors` [R] gives for each
+    relation r the r' for which (t, r', h) is always hidden with (h, r, t), or -1. With `targets`, half of the
+    examples give way to facts of those relations, and validation is of them alone.
     """
 
     module: PathModel
@@ -41,6 +41,7 @@ class PathObjective(Objective):
         *,
         pair_share: float,
         targets: Tensor | None = None,
+        mirrors: Tensor | None = None,
         lr: float,
     ) -> None:
         self.module, self.graph, self.train, self.pair_share, self.lr = model, graph, train, pair_share, lr
@@ -48,6 +49,11 @@ class PathObjective(Objective):
         if targets is not None:
             self.wanted, valid = (part[torch.isin(part[:, 1], targets.to(part))] for part in (train, valid))
         self.valid = valid[:: 1 + len(valid) // _VALID_FACTS].to(train.device)
+        self.mirrors = None
+        if mirrors is not None:  # as the subject's own edge, by the relation asked
+            self.mirrors = torch.cat([torch.where(mirrors < 0, -1, mirrors + len(mirrors)), mirrors]).to(
+                train.device
+            )
         self.validation_cost = 2 * len(self.valid) / max(1, self.examples)
         neighbors, relations = graph.adjacency.pairs.unbind(1)
         by_relation = grouped(relations, neighbors, neighbors, 2 * graph.num_relations)
@@ -90,5 +96,6 @@ class PathObjective(Objective):
         count = self.graph.num_relations
         subjects, relations, answers = torch.where(backwards[:, None], facts.flip(1), facts).unbind(1)
         queries = self.graph.asked(Queries(subjects, relations + count * backwards))
-        queries, counts = hiding(queries, answers, whole_pairs, 2 * count)
+        mirrors = None if self.mirrors is None else self.mirrors[queries.relations]
+        queries, counts = hiding(queries, answers, whole_pairs, 2 * count, mirrors)
         return queries, self.module(queries.relations, counts)

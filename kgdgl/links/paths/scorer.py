@@ -21,6 +21,7 @@ class PathScorer:
 
     model: PathModel
     graph: PathGraph
+    chunkable = False  # each chunk of candidates would spread the query anew
 
     def scores(self, queries: Queries, candidates: Tensor) -> Tensor:
         """Each query's scores for the same `candidates` [C], as float32 [queries, C]."""

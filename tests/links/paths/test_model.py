@@ -126,6 +126,17 @@ def test_pairs_are_hidden_as_often_as_makes_training_resemble_the_held_out_facts
         assert pair_share(graph, torch.tensor([linked] * count + [unlinked] * (4 - count))) == share
 
 
+@pytest.mark.parametrize(("pair_share", "mirrors", "left"), [(0, None, 2), (0, [1, 0, -1], 1), (1, None, 0)])
+def test_a_fact_is_hidden_alone_or_with_its_mirror_or_with_its_pair(pair_share, mirrors, left):
+    triples, model, seen = torch.tensor([[0, 0, 1], [1, 1, 0], [0, 2, 1]]), PathModel(3, 2), []
+    model.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[1].sum(1).tolist()))
+    hidden = {"pair_share": pair_share, "mirrors": mirrors and torch.tensor(mirrors)}
+    PathObjective(model, PathGraph.of(triples, 2, 3), triples, triples[:0], lr=1, **hidden).loss(
+        torch.arange(4), 0
+    )
+    assert seen == [[left] * 4]
+
+
 def test_sparser_graphs_get_more_layers_and_larger_ones_bounded_work():
     assert path_settings(40_000, 11, 90_000).layers > path_settings(15_000, 200, 270_000).layers
     large, larger = (path_settings(triples // 6, 500, triples) for triples in (10**7, 10**8))
