@@ -55,9 +55,15 @@ class Keyed:
         rows[ids[given]] = given
         return titles.take(pa.array(rows, mask=rows < 0))
 
-    def vectors(self, ids: np.ndarray, count: int) -> np.ndarray:
-        """float32 [count, F], NaN for an id that has no row."""
+    def featured(self, kg: KnowledgeGraph, ids: np.ndarray, count: int) -> tuple[KnowledgeGraph, np.ndarray]:
+        """`kg` with its feature columns' names, and float32 [count, F], NaN for an id without a row."""
         columns = [column for column in self.table.others if not _is_text(column)]
+        columns = _in_order(columns, kg.entities.feature_columns if self.table.named else ())
+        names = tuple(column.name for column in columns if self.table.named)
+        entities = dataclasses.replace(kg.entities, feature_columns=names)
+        return dataclasses.replace(kg, entities=entities), self._vectors(columns, ids, count)
+
+    def _vectors(self, columns: list[Column], ids: np.ndarray, count: int) -> np.ndarray:
         if not columns:
             raise InputError(
                 f"{self.table.origin} has names but no numbers. Add a column for each dimension."
@@ -100,17 +106,25 @@ def with_titles(kg: KnowledgeGraph, source: "Source | None", columns: Columns) -
     )
 
 
-def entity_features(
-    source: "Source | None", entities: Vocabulary, columns: Columns, without: str | None = None
-) -> np.ndarray | None:
+def with_features(
+    kg: KnowledgeGraph, source: "Source | None", columns: Columns, without: str | None = None
+) -> tuple[KnowledgeGraph, np.ndarray | None]:
     """without: the name of the column of labels, which one table may hold beside the features."""
-    if source is None:
-        return None
-    table = read_features(source, entities, columns)
+    if (source := kg.features_or(source)) is None:
+        return kg, None
+    table = read_features(source, kg.entities, columns)
     if table.table.named and any(column.name == without for column in table.table.others):
         logger.warning("The column %s holds the labels, so it is no feature.", without)
         table.table.others = [column for column in table.table.others if column.name != without]
-    return table.vectors(table.matched(entities), len(entities))
+    return table.featured(kg, table.matched(kg.entities), len(kg.entities))
+
+
+def _in_order(columns: list[Column], earlier: tuple[str, ...]) -> list[Column]:
+    """A column with one of the `earlier` names takes that one's place, and the others fill the gaps."""
+    places = {name: place for place, name in enumerate(earlier[: len(columns)])}
+    kept = {places[column.name]: column for column in columns if column.name in places}
+    others = (column for column in columns if kept.get(places.get(column.name, -1)) is not column)
+    return [kept[place] if place in kept else next(others) for place in range(len(columns))]
 
 
 def _is_text(column: Column) -> bool:

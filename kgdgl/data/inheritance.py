@@ -22,7 +22,8 @@ def described_like(kg: KnowledgeGraph, entities: Vocabulary, relations: Vocabula
 
 
 def titled_like(names: Vocabulary, earlier: Vocabulary) -> Vocabulary:
-    """`names` with the earlier title of each that has none."""
+    """`names` with the earlier title of each that has none, and the earlier order of feature columns."""
+    names = dataclasses.replace(names, feature_columns=earlier.feature_columns)
     if earlier.titles is None:
         return names
     rows = earlier.positions_of(names)
@@ -55,4 +56,6 @@ def _typed_like(kg: KnowledgeGraph, entities: Vocabulary, relations: Vocabulary)
     names, ids = typed(kg.entities, types, ids, type_ids[codes])
     heads, tails = ids[: ends.size].reshape(-1, 2).T
     facts = Facts(names, kg.relations, heads, kg.triples[:, 1], tails)
-    return dataclasses.replace(KnowledgeGraph.from_facts(facts, kg.origin), duplicates=kg.duplicates, origin=kg.origin)
+    return dataclasses.replace(
+        KnowledgeGraph.from_facts(facts, kg.origin), duplicates=kg.duplicates, origin=kg.origin
+    )

@@ -37,6 +37,7 @@ class Vocabulary:
 
     types: the sorted type names; type_ids: [N], ascending; titles: [N], null where there is none.
     signatures: for relations between typed entities, [N, 2]: the type of head and tail, -1 if several.
+    feature_columns: the names of the columns that gave the entities their features, in order.
     """
 
     names: pa.Array
@@ -45,6 +46,7 @@ class Vocabulary:
     titles: pa.Array | None = None
     signatures: np.ndarray | None = None
     sorted_ids: np.ndarray | None = None
+    feature_columns: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, names: Iterable[Any]) -> Self:
@@ -167,7 +169,8 @@ class Vocabulary:
         if self.signatures is not None:
             columns |= {"head_type": self.signatures[:, 0], "tail_type": self.signatures[:, 1]}
         present = {name: values for name, values in columns.items() if values is not None}
-        return pa.table(present, metadata={"types": json.dumps(self.types)})
+        metadata = {"types": json.dumps(self.types), "feature_columns": json.dumps(self.feature_columns)}
+        return pa.table(present, metadata=metadata)
 
     @classmethod
     def from_table(cls, table: pa.Table) -> Self:
@@ -179,7 +182,8 @@ class Vocabulary:
             types = tuple(json.loads(table.schema.metadata[b"types"]))
             found = cls(held["name"], types, ids.get("type"), held.get("title"), signatures, ids["sorted_id"])
             if found._is_sound():
-                return found
+                columns = json.loads(table.schema.metadata.get(b"feature_columns", "[]"))
+                return dataclasses.replace(found, feature_columns=tuple(map(str, columns)))
         except (KeyError, TypeError, ValueError):
             pass
         raise InputError("A table of names is damaged. Restore the saved model, or train it again.")

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from kgdgl.data.attributes import entity_features, with_titles
+from kgdgl.data.attributes import with_features, with_titles
 from kgdgl.data.dgl_fields import is_dgl
 from kgdgl.data.facts import Facts, read_facts, triple_files
 from kgdgl.data.inheritance import described_like
@@ -78,7 +78,7 @@ class LinkData:
         if repeated := int(among(held["test"].rows, held["valid"].rows).sum()):
             summary["test_also_in_valid"] = repeated
         kg = dataclasses.replace(whole, triples=train)
-        vectors = entity_features(kg.features_or(features), kg.entities, options.columns)
+        kg, vectors = with_features(kg, features, options.columns)
         known = _known(whole, [facts.part.rows for facts in given.values()])
         return cls(kg, held["valid"], held["test"], known, withheld, vectors, announced(summary))
 

@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 import torch
 
-from kgdgl.data.attributes import entity_features
+from kgdgl.data.attributes import with_features
+from kgdgl.data.knowledge_graph import KnowledgeGraph
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.nn.feature_input import unit_rows
 
@@ -17,7 +18,8 @@ every_column = pytest.mark.parametrize("column", COLUMNS.values(), ids=COLUMNS)
 
 
 def read(column):
-    return entity_features(pd.DataFrame({"entity": ROWS, "x": column}), Vocabulary.of(ROWS), ())
+    kg = KnowledgeGraph(Vocabulary.of(ROWS), Vocabulary.of(["r"]), np.zeros((1, 3), np.int32))
+    return with_features(kg, pd.DataFrame({"entity": ROWS, "x": column}), ())[1]
 
 
 def scaled(column):

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from kgdgl import InputError, Interactions, KnowledgeGraph
-from kgdgl.data.attributes import entity_features
+from kgdgl.data.attributes import read_features, with_features
 from kgdgl.data.vocabulary import Vocabulary
 
 
@@ -67,10 +67,11 @@ def test_the_index_of_a_frame_of_features_holds_their_names(tmp_path, stored, in
     source = pd.DataFrame([[0.5, 1], [2.5, 3]], index, columns)
     if stored:
         source.to_parquet(source := tmp_path / "a.parquet")
-    assert entity_features(source, Vocabulary.of(index[::-1]), ()).tolist() == [[2.5, 3], [0.5, 1]]
+    kg = KnowledgeGraph(Vocabulary.of(index[::-1]), Vocabulary.of("r"), np.zeros((1, 3), np.int32))
+    assert with_features(kg, source, ())[1].tolist() == [[2.5, 3], [0.5, 1]]
 
 
 def test_arrays_of_different_lengths_are_refused_with_their_file(tmp_path):
     np.savez(tmp_path / "a.npz", names=["a", "b"], vectors=np.eye(3))
     with pytest.raises(InputError, match=r"a\.npz is no table.*same length"):
-        entity_features(tmp_path / "a.npz", Vocabulary.of("ab"), ())
+        read_features(tmp_path / "a.npz", Vocabulary.of("ab"), ())

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from kgdgl.classify.classes import class_ids
 from kgdgl.classify.nodes.leaks import without_label_facts
 from kgdgl.classify.options import LabelOptions
-from kgdgl.data.attributes import entity_features, with_titles
+from kgdgl.data.attributes import with_features, with_titles
 from kgdgl.data.dgl_fields import DGLFields, is_dgl
 from kgdgl.data.inheritance import described_like, features_like
 from kgdgl.data.knowledge_graph import KnowledgeGraph
@@ -70,7 +70,7 @@ class NodeData:
         """labels, valid, test: tables of entities and classes. like: fills in for what is not given."""
         options = options or LabelOptions()
         whole = with_titles(KnowledgeGraph.of(triples, types, options.columns), names, options.columns)
-        features, (labels, valid, test) = whole.features_or(features), _sources(whole, labels, valid, test)
+        labels, valid, test = _sources(whole, labels, valid, test)
         whole = described_like(whole, like.entities, like.relations) if like else whole
         given = _Labels.read(labels, whole.entities, options)
         classes, rows = given.for_training()
@@ -84,7 +84,7 @@ class NodeData:
                 held[part] = read_labels(source, part, whole.entities, classes, options).beyond(
                     rows, f"{part} labels"
                 )
-        vectors = entity_features(features, whole.entities, options.columns, without=given.column.name)
+        whole, vectors = with_features(whole, features, options.columns, without=given.column.name)
         if vectors is None and like and like.features is not None:
             vectors = features_like(whole.entities, like.entities, like.features.numpy())
         labelled = train, held["valid"].rows, held["test"].rows

@@ -100,10 +100,11 @@ class RecommendationData:
         summary |= {} if min_rating is None else {"min_rating": min_rating}
         if known[1:]:
             known = [distinct_rows(list(np.concatenate(known).T), (len(likes.users), len(graph.items)))]
+        kg, vectors = graph.features(features, options.columns)
         data = cls(
             likes.users,
             graph.items,
-            graph.kg,
+            kg,
             graph.entities,
             graph.nodes,
             train,
@@ -112,7 +113,7 @@ class RecommendationData:
             held["test"],
             known[0],
             (likes.pairs, likes.weights()),
-            graph.features(graph.kg.features_or(features), options.columns),
+            vectors,
             announced(summary),
         )
         if valid is not None or options.holdout != 0 or earlier:

@@ -107,14 +107,14 @@ class ItemGraph:
             items, entities = titled_like(items, earlier.items), titled_like(entities, earlier.entities)
         return dataclasses.replace(self, items=items, kg=dataclasses.replace(self.kg, entities=entities))
 
-    def features(self, source: "Source | None", columns: Columns) -> np.ndarray | None:
-        """A vector for each entity, then for each item without one."""
-        if source is None:
-            return None
+    def features(self, source: "Source | None", columns: Columns) -> tuple[KnowledgeGraph, np.ndarray | None]:
+        """The graph, and a vector for each entity, then for each item without one."""
+        if (source := self.kg.features_or(source)) is None:
+            return self.kg, None
         table = read_features(source, self._all_names(), columns)
         item_ids, entity_ids = self._described(table)
         ids = np.where(item_ids >= 0, self.nodes[item_ids], entity_ids)
-        return table.vectors(ids, len(self.kg.entities) + int((self.entities < 0).sum()))
+        return table.featured(self.kg, ids, len(self.kg.entities) + int((self.entities < 0).sum()))
 
     def _all_names(self) -> Vocabulary:
         return _union(self.items, self.kg.entities.names)
