@@ -151,8 +151,11 @@ def _key_column(grid: Grid, named: list[int], free: list[int], layout: Layout) -
     if len(named) == 1 and not vague:
         return named
     needed = min(len(grid), _SAMPLE) / 2 if named else 0
-    fitting = list(filter(known, named)) or [i for i in free[:8] if vague and known(i) > needed]
-    return sorted(fitting, key=known, reverse=True)[:1]
+    fitting = list(filter(known, named))
+    rivals = [i for i in free[:8] if vague and i not in named and known(i) > needed]
+    # A few row numbers may be names by chance, so they give way to text that holds twice as many.
+    fitting += [i for i in rivals if not fitting or not grid.column(i).is_numeric()]
+    return sorted(fitting, key=lambda i: known(i) * (2 if i in named else 1), reverse=True)[:1]
 
 
 def _unsettled(grid: Grid, role: str, problem: str) -> InputError:
