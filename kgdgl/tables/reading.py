@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Sequence
 
+import numpy as np
 import pyarrow as pa
 
 from kgdgl.errors import InputError
@@ -154,7 +155,7 @@ def _key_column(grid: Grid, named: list[int], free: list[int], layout: Layout) -
     fitting = list(filter(known, named))
     rivals = [i for i in free[:8] if vague and i not in named and known(i) > needed]
     # A few row numbers may be names by chance, so they give way to text that holds twice as many.
-    fitting += [i for i in rivals if not fitting or not grid.column(i).is_numeric()]
+    fitting += [i for i in rivals if not fitting or np.isnan(grid.column(i).numbers_or_nan()).any()]
     return sorted(fitting, key=lambda i: known(i) * (2 if i in named else 1), reverse=True)[:1]
 
 
