@@ -72,7 +72,7 @@ class FixedNeighborSampler(dgl.dataloading.BlockSampler):
 
     def __setstate__(self, state: tuple[dict[str, Any], list[Any]]) -> None:
         attributes, indexes = state
-        vars(self).update(attributes)
+        self.__dict__.update(attributes)
         for graph, cache in indexes:
             cache_of(graph).update(cache)
 
