@@ -9,6 +9,7 @@ from torch import Tensor
 from kgdgl.doctor.inputs import NODES, RELATIONS, Inputs
 from kgdgl.ops.activation import activated
 from kgdgl.ops.adam import row_adam
+from kgdgl.ops.adjacency import PathQueries
 from kgdgl.ops.attention import attention_aggregate
 from kgdgl.ops.composition import Composition, compose_aggregate
 from kgdgl.ops.correlation import circular_correlation
@@ -17,6 +18,10 @@ from kgdgl.ops.known import spread
 from kgdgl.ops.l1_distance import l1_scores
 from kgdgl.ops.loss_gradient import loss_gradient
 from kgdgl.ops.membership import are_known
+from kgdgl.ops.path_counts import hiding
+from kgdgl.ops.path_reference import WIDTH, PathLimits, PathWeights
+from kgdgl.ops.path_rivals import Answers, Draws, path_rivals
+from kgdgl.ops.paths import path_loss, path_values
 from kgdgl.ops.ranking import filtered_ranks
 from kgdgl.ops.row_adagrad import row_adagrad
 from kgdgl.ops.sample_block import sample_messages
@@ -137,6 +142,23 @@ def row_updates(draw: Inputs) -> Iterator[Tensor]:
         yield from (table, means, squares, steps)
 
 
+def paths(draw: Inputs) -> Iterator[Tensor]:
+    graph, size = draw.graph(edges=200).adjacency, 2 * RELATIONS
+    subjects = draw.ids(NODES - 10, 3).int()
+    answers, relations = graph.pairs[graph.offsets[subjects]].T.contiguous()
+    queries, counts = hiding(PathQueries(graph, subjects, relations), answers, draw.ids(2, 3) > 0, size)
+    candidates, corrections = path_rivals(queries, Answers.of(graph, size), Draws(2, 3, 4, 4), 1)
+    yield from (counts, candidates, corrections)
+    shapes = (3, 44, WIDTH), (size, 3, 2, WIDTH), (4, 2, WIDTH, WIDTH), (size, 2 * WIDTH)
+    inputs, limits = _leaves(*(0.3 * draw.floats(*shape) for shape in shapes)), PathLimits(12, 40, 2)
+    scoring, bare = PathWeights(*inputs), PathWeights(inputs[0][:, :34], inputs[1], inputs[2][:3])
+    yield path_values(queries, candidates, scoring, limits)
+    yield from draw.with_gradients(
+        [path_loss(queries, candidates, corrections, scoring, limits, 4.0)], inputs
+    )
+    yield from draw.with_gradients([path_values(queries, candidates[:, :5], bare, limits)], inputs[:3])
+
+
 def _leaves(*tensors: Tensor) -> list[Tensor]:
     return [tensor.requires_grad_() for tensor in tensors]
 
@@ -144,4 +166,4 @@ def _leaves(*tensors: Tensor) -> list[Tensor]:
 #: Cases whose kernels also take half precision.
 MIXED: tuple[Case, ...] = (correlation, composition, attention, loss)
 _SINGLE = ranking, shared_fields, first_layer, degrees, whole_matrices, distances, triples, row_updates
-CASES: tuple[Case, ...] = (sampling, *MIXED, *_SINGLE)
+CASES: tuple[Case, ...] = (sampling, *MIXED, *_SINGLE, paths)

@@ -28,10 +28,10 @@ class Inputs:
         """int64 below `limit`, with some -1 among them if `padded`."""
         return torch.randint(-int(padded), limit, shape, generator=self._generator).to(self.device)
 
-    def graph(self) -> GraphIndex:
+    def graph(self, edges: int = 1500) -> GraphIndex:
         """A graph with hubs, loops, repeated edges, isolated nodes and an unused relation."""
-        heads, tails = self.ids(NODES - 10, 1500), self.ids(NODES - 10, 1500) ** 6 // (NODES - 10) ** 5
-        triples = torch.stack([heads, self.ids(RELATIONS - 1, 1500), tails], dim=1)
+        heads, tails = self.ids(NODES - 10, edges), self.ids(NODES - 10, edges) ** 6 // (NODES - 10) ** 5
+        triples = torch.stack([heads, self.ids(RELATIONS - 1, edges), tails], dim=1)
         return GraphIndex.from_triples(triples, NODES, RELATIONS)
 
     def known(self, queries: int, limit: int) -> Known:

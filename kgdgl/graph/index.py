@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from kgdgl.errors import InputError
+from kgdgl.ops.adjacency import Adjacency
 from kgdgl.ops.checks import check_ids
 from kgdgl.ops.grouping import Rows, grouped
 
@@ -96,6 +97,12 @@ class GraphIndex:
     def by_relation(self) -> Rows:
         """(slot, source) by relation."""
         return grouped(self.relation, self.slots(), self.source, 2 * self.num_relations)
+
+    @cached_property
+    @_lasting
+    def adjacency(self) -> Adjacency:
+        """The distinct edges that leave each node of a whole graph, in the order that paths take them."""
+        return Adjacency.of(self.source, self.relation, self.target, self.num_sources, 2 * self.num_relations)
 
     @cached_property
     @_lasting

@@ -6,6 +6,7 @@ from kgdgl.nn.conve import ConvE
 from kgdgl.nn.kgcn import KGCNConv
 from kgdgl.nn.kgnnls import KGNNLSConv
 from kgdgl.nn.label_smoothness import LabelSmoothness
+from kgdgl.nn.path_conv import PathConv
 from kgdgl.nn.relation_basis import RelationBasis
 from kgdgl.nn.transe import TransE
 
@@ -17,6 +18,7 @@ __all__ = [
     "KGCNConv",
     "KGNNLSConv",
     "LabelSmoothness",
+    "PathConv",
     "RelationBasis",
     "TransE",
 ]

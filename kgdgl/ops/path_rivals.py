@@ -5,10 +5,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from kgdgl.ops.adjacency import PathQueries, edges_of
+from kgdgl.ops.adjacency import Adjacency, PathQueries, edges_of
 from kgdgl.ops.backends import kernel_for
 from kgdgl.ops.checks import require
 from kgdgl.ops.draws import random_bits, streams
+from kgdgl.ops.grouping import grouped
 from kgdgl.ops.registration import operator
 
 
@@ -30,6 +31,12 @@ class Answers(NamedTuple):
 
     offsets: Tensor  # int64 [2R + 1]
     ids: Tensor  # int32
+
+    @classmethod
+    def of(cls, graph: Adjacency, num_relations: int) -> "Answers":
+        neighbors, relations = graph.pairs.unbind(1)
+        offsets, pairs, _ = grouped(relations, neighbors, neighbors, num_relations)
+        return cls(offsets, pairs[:, 0].contiguous())
 
 
 def path_rivals(queries: PathQueries, answers: Answers, draws: Draws, seed: int) -> tuple[Tensor, Tensor]:

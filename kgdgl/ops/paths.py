@@ -17,6 +17,7 @@ from kgdgl.ops.path_reference import HEAD_ROWS, LAYER_ROWS, WIDTH, PathLimits, P
 from kgdgl.ops.registration import differentiable, operator, refuse_second_order
 
 _NORMALISING = 0.03  # as in csrc/core/paths.h
+_BLOCK_COLUMNS, _MOST_WORDS = 1024, 1 << 27  # on a GPU: candidates worth a block, and all blocks' memory
 _FEWEST_QUERIES = 4  # for a thread, which has its own copy of the gradients
 
 
@@ -104,7 +105,28 @@ def _arguments(weights: PathWeights, candidates: Tensor, asked: list[Tensor], li
         (None if part is None else part.contiguous() for part in weights),
     )
     shape = candidates.contiguous(), columns * (len(candidates) > 1), columns
-    return [*queries.arguments(relations), *contiguous, layers, rank, *limits, *shape]
+    return [
+        *queries.arguments(relations),
+        *contiguous,
+        layers,
+        rank,
+        *limits,
+        *shape,
+        *_scratch(queries, weights, limits[0], columns),
+    ]
+
+
+def _scratch(
+    queries: PathQueries, weights: PathWeights, budget: int, columns: int
+) -> tuple[Tensor | None, int, int]:
+    """A GPU's working memory, and its blocks and words. csrc/cuda/path_forward.h lays it out."""
+    if not cuda_serves(weights.own):
+        return None, 0, 0
+    size, (relations, layers) = len(queries.subjects), weights.basis.shape[:2]
+    slots = 2 + min(queries.graph.num_nodes, (layers - 1) * (budget + 1))
+    words = WIDTH * ((layers + 1) * (2 * slots + relations) + slots + layers) + columns
+    blocks = min(size * (1 + columns // _BLOCK_COLUMNS), 1 + _MOST_WORDS // words)
+    return queries.subjects.new_empty(blocks, words), blocks, words
 
 
 def _empty(

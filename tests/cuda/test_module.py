@@ -17,7 +17,6 @@ from kgdgl.ops.sample_fixed import sample_fixed
 # On a GPU their references serve, which are a few of torch's own kernels each.
 CPU_ONLY = {"group_by", "compact", "block_starts", "sort_ids"}
 CPU_ONLY |= {"row_adam", "shared_layer", "tanh_values", "transpose_matrix"}
-CPU_ONLY |= {"path_counts", "path_rivals", "path_values", "path_gradients"}
 
 
 def signatures(backend):

@@ -97,6 +97,10 @@ T atomicAdd(T* address, T value) {
   return std::exchange(*address, *address + value);
 }
 
+inline int atomicCAS(int* address, int expected, int value) {
+  return std::exchange(*address, *address == expected ? value : *address);
+}
+
 inline unsigned atomicOr(unsigned* address, unsigned bits) { return std::exchange(*address, *address | bits); }
 
 inline float __fdividef(float a, float b) { return a / b; }

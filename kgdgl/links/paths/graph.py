@@ -21,8 +21,7 @@ class PathGraph:
     @classmethod
     def of(cls, triples: Tensor, num_entities: int, num_relations: int) -> "PathGraph":
         """triples: [E, 3], as head, relation, tail."""
-        index = GraphIndex.from_triples(triples, num_entities, num_relations)
-        adjacency = Adjacency.of(index.source, index.relation, index.target, num_entities, 2 * num_relations)
+        adjacency = GraphIndex.from_triples(triples, num_entities, num_relations).adjacency
         return cls(triples, adjacency, num_entities, num_relations)
 
     def asked(self, queries: Queries) -> PathQueries:

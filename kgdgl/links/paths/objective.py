@@ -7,7 +7,6 @@ from kgdgl.links.paths.graph import PathGraph
 from kgdgl.links.paths.model import PathModel
 from kgdgl.links.queries import Queries
 from kgdgl.ops.adjacency import PathQueries
-from kgdgl.ops.grouping import grouped
 from kgdgl.ops.path_counts import hiding
 from kgdgl.ops.path_reference import PathWeights
 from kgdgl.ops.path_rivals import Answers, Draws, path_rivals
@@ -55,9 +54,7 @@ class PathObjective(Objective):
                 train.device
             )
         self.validation_cost = 2 * len(self.valid) / max(1, self.examples)
-        neighbors, relations = graph.adjacency.pairs.unbind(1)
-        by_relation = grouped(relations, neighbors, neighbors, 2 * graph.num_relations)
-        self.frequent = Answers(by_relation.offsets, by_relation.pairs[:, 0].contiguous())
+        self.frequent = Answers.of(graph.adjacency, 2 * graph.num_relations)
         self.draws = Draws(1 + _WALKED // model.layers, model.layers, _FREQUENT, _UNIFORM)
 
     def optimizers(self) -> list[Optimizer]:
