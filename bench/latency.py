@@ -32,7 +32,7 @@ def process(*arguments: object) -> Callable[[], object]:
 def measured(folder: Path) -> dict[str, Timing]:
     graph, model = folder / "graph.tsv", folder / "model"
     write_planted(graph, ENTITIES, RELATIONS, TRIPLES)
-    kgdgl.CompGCN(dim=DIM, regularization=0, max_minutes=0.02, holdout=0).fit(graph, out=model)
+    kgdgl.CompGCN(paths=0, dim=DIM, regularization=0, max_minutes=0.02, holdout=0).fit(graph, out=model)
     script = f"import kgdgl; kgdgl.load({str(model)!r}).predict('Q1', 'P0')"
     commands = {
         "`kgdgl --help`": process("-m", "kgdgl", "--help"),

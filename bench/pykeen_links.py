@@ -79,7 +79,14 @@ def compared(ours: Timing, theirs: Timing) -> Row:
 @functools.cache
 def our_step(**options: Any) -> Step:
     task = kgdgl.CompGCN(
-        dim=DIM, input_dim=INPUT_DIM, decoder="distmult", regularization=0, holdout=0, device="cpu", **options
+        paths=0,
+        dim=DIM,
+        input_dim=INPUT_DIM,
+        decoder="distmult",
+        regularization=0,
+        holdout=0,
+        device="cpu",
+        **options,
     )
     return timed_step(lambda: task.fit(graph("fb15k-237").kg), lambda step: briefly(step, 1.0))
 
@@ -119,7 +126,7 @@ def epoch_rows(cases: Sequence[tuple[str, int]] = EPOCH_CASES) -> Iterator[Row]:
 def our_run(epochs: int) -> tuple[float, float]:
     """The validation MRR and the seconds."""
     folder, began = public_data("codex-s"), time.perf_counter()
-    task = kgdgl.CompGCN(dim=RACE_DIM, epochs=epochs, device="cpu").fit(
+    task = kgdgl.CompGCN(paths=0, dim=RACE_DIM, epochs=epochs, device="cpu").fit(
         folder / "train.txt", folder / "valid.txt"
     )
     return task.metrics["mrr"], time.perf_counter() - began
@@ -154,7 +161,7 @@ def race_rows(seconds: float, shares: Sequence[float] = (0.25, 0.5, 1)) -> Itera
 def evaluation_rows() -> Iterator[Row]:
     data = graph("fb15k-237")
     task = kgdgl.CompGCN(
-        dim=DIM, decoder="distmult", regularization=0.03, layers=0, epochs=1, holdout=0, device="cpu"
+        paths=0, dim=DIM, decoder="distmult", regularization=0.03, layers=0, epochs=1, holdout=0, device="cpu"
     ).fit(data.kg)
     tables, known = task.module.tables, ids(data.known)
     encoded = tables.infer(GraphIndex.from_triples(ids(data.train), *sizes(data)))

@@ -3,7 +3,7 @@
 from kgdgl.cli.flags import add_file, add_format
 from kgdgl.cli.output import print_metrics
 from kgdgl.cli.parser import Arguments, Commands
-from kgdgl.cli.query_flags import add_candidates, add_model, given
+from kgdgl.cli.query_flags import add_candidates, add_graph, add_model, given
 from kgdgl.cli.saved_model import ask
 
 
@@ -13,8 +13,11 @@ def add(commands: Commands) -> None:
     add_file(parser, "--test", "What to measure on (default: the part held out in training).")
     add_file(parser, "--negatives", "Rank each test triple against these, as OGB's leaderboards do.")
     add_candidates(parser)
+    add_graph(parser)
     add_format(parser)
 
 
 def run(args: Arguments) -> None:
-    print_metrics(ask(args, "evaluate", given(args, "test", "negatives", "candidates", "type")), args)
+    print_metrics(
+        ask(args, "evaluate", given(args, "test", "negatives", "candidates", "type", "facts", "graph")), args
+    )

@@ -3,7 +3,15 @@
 from kgdgl.cli.flags import add_file, add_output
 from kgdgl.cli.output import print_rows
 from kgdgl.cli.parser import Arguments, Commands
-from kgdgl.cli.query_flags import add_batch_rules, add_candidates, add_entity, add_model, add_top_k, given
+from kgdgl.cli.query_flags import (
+    add_batch_rules,
+    add_candidates,
+    add_entity,
+    add_graph,
+    add_model,
+    add_top_k,
+    given,
+)
 from kgdgl.cli.saved_model import ask
 from kgdgl.errors import InputError
 
@@ -16,6 +24,7 @@ def add(commands: Commands) -> None:
     add_entity(links, "tail", "Predict heads for this tail.")
     links.add_argument("--relation", metavar="NAME", help="The relation to complete.")
     add_file(links, "--queries", "Triples with ? for the head or the tail.")
+    add_graph(links)
     classes = parser.add_argument_group("classes")
     add_entity(classes, "entity", "Entities to classify.", action="extend", nargs="+")
     add_file(classes, "--entities", "A file of entities to classify.")
@@ -34,7 +43,9 @@ def run(args: Arguments) -> None:
         raise InputError("Give --relation together with --head or --tail.")
     if "entity" in subject:
         subject = {"entities": subject["entity"]}
-    keywords = subject | given(args, "relation", "k", "candidates", "type", "include_known", "unknown")
+    keywords = subject | given(
+        args, "relation", "k", "candidates", "type", "include_known", "unknown", "facts", "graph"
+    )
     print_rows(
         ask(args, "predict_batches", keywords) if args.queries else [ask(args, "predict", keywords)], args
     )

@@ -26,6 +26,22 @@ def add_candidates(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--type", help="Rank only entities of this type.")
 
 
+def add_graph(parser: argparse._ActionsContainer) -> None:
+    """Other facts for a link predictor to answer from."""
+    add_file(parser, "--facts", "Add these triples to the graph, for this call. They may name new entities.")
+    add_file(parser, "--graph", "Answer from these triples, in place of the model's graph.")
+
+
+def add_direction(parser: argparse._ActionsContainer) -> None:
+    """--direction."""
+    parser.add_argument(
+        "--direction",
+        type=str.lower,
+        choices=("tail", "head"),
+        help="The end of a triple that is asked for (default: tail).",
+    )
+
+
 def add_top_k(parser: argparse.ArgumentParser) -> None:
     """-k."""
     parser.add_argument("-k", type=int, metavar="N", help="Rows for each query (default: 10).")

@@ -3,7 +3,7 @@
 from kgdgl.cli.flags import add_output, user_path
 from kgdgl.cli.output import print_rows
 from kgdgl.cli.parser import Arguments, Commands
-from kgdgl.cli.query_flags import add_model
+from kgdgl.cli.query_flags import add_direction, add_graph, add_model, given
 from kgdgl.cli.saved_model import ask
 
 
@@ -11,8 +11,10 @@ def add(commands: Commands) -> None:
     parser = commands.add("score", "Score each triple, or user-item pair, of a file.", run)
     add_model(parser)
     parser.add_argument("file", type=user_path, metavar="FILE", help="The rows; their order is kept.")
+    add_direction(parser)
+    add_graph(parser)
     add_output(parser)
 
 
 def run(args: Arguments) -> None:
-    print_rows([ask(args, "score", {}, args.file)], args)
+    print_rows([ask(args, "score", given(args, "direction", "facts", "graph"), args.file)], args)

@@ -54,8 +54,13 @@ def fit[O: TrainingOptions, P: Predictor, D: Data](
         record = RunRecord(
             given, given, summary=dict(data.summary), request=_request(job, asked, data, earlier)
         )
-        if not run.begin(record.request):
+        if not run.begin(record.request, job.format_1):
             return _led(run, record, lambda: _finished(job, run))
+        request = run.notes["request"]
+        record, given = (
+            dataclasses.replace(record, request=request),
+            given.filled(**request.get("implied", {})),
+        )
         kept = {name: getattr(earlier.record.options, name) for name in job.inherited} if earlier else {}
         trainer = Trainer(run, given, earlier)
         trained = train(data, _carried_over(given, keywords, kept), trainer)

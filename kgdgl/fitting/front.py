@@ -1,7 +1,9 @@
 """The class that users hold. It keeps a fitted model, and passes questions on to its predictor."""
 
+import copy
 import functools
 import os
+import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, Self, cast
@@ -36,7 +38,8 @@ class Front[O: TrainingOptions, P: Predictor]:
         given = self.job.options.build(options)
         self._keywords, self._record = options, RunRecord(given, given)
         self._predictor: P | None = None
-        self._lent = False
+        # Set once the module has been handed out. Fronts that share weights share it.
+        self._lent = threading.Event()
 
     @classmethod
     def of(cls, fitted: Fitted[O, P], device: str) -> Self:
@@ -77,7 +80,8 @@ class Front[O: TrainingOptions, P: Predictor]:
     @property
     def module(self) -> nn.Module:
         """The torch module. Its weights may change from now on, so each query starts from them afresh."""
-        module, self._lent = self._trained().module, True
+        module = self._trained().module
+        self._lent.set()
         return module
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
@@ -117,8 +121,14 @@ class Front[O: TrainingOptions, P: Predictor]:
         with isolated():
             earlier = None if init_from is None else self._earlier(init_from)
             self._predictor, self._record = fit(self.job, self._keywords, read, train, destination, earlier)
-        self._lent = False
+        self._lent = threading.Event()
         return self
+
+    def _beside(self, changed: Callable[[P], P]) -> Self:
+        """Another front, for a predictor with the same weights."""
+        front = copy.copy(self)
+        front._predictor = self._ask(changed)
+        return front
 
     def _earlier(self, source: Any) -> Fitted[O, P]:
         saved = None if isinstance(source, Front) else Saved(source)
@@ -137,7 +147,7 @@ class Front[O: TrainingOptions, P: Predictor]:
     def _ask[R](self, question: Callable[[P], R]) -> R:
         predictor = self._trained()
         with isolated(), torch.no_grad():
-            if self._lent:
+            if self._lent.is_set():
                 predictor.module.eval()
                 predictor = predictor.refreshed()
             answer = question(predictor)

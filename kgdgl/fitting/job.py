@@ -50,6 +50,8 @@ class Job[O: TrainingOptions, P: Predictor]:
     inherited: tuple[str, ...]
     #: The inverse of `Predictor.contents`, which trusts no id or shape.
     restore: Callable[[Saved, O, torch.device], P]
+    #: What options that are now worked out meant to a run of format 1, which keeps them when it resumes.
+    format_1: dict[str, Any] = field(default_factory=dict)
 
     def write(self, folder: Folder, fitted: Fitted[O, P], report: Path | None = None) -> None:
         record, contents = fitted.record, fitted.predictor.contents()

@@ -84,7 +84,12 @@ class Trainer[O: TrainingOptions, P: Predictor]:
     def train(self, objective: Objective, plan: Plan) -> list[dict[str, Any]]:
         """Leave the module with its best weights. Returns the loss and the figure at each validation."""
         ranks = self.run.ranks
-        if self.given.shard and ranks.leads and not split_tables(objective.module):
+        if (
+            self.given.shard
+            and ranks.leads
+            and not (plan.stage or plan.is_trial)
+            and not split_tables(objective.module)
+        ):
             cause = (
                 "there is one process" if ranks.size == 1 else "each step of this model reads whole tables"
             )

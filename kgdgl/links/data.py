@@ -13,7 +13,7 @@ from kgdgl.data.facts import Facts, read_facts, triple_files
 from kgdgl.data.inheritance import described_like
 from kgdgl.data.knowledge_graph import KnowledgeGraph
 from kgdgl.data.numbering import among, distinct_rows, fingerprint, name_hashes, sorted_set
-from kgdgl.data.queries import ids_in_facts
+from kgdgl.data.queries import columns_of, ids_in_facts
 from kgdgl.data.splits import TEST, TRAIN, VALID, HeldOut, Holdout
 from kgdgl.data.summary import announced, split_summary
 from kgdgl.data.vocabulary import Vocabulary
@@ -111,6 +111,13 @@ class LinkData:
         )
 
 
+def read_graph(source: Any, known: Vocabulary, options: TripleOptions) -> KnowledgeGraph:
+    """Facts beside the training data, whose entities are `known`."""
+    if isinstance(source, KnowledgeGraph) or is_dgl(source):
+        return KnowledgeGraph.of(source)
+    return KnowledgeGraph.from_facts(read_facts(source, columns_of(source, options), known))
+
+
 def read_test_triples(
     source: Any, entities: Vocabulary, relations: Vocabulary, train: np.ndarray, options: TripleOptions
 ) -> HeldOut:
@@ -131,11 +138,8 @@ class _Given:
     def read(
         cls, source: Any, part: str, entities: Vocabulary, relations: Vocabulary, options: TripleOptions
     ) -> Self:
-        if isinstance(source, KnowledgeGraph) or is_dgl(source):
-            own = KnowledgeGraph.of(source)
-            own = own.masked(part) or own
-        else:
-            own = KnowledgeGraph.from_facts(read_facts(source, options.columns, entities))
+        own = read_graph(source, entities, options)
+        own = own.masked(part) or own
         rows = ids_in_facts(Facts(own.entities, own.relations, *own.triples.T), entities, relations)
         new_entities = sorted_set(own.triples[:, ::2][rows[:, ::2] < 0])
         new_relations = sorted_set(own.triples[:, 1][rows[:, 1] < 0])

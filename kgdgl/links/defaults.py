@@ -3,23 +3,34 @@
 None depends on the machine, so a run gives the same model, and resumes, anywhere.
 """
 
-import logging
 import math
 from dataclasses import dataclass
 
 from kgdgl.links.decoders import decoder_file
 from kgdgl.links.options import LinkOptions
+from kgdgl.links.paths.defaults import path_settings
 from kgdgl.training.encoder_options import WHOLE_GRAPH
 from kgdgl.training.memory import Need
 from kgdgl.training.ranks import process_count
-
-log = logging.getLogger("kgdgl")
 
 # Vectors narrow, and negatives grow fewer, to keep their products with the graph's size below these.
 _ENTITY_DIMS, _TRIPLE_DIMS, _TRIPLE_NEGATIVES = 1 << 25, 1 << 28, 1 << 30
 _MANY_ENTITIES = 1 << 17
 _SAMPLED_MESSAGES = 8
 _TRIPLE_DIMS_PER_MINUTE = 8e8  # triples times width that two cores train in a minute
+_PATH_SCORES_PER_MINUTE, _FEWEST_TESTED, _MOST_TEST_SCORES = 7e8, 2000, 1e9
+_ENOUGH_EPOCHS = 8
+_LAYER_OPTIONS = (
+    "composition",
+    "bases",
+    "residual",
+    "input_dim",
+    "neighbors",
+    "layer_start",
+    "hide_targets",
+    "dropout",
+    "edge_dropout",
+)
 _EPOCHS_IN_A_BUDGET = 20  # a budget buys width only once it has bought this many epochs
 
 
@@ -32,7 +43,9 @@ class GraphSize:
 
 def filled(options: LinkOptions, size: GraphSize) -> LinkOptions:
     """`options` with everything set but the regularisation, which trials choose."""
+    options = options.filled(paths=_paths(options, size))
     options = options.filled(
+        layers=_layers(options, size),
         dim=_dim(options, size),
         batch_size=_power_of_two(size.triples / 32, 16, 2048),
         negatives=_negatives(options, size),
@@ -46,12 +59,7 @@ def filled(options: LinkOptions, size: GraphSize) -> LinkOptions:
     input_dim = (
         min(options.dim, 32 if size.entities > _MANY_ENTITIES else 64) if options.residual else options.dim
     )
-    options = options.filled(input_dim=input_dim, neighbors=_neighbors(options, size))
-    if options.layers:
-        sampled = f"in mini-batches, with {options.neighbors} sampled messages an entity"
-        how = "on the whole graph" if options.neighbors == WHOLE_GRAPH else sampled
-        log.info("Training %d dimensions %s.", options.dim, how)
-    return options
+    return options.filled(input_dim=input_dim, neighbors=_neighbors(options, size))
 
 
 def memory_needs(options: LinkOptions, size: GraphSize, on_cpu: bool = True) -> list[Need]:
@@ -59,17 +67,18 @@ def memory_needs(options: LinkOptions, size: GraphSize, on_cpu: bool = True) -> 
     assert (
         options.dim and options.input_dim and options.batch_size and options.negatives and options.neighbors
     )
-    width, everyone = options.input_dim * bool(options.layers), options.loss == "binary"
+    layers = options.layers or 0
+    width, everyone = options.input_dim * bool(layers), options.loss == "binary"
     parts = process_count() if options.shard else 1
-    spills = parts > 1 and on_cpu and options.residual and options.layers > 0
+    spills = parts > 1 and on_cpu and options.residual and layers > 0
     copies = 2 if options.residual else 3  # the weights and the optimiser's state
     encoded = size.entities if everyone else 2 * options.batch_size + min(options.negatives, size.entities)
     if everyone or options.neighbors == WHOLE_GRAPH:
         messages, sources = 2 * size.triples, size.entities
     else:
-        messages = min(2 * size.triples, encoded * (options.neighbors + 1) ** options.layers)
+        messages = min(2 * size.triples, encoded * (options.neighbors + 1) ** layers)
         sources = min(size.entities, messages)
-    step = 8 * (encoded * options.dim + options.layers * sources * width) + options.layers * 8 * messages
+    step = 8 * (encoded * options.dim + layers * sources * width) + layers * 8 * messages
     maps = 8 * options.batch_size * 2 * options.dim * options.filters * (options.decoder == "conve")
     narrower = "a smaller --dim" + ("" if options.shard else ", or --shard under torchrun")
     return [
@@ -79,13 +88,27 @@ def memory_needs(options: LinkOptions, size: GraphSize, on_cpu: bool = True) -> 
             narrower,
         ),
         Need("the encoded entities", 4 * size.entities * (options.dim * (not spills) + width), narrower),
-        Need("the graph's index", 2 * size.triples * 28, "fewer triples"),
+        Need("the graph's index", 2 * size.triples * (28 + 32 * bool(options.paths)), "fewer triples"),
         Need(
             "one step",
             4 * (step + maps),
             "--loss softmax with a smaller --batch-size, --neighbors or --negatives",
         ),
     ]
+
+
+def _paths(options: LinkOptions, size: GraphSize) -> int:
+    """No path model where scoring the test alone would take too much of a budget."""
+    scores = size.entities * max(_FEWEST_TESTED, min(size.triples / 7, _MOST_TEST_SCORES / size.entities))
+    if options.max_minutes and scores > options.max_minutes * _PATH_SCORES_PER_MINUTE / 3:
+        return 0
+    return path_settings(size.entities, size.relations, size.triples).layers
+
+
+def _layers(options: LinkOptions, size: GraphSize) -> int:
+    """Beside paths, a layer adds only where the tables get few epochs. An option of its own asks for it."""
+    asked = any(getattr(options, name) != getattr(LinkOptions, name) for name in _LAYER_OPTIONS)
+    return int(asked or not options.paths or _epochs(size) < _ENOUGH_EPOCHS)
 
 
 def _dim(options: LinkOptions, size: GraphSize) -> int:

@@ -74,6 +74,12 @@ class LinkFacts:
         held_out = HeldOut.of(saved.ids("held_out", bounds, low=-1).numpy())
         return cls(entities, relations, train, withheld.numpy(), known, str(saved.facts["split"]), held_out)
 
+    def directed(self, triples: np.ndarray, direction: str) -> np.ndarray:
+        """The subject, the relation or its inverse, and the answer of queries for the tails or the heads."""
+        if direction not in ("tail", "head"):
+            raise InputError(f"The direction must be tail or head, not {direction!r}.")
+        return triples if direction == "tail" else triples[:, ::-1] + np.array([0, len(self.relations), 0])
+
     def answer_types(self, relations: ArrayLike) -> np.ndarray:
         """The type id of each relation's answers, or -1 if it takes several. r + R asks for heads."""
         signatures, relations = self.relations.signatures, np.asarray(relations)

@@ -1,5 +1,6 @@
-"""Training a link predictor."""
+"""Training a link predictor: the tables, then the paths, then the gate and the probabilities."""
 
+import dataclasses
 import functools
 from typing import Any
 
@@ -7,48 +8,61 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from kgdgl.data.inheritance import features_like
 from kgdgl.data.splits import HeldOut
 from kgdgl.fitting.trainer import Trained, Trainer
 from kgdgl.fitting.warm_start import copy_weights, unseen
 from kgdgl.links.data import LinkData
 from kgdgl.links.defaults import GraphSize, filled, memory_needs
 from kgdgl.links.facts import LinkFacts
-from kgdgl.links.graph import LinkGraph
+from kgdgl.links.lesson import Lesson, graph_of
 from kgdgl.links.metrics import bounded
-from kgdgl.links.model.link_model import LinkModel
+from kgdgl.links.model.link_model import LinkModel, Taught
 from kgdgl.links.model.tables import TableModel
 from kgdgl.links.objective import BinaryObjective, LinkObjective, LinkProblem, SoftmaxObjective
 from kgdgl.links.options import LinkOptions
+from kgdgl.links.path_count import SIDES
+from kgdgl.links.path_fitting import TABLES_SHARE, trained_paths
 from kgdgl.links.predictor import LinkPredictor
-from kgdgl.links.tuning import tuned
+from kgdgl.links.state import LinkState
+from kgdgl.links.tuning import narrowed, trial_epochs, tuned
+from kgdgl.links.validation import better_side, calibrated
 from kgdgl.nn.feature_input import unit_rows
+from kgdgl.training.loop import Plan
 from kgdgl.training.memory import check_memory
 from kgdgl.training.trials import Trials
 
 type LinkTrainer = Trainer[LinkOptions, LinkPredictor]
 
 _VALIDATION_PRODUCTS = 1e11  # multiplications that a validation may take before it uses a sample
+_REHEARSAL_SHARE = 0.1  # of a budget
 
 
 def train(data: LinkData, options: LinkOptions, trainer: LinkTrainer) -> Trained[LinkOptions, LinkPredictor]:
     data, learnt = _unseen(data, trainer)
-    size = GraphSize(len(data.entities), len(data.relations), len(data.train))
+    size, device = GraphSize(len(data.entities), len(data.relations), len(data.train)), trainer.run.device
     options = trainer.scheduled(filled(options, size))
-    check_memory(memory_needs(options, size, trainer.run.device.type == "cpu"), trainer.run.device)
+    check_memory(memory_needs(options, size, device.type == "cpu"), device)
     objective_of = functools.partial(_table_objective, trainer, _features(data, trainer))
     options = tuned(data, options, Trials(trainer.run, objective_of))
-    objective = objective_of(data, options)
-    if trainer.earlier:
-        earlier, tables = trainer.earlier.predictor, objective.module
-        names = tables.row_names(earlier.facts.entities, earlier.facts.relations)
-        copy_weights(tables, tables.row_names(data.entities, data.relations), earlier.module.tables, names)
-    history = trainer.train(objective, trainer.plan(options))
-    predictor = LinkPredictor(
-        LinkModel(objective.module).eval(), options, LinkFacts.of(data, trainer.run.device)
-    )
+    lesson = Lesson.of(data, options)
+    tables, history = _trained_tables(objective_of(lesson.learnt, options), data, options, trainer)
+    rehearsed = tables
+    if lesson.checked is not lesson.learnt and len(lesson.checked.valid.rows):
+        rehearsed = _rehearsed(objective_of(lesson.checked, narrowed(options)), options, trainer)
+    module = LinkModel(
+        tables, trained_paths(lesson, options, size, trainer) if options.paths else None
+    ).eval()
 
     def measured() -> tuple[LinkPredictor, dict[str, Any]]:
-        return predictor, predictor.evaluate() if predictor.facts.held_out else {"split": "none"}
+        calibration, side = None, SIDES[0]
+        if len(lesson.checked.valid.rows):
+            calibration = calibrated(module, rehearsed, lesson.checked, data.train, options.seed)
+            side = better_side(lesson.checked, device, options.seed)
+        facts = LinkFacts.of(data, device)
+        state = LinkState(module, facts, Taught(facts.entities, facts.train), calibration, side)
+        predictor = LinkPredictor(state, options)
+        return predictor, predictor.evaluate() if facts.held_out else {"split": "none"}
 
     return Trained(options, history, measured, learnt)
 
@@ -56,31 +70,62 @@ def train(data: LinkData, options: LinkOptions, trainer: LinkTrainer) -> Trained
 def _unseen(data: LinkData, trainer: LinkTrainer) -> tuple[LinkData, Tensor | None]:
     if trainer.earlier is None:
         return data, None
-    facts = trainer.earlier.predictor.facts
-    entities, relations = (facts.entities, data.entities), (facts.relations, data.relations)
-    return unseen(
-        data, facts.train.triples.numpy(), trainer.earlier.record.learnt, [entities, relations, entities]
-    )
+    state = trainer.earlier.predictor.state
+    entities, relations = (state.taught.entities, data.entities), (state.facts.relations, data.relations)
+    taught = state.taught.graph.triples.numpy()
+    return unseen(data, taught, trainer.earlier.record.learnt, [entities, relations, entities])
 
 
 def _features(data: LinkData, trainer: LinkTrainer) -> Tensor | None:
     """The scaled features: those given, or else the earlier model's."""
     if data.features is not None:
         return unit_rows(torch.from_numpy(data.features))
-    if trainer.earlier is None or (features := trainer.earlier.predictor.module.tables.features) is None:
+    state = trainer.earlier.predictor.state if trainer.earlier else None
+    if state is None or (features := state.module.tables.features) is None:
         return None
-    rows = trainer.earlier.predictor.facts.entities.positions_of(data.entities)
-    return torch.from_numpy(np.where(rows[:, None] >= 0, features.cpu().numpy()[rows], np.float32(0)))
+    return torch.from_numpy(
+        np.nan_to_num(features_like(data.entities, state.taught.entities, features.cpu().numpy()))
+    )
 
 
 def _table_objective(
     trainer: LinkTrainer, features: Tensor | None, data: LinkData, options: LinkOptions
 ) -> LinkObjective:
-    sizes, device = (len(data.entities), len(data.relations)), trainer.run.device
-    module = trainer.built(lambda: TableModel(*sizes, features, options))
+    count, device = len(data.entities), trainer.run.device
+    module = trainer.built(lambda: TableModel(count, len(data.relations), features, options))
     sample = bounded(
-        HeldOut.of(data.valid.rows), sizes[0] * (options.dim or 1), _VALIDATION_PRODUCTS, options.seed
+        HeldOut.of(data.valid.rows), count * (options.dim or 1), _VALIDATION_PRODUCTS, options.seed
     )
     valid = (torch.tensor(rows, device=device) for rows in (data.valid.rows, sample.rows))
-    problem = LinkProblem(LinkGraph(torch.from_numpy(data.train), *sizes, device), *valid)
+    problem = LinkProblem(graph_of(data, device), *valid)
     return (BinaryObjective if options.loss == "binary" else SoftmaxObjective)(module, problem, options)
+
+
+def _trained_tables(
+    objective: LinkObjective, data: LinkData, options: LinkOptions, trainer: LinkTrainer
+) -> tuple[TableModel, list[dict[str, Any]]]:
+    tables, plan = objective.module, trainer.plan(options)
+    if trainer.earlier:
+        state = trainer.earlier.predictor.state
+        earlier = tables.row_names(state.taught.entities, state.facts.relations)
+        copy_weights(tables, tables.row_names(data.entities, data.relations), state.module.tables, earlier)
+    if options.paths and options.max_minutes:
+        plan = dataclasses.replace(plan, deadline=trainer.run.deadline(TABLES_SHARE * options.max_minutes))
+    return tables, trainer.train(objective, plan)
+
+
+def _rehearsed(objective: LinkObjective, options: LinkOptions, trainer: LinkTrainer) -> TableModel:
+    """Tables that learnt everything cannot fit the gate, so a short run that held facts out stands in."""
+    assert options.batch_size
+    minutes = options.max_minutes and (TABLES_SHARE + _REHEARSAL_SHARE) * options.max_minutes
+    deadline, epochs = trainer.run.deadline(minutes), trial_epochs(options)
+    plan = Plan(
+        options.batch_size,
+        options.seed,
+        epochs,
+        deadline=deadline,
+        is_trial=True,
+        title="Tables for the gate",
+    )
+    trainer.train(objective, plan)
+    return objective.module

@@ -16,8 +16,8 @@ from kgdgl.links.baselines import RelationFrequency
 from kgdgl.links.facts import LinkFacts
 from kgdgl.links.options import LinkOptions
 from kgdgl.links.queries import Queries
-from kgdgl.links.ranks import best_answers
-from kgdgl.links.scorer import Scorer
+from kgdgl.links.ranks import best_answers, best_known
+from kgdgl.links.state import LinkState
 
 if TYPE_CHECKING:
     from kgdgl.data.queries import Lookup
@@ -37,24 +37,34 @@ def triple_frame(facts: LinkFacts, triples: np.ndarray, figures: dict[str, Any])
     return pd.DataFrame(names | figures | more | details("relation", facts.relations, kinds))
 
 
+def scored_frame(state: LinkState, triples: np.ndarray, asked: np.ndarray) -> pd.DataFrame:
+    """`triples` with the scores of `asked`: each one's subject, relation or inverse, and answer."""
+    subjects, relations, answers = torch.tensor(asked, device=state.facts.train.device).unbind(1)
+    scores = state.scorer.scores_of(Queries(subjects, relations), answers[:, None])[:, 0].cpu().numpy()
+    return triple_frame(state.facts, triples, {"score": scores, "probability": state.probabilities(scores)})
+
+
 @dataclass(frozen=True)
 class Predictions:
     """The best `k` of `candidates` for any queries. Without candidates, of the type that a relation takes."""
 
-    facts: LinkFacts
-    scorer: Scorer
+    state: LinkState
     candidates: np.ndarray | None
     k: int
     include_known: bool = False
 
     def frame(self, asked: np.ndarray, subjects: np.ndarray | None = None) -> pd.DataFrame:
         """asked: [queries, 2], a subject and a relation or its inverse; subjects: names for id -1."""
-        answers, scores = self._best(asked)
+        answers, scores = self.best(asked)
         rows, places = np.nonzero(answers >= 0)
-        inverse, kinds = np.divmod(asked[rows, 1], len(self.facts.relations))
+        inverse, kinds = np.divmod(asked[rows, 1], len(self.state.facts.relations))
         triples = np.stack([asked[rows, 0], kinds, answers[rows, places]], axis=1)
         triples = np.where(inverse[:, None], triples[:, ::-1], triples)
-        frame = triple_frame(self.facts, triples.clip(0), {"score": scores[rows, places], "rank": places + 1})
+        scores = scores[rows, places]
+        chances = np.where(asked[rows, 0] >= 0, self.state.probabilities(scores), np.float32("nan"))
+        frame = triple_frame(
+            self.state.facts, triples.clip(0), {"score": scores, "rank": places + 1, "probability": chances}
+        )
         for position, end in (0, "head"), (2, "tail"):
             if subjects is not None and (strange := triples[:, position] < 0).any():
                 frame.loc[strange, frame.columns.str.startswith(end)] = None
@@ -68,13 +78,15 @@ class Predictions:
 
     @property
     def _width(self) -> int:
-        return min(self.k, len(self.facts.entities if self.candidates is None else self.candidates))
+        return min(self.k, len(self.state.facts.entities if self.candidates is None else self.candidates))
 
-    def _best(self, asked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def best(self, asked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each query's best answers, padded with -1, and their scores. Subject -1 gets the baseline's."""
         shape = len(asked), self._width
         answers, scores = np.empty(shape, np.int32), np.empty(shape, np.float32)
-        types = self.facts.answer_types(asked[:, 1]) if self.candidates is None else np.full(len(asked), -1)
+        types = (
+            self.state.facts.answer_types(asked[:, 1]) if self.candidates is None else np.full(len(asked), -1)
+        )
         groups = np.stack([types, asked[:, 0] >= 0], axis=1)
         for type, named in np.unique(groups, axis=0).tolist():
             rows = (groups == (type, named)).all(1)
@@ -84,16 +96,20 @@ class Predictions:
 
     def _best_of(self, asked: np.ndarray, candidates: Tensor, named: bool) -> tuple[Tensor, Tensor]:
         queries = Queries(*torch.tensor(asked, device=candidates.device).unbind(1))
-        scorer = self.scorer if named else RelationFrequency(self.facts.graph)
-        known = self.facts.known.answers(queries) if named and not self.include_known else None
+        scorer = self.state.scorer if named else RelationFrequency(self.state.facts.graph)
+        facts = self.state.facts
+        known = (facts.graph if self.include_known else facts.known).answers(queries) if named else None
         answers = best_answers(scorer, queries, self._width, known, candidates)
         # The exact scores may order two near ties differently from the matrix product that found them.
         scores = scorer.scores_of(queries, answers.clamp(min=0)).masked_fill(answers < 0, -torch.inf)
+        if known and self.include_known:
+            theirs = best_known(scorer, queries, self._width, known, candidates)
+            answers, scores = (torch.cat(both, dim=1) for both in zip(theirs, (answers, scores), strict=True))
         scores, order = scores.sort(dim=1, descending=True, stable=True)
-        return answers.gather(1, order), scores
+        return answers.gather(1, order[:, : self._width]), scores[:, : self._width]
 
     def _candidates(self, type: int) -> Tensor:
-        device, offsets = self.facts.train.device, self.facts.entities.offsets
+        device, offsets = self.state.facts.train.device, self.state.facts.entities.offsets
         if self.candidates is not None:
             return torch.from_numpy(self.candidates).to(device)
         first, end = offsets[[0, -1] if type < 0 else [type, type + 1]].tolist()

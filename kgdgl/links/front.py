@@ -19,7 +19,8 @@ class CompGCN(Front[LinkOptions, LinkPredictor]):
         options=LinkOptions,
         monitored="mrr",
         headline="mrr",
-        inherited=("dim", "input_dim", "layers", "regularization", "layer_start"),
+        inherited=("dim", "input_dim", "layers", "paths", "regularization", "layer_start"),
+        format_1={"paths": 0, "layers": 1},
         restore=LinkPredictor.restored,
     )
 
@@ -33,12 +34,20 @@ class CompGCN(Front[LinkOptions, LinkPredictor]):
     @property
     def entities(self) -> Vocabulary:
         """The names of the entities, by id."""
-        return self._trained().facts.entities
+        return self._trained().state.facts.entities
 
     @property
     def relations(self) -> Vocabulary:
         """The names of the relations, by id."""
-        return self._trained().facts.relations
+        return self._trained().state.facts.relations
+
+    def with_facts(self, facts: Any) -> Self:
+        """A model that shares these weights, with more triples in its graph. They may name new entities."""
+        return self._beside(lambda predictor: predictor.on(facts=facts))
+
+    def with_graph(self, graph: Any) -> Self:
+        """A model that shares these weights, on another graph with the same relations."""
+        return self._beside(lambda predictor: predictor.on(graph=graph))
 
     def fit(
         self,
@@ -59,7 +68,7 @@ class CompGCN(Front[LinkOptions, LinkPredictor]):
         from kgdgl.links.fitting import train
 
         def read(options: LinkOptions, earlier: LinkPredictor | None) -> LinkData:
-            like = (earlier.facts.entities, earlier.facts.relations) if earlier else None
+            like = (earlier.state.facts.entities, earlier.state.facts.relations) if earlier else None
             files = {"types": types, "features": features, "names": names}
             return LinkData.read(triples, valid, test, **files, options=options, like=like)
 

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from kgdgl.data.numbering import distinct_rows, keys, sorted_set
 from kgdgl.graph.index import GraphIndex
 from kgdgl.links.queries import Queries
 from kgdgl.ops.grouping import Rows, grouped
@@ -30,8 +31,6 @@ class LinkGraph:
 
     def joined(self, *more: np.ndarray) -> Self:
         """The graph with these facts too."""
-        from kgdgl.data.numbering import distinct_rows
-
         if not any(map(len, more)):
             return self
         sizes = self.num_entities, self.num_relations, self.num_entities
@@ -52,19 +51,31 @@ class LinkGraph:
             wanted, places = np.unique(
                 subjects[rows] * self.num_relations + forward[rows], return_inverse=True
             )
-            counts, found = self._between(direction, wanted, wanted + 1)
+            counts, found = between(*(self._backward if direction else self._forward), wanted, wanted + 1)
             ends = counts.cumsum() + sum(map(len, values))
             bounds[:, rows] = (ends - counts)[places], ends[places]
             values.append(found)
         return Known(*(torch.from_numpy(part).to(self.device) for part in (*bounds, np.concatenate(values))))
 
     def neighbours(self, subjects: Tensor) -> tuple[Tensor, Tensor]:
-        """For each edge at one of `subjects`, in either direction: that one's place, and the other end."""
-        lowest = subjects.cpu().numpy().astype(np.int64) * self.num_relations
-        sides = [self._between(direction, lowest, lowest + self.num_relations) for direction in (0, 1)]
-        places = np.concatenate([np.repeat(np.arange(len(lowest)), counts) for counts, _ in sides])
-        others = np.concatenate([found for _, found in sides])
-        return torch.from_numpy(places).to(self.device), torch.from_numpy(others).to(self.device)
+        """For each distinct neighbour of each of `subjects`: the subject's place, and its own id."""
+        lowest = subjects.cpu().numpy().astype(np.int64) * self.num_entities
+        counts, pairs = between(self._pairs, self._pairs, lowest, lowest + self.num_entities)
+        places = torch.repeat_interleave(torch.from_numpy(counts))
+        return places.to(self.device), torch.from_numpy(pairs - np.repeat(lowest, counts)).to(self.device)
+
+    def links(self, first: Tensor, second: Tensor) -> Tensor:
+        """Whether an edge joins each two entities. The two shapes broadcast."""
+        wanted = (first.long() * self.num_entities + second).cpu().numpy()
+        return torch.from_numpy(self._pairs.take(self._pairs.searchsorted(wanted), mode="clip") == wanted).to(
+            self.device
+        )
+
+    @cached_property
+    def degrees(self) -> Tensor:
+        """Each entity's count of distinct neighbours, but at least 1, as float32."""
+        counts = np.bincount(self._pairs // self.num_entities, minlength=self.num_entities)
+        return torch.from_numpy(counts.clip(1)).to(self.device, torch.float32)
 
     def edges(self, relation: int) -> tuple[Tensor, Tensor]:
         """The subjects and the answers of a relation, or of an inverse."""
@@ -79,12 +90,11 @@ class LinkGraph:
         counts = torch.zeros(self.num_entities, device=self.device)
         return counts.index_add_(0, answers, counts.new_ones(len(answers)))
 
-    def _between(self, direction: int, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """How many answers have a key in each range, and those answers end to end."""
-        keys, answers = self._backward if direction else self._forward
-        starts = keys.searchsorted(low)
-        counts = keys.searchsorted(high) - starts
-        return counts, answers[np.repeat(starts - counts.cumsum() + counts, counts) + np.arange(counts.sum())]
+    @cached_property
+    def _pairs(self) -> np.ndarray:
+        """The sorted keys, entity · N + neighbour."""
+        ends = self.triples.numpy()[:, ::2]
+        return sorted_set(keys([ends.ravel(), ends[:, ::-1].ravel()], [self.num_entities] * 2))
 
     @cached_property
     def _forward(self) -> tuple[np.ndarray, np.ndarray]:
@@ -97,8 +107,8 @@ class LinkGraph:
         offsets, pairs, _ = self._by_relation
         kinds = torch.repeat_interleave(offsets.diff().int())
         offsets, pairs, _ = grouped(pairs[:, 1], kinds, pairs[:, 0], self.num_entities)
-        keys = torch.repeat_interleave(offsets.diff()).mul_(self.num_relations).add_(pairs[:, 0])
-        return keys.numpy(), pairs[:, 1].numpy()
+        tails = torch.repeat_interleave(offsets.diff())
+        return tails.mul_(self.num_relations).add_(pairs[:, 0]).numpy(), pairs[:, 1].numpy()
 
     @cached_property
     def _by_relation(self) -> Rows:
@@ -112,3 +122,12 @@ def known_answers(facts: Tensor, queries: Queries, num_entities: int, num_relati
     asked[queries.subjects.cpu().numpy()] = True
     empty = LinkGraph(facts[:0].cpu().int(), num_entities, num_relations, queries.subjects.device)
     return empty.joined(table[asked.take(table[:, 0]) | asked.take(table[:, 2])]).answers(queries)
+
+
+def between(
+    ordered: np.ndarray, values: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """How many of the `ordered` keys are in each range, and the `values` beside those, end to end."""
+    starts = ordered.searchsorted(low)
+    counts = ordered.searchsorted(high) - starts
+    return counts, values[np.repeat(starts - counts.cumsum() + counts, counts) + np.arange(counts.sum())]

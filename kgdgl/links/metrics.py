@@ -14,11 +14,16 @@ from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
 from kgdgl.links.baselines import RelationFrequency
 from kgdgl.links.graph import LinkGraph
+from kgdgl.links.options import LinkOptions
+from kgdgl.links.path_count import PathCount
 from kgdgl.links.queries import Queries, both_directions
 from kgdgl.links.ranks import link_ranks, rank_metrics, ranks_among
 from kgdgl.links.scorer import Scorer
+from kgdgl.ops.membership import are_known
 
 _MIN_SAMPLE = 1000
+_TEST_PRODUCTS = 1e12  # multiplications that the test after training may take before it uses a sample
+_PATH_PRODUCTS = 1024  # what a path model's score counts as
 
 
 @dataclass(frozen=True)
@@ -83,7 +88,7 @@ class Exam:
 
     graph: LinkGraph
     model: Scorer
-    baselines: Mapping[str, RelationFrequency]
+    baselines: Mapping[str, RelationFrequency | PathCount]
 
     def filtered(self, part: HeldOut, candidates: Tensor, known: LinkGraph) -> Ranked:
         """Filtered ranks in both directions, of the queries whose answer is a candidate."""
@@ -93,8 +98,13 @@ class Exam:
         kept = torch.isin(answers, candidates).nonzero()[:, 0]
         kept = kept[queries.relations[kept].argsort(stable=True)]
         queries, answers = queries.of(kept), answers[kept]
-        skipped = known.answers(queries)
-        ranks = [link_ranks(scorer, queries, answers, skipped, candidates) for scorer in self._scorers]
+        skipped, are_facts = (
+            known.answers(queries),
+            bool(are_known(answers[:, None], self.graph.answers(queries)).any()),
+        )
+        ranks = [
+            link_ranks(scorer, queries, answers, skipped, candidates, are_facts) for scorer in self._scorers
+        ]
         missed = np.isin(part.unknown[:, ::-2], candidates.cpu().numpy()) | (
             len(candidates) == known.num_entities
         )
@@ -102,6 +112,12 @@ class Exam:
 
     def against(self, triples: np.ndarray, heads: np.ndarray | None, tails: np.ndarray | None) -> Ranked:
         """Unfiltered ranks among each triple's wrong `heads` and `tails` [n, m], of which -1 ranks last."""
+        if (
+            "path_count" in self.baselines
+        ):  # it scores every entity, which supplied negatives are there to avoid
+            return Exam(self.graph, self.model, {"baseline": self.baselines["baseline"]}).against(
+                triples, heads, tails
+            )
         named, device = (triples >= 0).all(1), self.graph.device
         queries, answers = both_directions(
             torch.tensor(triples[named], device=device), self.graph.num_relations
@@ -131,6 +147,12 @@ class Exam:
         named = zip(self.baselines.items(), ranks[1:], strict=True)
         baselines = {key: (baseline.name, theirs) for (key, baseline), theirs in named}
         return Ranked(queries.relations, seen, ranks[0], baselines, (int(misses[0]), int(misses[1])), worst)
+
+
+def tested(part: HeldOut, num_entities: int, options: LinkOptions) -> HeldOut:
+    """What the metrics of a run are measured on."""
+    products = max(options.dim or 1, _PATH_PRODUCTS if options.paths else 0)
+    return bounded(part, num_entities * products, _TEST_PRODUCTS, options.seed)
 
 
 def bounded(part: HeldOut, products_per_query: int, products: float, seed: int) -> HeldOut:

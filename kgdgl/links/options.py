@@ -20,11 +20,14 @@ class TripleOptions(ReadingOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class LinkOptions(SamplingOptions, EncoderOptions, TripleOptions, TrainingOptions):
-    """A CompGCN encoder and a decoder."""
+    """Entity tables with a CompGCN encoder and a decoder, and a path model."""
 
     dim: int | None = option(None, "Width of the vectors that the decoder reads.", low=1, high=MAX_DIM)
     input_dim: int | None = option(None, "Width of the vectors that the layers read.", low=1, high=MAX_DIM)
-    layers: int = option(1, "CompGCN layers; 0 leaves the decoder alone.", low=0, high=8)
+    paths: int | None = option(None, "Layers of the path model; 0 leaves the tables alone.", low=0, high=8)
+    layers: int | None = option(
+        None, "CompGCN layers over the tables; 0 leaves them to the decoder.", low=0, high=8
+    )
     decoder: str = option("complex", "The scoring function.", choices=decoders.NAMES)
     loss: str = option(
         "softmax",
@@ -60,6 +63,8 @@ class LinkOptions(SamplingOptions, EncoderOptions, TripleOptions, TrainingOption
 
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "paper": {
+            "paths": 0,
+            "layers": 1,
             "input_dim": 100,
             "dim": 200,
             "composition": "corr",

@@ -6,7 +6,7 @@ from torch import Tensor
 from kgdgl.answers.tiles import tiles
 from kgdgl.links import chunks
 from kgdgl.links.queries import Queries
-from kgdgl.links.scorer import Scorer
+from kgdgl.links.scorer import Scorer, columns_of
 from kgdgl.ops.known import Known
 from kgdgl.ops.ranking import filtered_ranks
 from kgdgl.ops.top_k import top_k
@@ -14,8 +14,18 @@ from kgdgl.ops.top_k import top_k
 HITS = (1, 3, 10)
 
 
-def link_ranks(scorer: Scorer, queries: Queries, answers: Tensor, known: Known, candidates: Tensor) -> Tensor:
-    """Each answer's filtered rank among the sorted `candidates`. It is one of them, and is `known`."""
+def link_ranks(
+    scorer: Scorer,
+    queries: Queries,
+    answers: Tensor,
+    known: Known,
+    candidates: Tensor,
+    are_facts: bool = False,
+) -> Tensor:
+    """Each answer's filtered rank among the sorted `candidates`. It is one of them, and is `known`.
+
+    are_facts: whether any answer is a fact of the scorer's own graph.
+    """
     answers, chunked = answers.to(candidates.dtype), chunks.takes_chunks(scorer, queries, candidates)
     columns, ids = torch.searchsorted(candidates, answers), unless_all(candidates)
     # Small results kept between large tiles would stop malloc from using the tiles' memory again.
@@ -25,7 +35,10 @@ def link_ranks(scorer: Scorer, queries: Queries, answers: Tensor, known: Known, 
         if chunked:
             ranks[rows] = chunks.ranks_by_chunk(scorer, asked, answers[rows], skipped, candidates)
         elif len(answers):
-            ranks[rows] = filtered_ranks(scorer.scores(asked, candidates), columns[rows], skipped, ids)
+            scores = scorer.scores(asked, candidates)
+            if are_facts:
+                scores.scatter_(1, columns[rows, None], scorer.scores_of(asked, answers[rows, None]))
+            ranks[rows] = filtered_ranks(scores, columns[rows], skipped, ids)
     return ranks
 
 
@@ -40,6 +53,26 @@ def best_answers(scorer: Scorer, queries: Queries, k: int, known: Known | None, 
             columns = top_k(scorer.scores(asked, candidates), k, skipped, unless_all(candidates))[1]
             best.append(torch.where(columns >= 0, candidates[columns], -1))
     return torch.cat(best)
+
+
+def best_known(
+    scorer: Scorer, queries: Queries, k: int, known: Known, candidates: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Each query's best `k` of the candidates that it knows, and their scores: [queries, k], padded."""
+    rows, answers = known.listed()
+    allowed = columns_of(answers, candidates)[1]
+    rows, answers = rows[allowed], answers[allowed]
+    scores, order = scorer.scores_of(queries.of(rows), answers[:, None])[:, 0].sort(
+        descending=True, stable=True
+    )
+    rows, places = rows[order].sort(stable=True)
+    columns = (torch.arange(len(rows), device=rows.device) - torch.searchsorted(rows, rows)).clamp(max=k)
+    best, found = (
+        answers.new_full((len(known.starts), k + 1), -1),
+        scores.new_full((len(known.starts), k + 1), -torch.inf),
+    )
+    best[rows, columns], found[rows, columns] = answers[order[places]], scores[places]
+    return best[:, :k], found[:, :k]
 
 
 def ranks_among(positives: Tensor, negatives: Tensor) -> Tensor:

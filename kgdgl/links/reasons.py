@@ -1,17 +1,109 @@
-"""Which training edges a link's score rests on."""
+"""Which edges a link's score rests on: paths, or else the edges whose messages reach its ends."""
 
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
+from kgdgl.errors import InputError
 from kgdgl.graph.index import GraphIndex
+from kgdgl.links.frames import Predictions, triple_frame
+from kgdgl.links.model.mixture import Mixture
 from kgdgl.links.model.table_scorer import TableScorer
 from kgdgl.links.model.tables import TableModel
+from kgdgl.links.paths.reasons import best_paths
 from kgdgl.links.queries import Queries
+from kgdgl.links.state import LinkState
 from kgdgl.sampling.blocks import sample_blocks
 
 
-def edge_contributions(module: TableModel, index: GraphIndex, triple: Tensor) -> tuple[Tensor, Tensor]:
-    """The edges whose messages reach a triple's head or tail, and what each adds to the score.
+class Reasons(NamedTuple):
+    """paths: the rows of each one's edges in the graph, in order. explained: what all paths add together."""
+
+    paths: list[list[int]]
+    contributions: list[float]
+    explained: float
+
+
+def explanation(state: LinkState, asked: np.ndarray, k: int) -> pd.DataFrame:
+    """A row for each edge of the `k` paths that add most to a score. asked: subject, relation and answer."""
+    ids = torch.tensor(asked[:, None], device=state.facts.train.device)
+    score = float(state.scorer.scores_of(Queries(*ids[:2]), ids[2:]))
+    reasons = (_edges if state.module.paths is None else _paths)(state, ids, k)
+    ranks = np.repeat(np.arange(1, len(reasons.paths) + 1), [len(path) for path in reasons.paths])
+    edges = state.facts.graph.triples.numpy()[[edge for path in reasons.paths for edge in path]]
+    contributions = np.array(reasons.contributions, np.float32)[ranks - 1]
+    whole = {"score": np.float32(score), "unexplained": np.float32(score - reasons.explained)}
+    return triple_frame(
+        state.facts, edges, {"contribution": contributions, "rank": ranks, "path": ranks, **whole}
+    )
+
+
+def with_best_paths(predictions: Predictions, asked: np.ndarray) -> pd.DataFrame:
+    """The answers to queries for tails, each with the `path` that does most for it."""
+    state, frame = predictions.state, predictions.frame(asked)
+    answers, _ = predictions.best(asked)
+    rows, places = np.nonzero(answers >= 0)
+    found = (
+        explanation(state, triple, 1) for triple in np.column_stack([asked[rows], answers[rows, places]])
+    )
+    return frame.assign(
+        path=[
+            _path_text(edges.query("contribution > 0"), head)
+            for edges, head in zip(found, frame["head"], strict=True)
+        ]
+    )
+
+
+def _path_text(edges: pd.DataFrame, start: str) -> str:
+    """One path of an `explanation` on a line, with titles where there are any: a –binds→ b ←binds– c."""
+    words = []
+    for edge in edges.to_dict("records"):
+        shown = {
+            role: edge[role] if pd.isna(title := edge.get(f"{role}_title")) else title
+            for role in ("head", "relation", "tail")
+        }
+        first, last = ("head", "tail") if edge["head"] == start else ("tail", "head")
+        arrow = f"–{shown['relation']}→" if first == "head" else f"←{shown['relation']}–"
+        words, start = [*(words or [shown[first]]), arrow, shown[last]], edge[last]
+    return " ".join(words)
+
+
+def _paths(state: LinkState, ids: Tensor, k: int) -> Reasons:
+    mixture, query = state.scorer.scorer, Queries(*ids[:2])
+    assert isinstance(mixture, Mixture)
+    subject, relation, answer = ids[:, 0].tolist()
+    found = best_paths(
+        mixture.paths.model,
+        mixture.paths.graph,
+        subject,
+        relation,
+        answer,
+        k,
+        bool(mixture.are_facts(query, ids[2:])),
+    )
+    weight = float(mixture.path_weight(query, ids[2:]))
+    rows, contributions = (
+        [path.rows for path in found.paths],
+        [weight * path.contribution for path in found.paths],
+    )
+    return Reasons(rows, contributions, weight * (found.score - found.pathless))
+
+
+def _edges(state: LinkState, ids: Tensor, k: int) -> Reasons:
+    if not len(state.module.tables.encoder.layers) or state.rows is not None:
+        raise InputError(
+            "This model has no paths to explain this by. Train with --paths left at its default."
+        )
+    edges, contributions = _edge_contributions(state.module.tables, state.facts.graph.index, ids[:, 0])
+    best, places = contributions.topk(min(k, len(edges)))
+    return Reasons(edges[places, None].tolist(), best.tolist(), float(contributions.sum()))
+
+
+def _edge_contributions(module: TableModel, index: GraphIndex, triple: Tensor) -> tuple[Tensor, Tensor]:
+    """The edges whose messages reach a triple's ends, and what each adds to the score.
 
     That is the derivative by the edge's weight: to first order, what the score loses without the edge.
     """

@@ -18,7 +18,8 @@ class Scorer(Protocol):
     def scores(self, queries: Queries, candidates: Tensor) -> Tensor:
         """A new float32 [queries, candidates]. The candidates are sorted int32.
 
-        They repeat only if the last one does, and then only the first column of each need be right.
+        The score of a fact of the graph itself need not be right: `scores_of` has that.
+        Candidates repeat only if the last one does, and then only the first column of each counts.
         """
         ...
 

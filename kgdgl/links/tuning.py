@@ -24,7 +24,7 @@ _FEWEST_EPOCHS = 8  # a shorter run hardly overfits, and trials would take longe
 
 def tuned(data: "LinkData", options: LinkOptions, trials: "Trials") -> LinkOptions:
     """`options` with the start and the weight that do best on validation data in short, narrow runs."""
-    assert options.dim and options.epochs and options.negatives
+    assert options.epochs
     if options.regularization is not None and not _start_is_open(options):
         return _started(options)
     tries = options.epochs >= _FEWEST_EPOCHS and options.loss != "binary" and not trials.were_skipped
@@ -32,10 +32,7 @@ def tuned(data: "LinkData", options: LinkOptions, trials: "Trials") -> LinkOptio
     if not tries or not len(data.valid.rows):
         log.info("Nothing is tuned: trials need facts to hold out, and %d epochs.", _FEWEST_EPOCHS)
         return _started(options.filled(regularization=_UNTUNED))
-    narrow = dataclasses.replace(
-        options, dim=min(options.dim, _TRIAL_DIM), negatives=min(options.negatives, _TRIAL_NEGATIVES)
-    )
-    epochs = min(options.epochs / 4, 8)
+    narrow, epochs = narrowed(options), trial_epochs(options)
 
     @functools.cache
     def score(start: str, step: int) -> float:
@@ -52,8 +49,21 @@ def tuned(data: "LinkData", options: LinkOptions, trials: "Trials") -> LinkOptio
     weight = options.regularization
     if weight is None:
         weight = float(f"{_FIRST * _FACTOR ** peak_of(functools.partial(score, start), _MOST_TRIALS):.2g}")
-    log.info("Training with --layer-start %s --regularization %g.", start, weight)
+    log.info("Training with --regularization %g%s.", weight, f" --layer-start {start}" * _has_start(options))
     return _started(options.filled(layer_start=start, regularization=weight))
+
+
+def narrowed(options: LinkOptions) -> LinkOptions:
+    """The options of a trial."""
+    assert options.dim and options.negatives
+    return dataclasses.replace(
+        options, dim=min(options.dim, _TRIAL_DIM), negatives=min(options.negatives, _TRIAL_NEGATIVES)
+    )
+
+
+def trial_epochs(options: LinkOptions) -> float:
+    assert options.epochs
+    return min(options.epochs / 4, 8)
 
 
 def _start_is_open(options: LinkOptions) -> bool:
@@ -61,7 +71,7 @@ def _start_is_open(options: LinkOptions) -> bool:
 
 
 def _has_start(options: LinkOptions) -> bool:
-    return options.residual and options.layers > 0
+    return options.residual and bool(options.layers)
 
 
 def _started(options: LinkOptions) -> LinkOptions:

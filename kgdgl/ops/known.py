@@ -22,6 +22,13 @@ class Known(NamedTuple):
         """The same for some of the queries."""
         return Known(self.starts[queries], self.ends[queries], self.values)
 
+    def listed(self) -> tuple[Tensor, Tensor]:
+        """For each known id, its query and itself."""
+        counts = self.ends - self.starts
+        queries = torch.repeat_interleave(counts)
+        places = torch.arange(len(queries), device=queries.device) + (self.ends - counts.cumsum(0))[queries]
+        return queries, self.values[places]
+
 
 @overload
 def spread(known: Known) -> tuple[Tensor, Tensor, Tensor]: ...
@@ -55,9 +62,7 @@ def known_mask(
     if starts is None or ends is None or values is None or not len(values):
         return torch.zeros_like(scores, dtype=torch.bool)
     wanted = column_ids(scores, ids)
-    counts = ends - starts
-    rows = torch.repeat_interleave(counts)
-    known = values[torch.arange(len(rows), device=rows.device) + (ends - counts.cumsum(0))[rows]]
+    rows, known = Known(starts, ends, values).listed()
     distinct, columns = wanted.unique(return_inverse=True)
     present = torch.isin(known, distinct)
     mask = scores.new_zeros(len(scores), len(distinct), dtype=torch.bool)

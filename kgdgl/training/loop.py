@@ -44,6 +44,8 @@ class Plan:
     is_trial: bool = False
     checkpoint_seconds: float = math.inf
     title: str = "Training"
+    #: Names a module that is trained after the first, so that a checkpoint keeps both.
+    stage: str = ""
 
 
 def train(objective: Objective, plan: Plan, run: Run) -> Position:
@@ -59,7 +61,8 @@ class _Loop:
         self.pace = Pace(plan.deadline)
         self.checkpoints = run.is_kept and not plan.is_trial
         self.best: Path | None = None
-        resumed = self.checkpoints and run.notes["position"] is not None
+        self.state_name, self.best_name = f"{plan.stage}state", f"{plan.stage}best"
+        resumed = self.checkpoints and run.position(plan.stage) is not None
         self.at = self._resume() if resumed else self._start()
         self.loss_sum = torch.tensor(self.at.loss_sum if self.ranks.leads else 0.0, device=run.device)
 
@@ -71,11 +74,11 @@ class _Loop:
         return Position(Schedule.of(steps, self.objective.decays, self.plan.warmup))
 
     def _resume(self) -> Position:
-        at = Position.from_json(self.run.notes["position"])
+        at = Position.from_json(self.run.position(self.plan.stage) or {})
         log.info("Resuming at step %d, in epoch %d.", at.step, at.step // self.batches.per_epoch + 1)
-        self.best = self.run.files.get("best")
+        self.best = self.run.files.get(self.best_name)
         if not at.finished:
-            self.state.read(self.run.files.get("state"), self.state.everything)
+            self.state.read(self.run.files.get(self.state_name), self.state.everything)
         return at
 
     def finish(self) -> Position:
@@ -179,7 +182,7 @@ class _Loop:
     def _keep_best(self) -> None:
         # The best weights live in a file: a large table has no room for a copy in memory.
         self._drop_best()
-        self.best = self.state.write("best", self.state.weights)
+        self.best = self.state.write(self.best_name, self.state.weights)
 
     def _drop_best(self) -> None:
         if self.best and self.best not in self.run.files.values():
@@ -187,10 +190,11 @@ class _Loop:
 
     def _checkpoint(self) -> None:
         began = time.monotonic()
-        state = None if self.at.finished else self.state.write("state", self.state.everything)
-        self.run.notes["position"] = asdict(self.at)
-        self.run.checkpoint({name: path for name, path in (("state", state), ("best", self.best)) if path})
-        self.best = self.run.files.get("best")
+        state = None if self.at.finished else self.state.write(self.state_name, self.state.everything)
+        self.run.note_position(self.plan.stage, asdict(self.at))
+        files = {**self.run.files, self.state_name: state, self.best_name: self.best}
+        self.run.checkpoint({name: path for name, path in files.items() if path})
+        self.best = self.run.files.get(self.best_name)
         self.pace.checkpointed(time.monotonic() - began)
 
     def _announce_interruption(self) -> None:

@@ -35,7 +35,13 @@ class Run:
     def __init__(self, device: torch.device, ranks: Ranks, destination: Destination) -> None:
         self.device, self.ranks, self.destination = device, ranks, destination
         self.folder: Folder | None = None
-        self.notes: dict[str, Any] = {"request": {}, "trials": [], "position": None, "seconds": 0.0}
+        self.notes: dict[str, Any] = {
+            "request": {},
+            "trials": [],
+            "position": None,
+            "stages": {},
+            "seconds": 0.0,
+        }
         self.files: dict[str, Path] = {}
         self._started = time.monotonic()
 
@@ -62,17 +68,25 @@ class Run:
 
         return self.ranks.led(fingerprint) if self.destination.resume else None
 
-    def begin(self, request: dict[str, Any]) -> bool:
+    def begin(self, request: dict[str, Any], format_1: dict[str, Any]) -> bool:
         """Pick up the checkpoint, if this run is to resume. False if the run has already finished.
 
         `request` holds all that decides the result: the model, a fingerprint of the data, and the options.
+        `format_1` holds what a run of that format took for options that it left unset.
         """
         self.notes["request"] = request
-        notes = self.ranks.led(self._earlier_notes)
+        notes = self.ranks.led(lambda: self._earlier_notes(format_1))
         if notes is not None:
             self.notes = notes
             self._started -= max(0.0, notes["seconds"] - self.seconds)
         return notes is not None
+
+    def position(self, stage: str) -> dict[str, Any] | None:
+        """How far a stage had come at the last checkpoint. The first stage has no name."""
+        return self.notes["stages"].get(stage) if stage else self.notes["position"]
+
+    def note_position(self, stage: str, position: dict[str, Any]) -> None:
+        (self.notes["stages"] if stage else self.notes)[stage or "position"] = position
 
     def checkpoint(self, files: dict[str, Path]) -> None:
         """Commit the notes and `files`. Afterwards `self.files` says where those lie."""
@@ -80,13 +94,19 @@ class Run:
         if self.is_kept and self.folder:
             self.files = self.folder.commit(CHECKPOINT, {**self.notes, "seconds": self.seconds}, files)
 
-    def _earlier_notes(self) -> dict[str, Any] | None:
+    def _earlier_notes(self, format_1: dict[str, Any]) -> dict[str, Any] | None:
         assert self.folder
         kind = next((kind for kind in (CHECKPOINT, MODEL) if self.folder.has(kind)), None)
         if kind is None or not self.destination.resume:
             return self.notes
         manifest = read_manifest(self.folder.path, kind)
-        if differences := _differences(manifest.facts.get("request", {}), self.notes["request"]):
+        then = manifest.facts.get("request", {})
+        implied = format_1 if manifest.facts["format"] == 1 else then.get("implied", {})
+        now = {
+            name: implied.get(name) if value is None else value
+            for name, value in self.notes["request"].items()
+        }
+        if differences := _differences(implied | then, now):
             if self.destination.overwrite:
                 return self.notes
             raise InputError(
@@ -98,7 +118,8 @@ class Run:
             return None
         self.files = manifest.files
         manifest.facts["request"].setdefault("format", manifest.facts["format"])  # the one that it began in
-        return {key: manifest.facts[key] for key in self.notes}
+        notes = {key: manifest.facts.get(key, blank) for key, blank in self.notes.items()}
+        return notes | {"request": now | {"implied": implied}}
 
 
 @contextmanager

@@ -10,7 +10,7 @@ import pytest
 import kgdgl
 from tests.links.test_link_prediction import COLUMNS, QUICK, TEST, TRAIN, VALID
 
-BRIEF = {**QUICK, "epochs": 2}
+BRIEF = {**QUICK, "epochs": 2, "paths": None}
 TYPES = pd.DataFrame({"entity": [*set(TRAIN["head"]), *(f"club {n}" for n in range(10))]})
 TYPES["type"] = np.where(TYPES["entity"].str.startswith("club"), "club", "member")
 
@@ -58,13 +58,13 @@ def test_a_users_own_held_out_facts_stay_out_of_the_graph():
 
 @pytest.fixture(scope="module")
 def tuned():
-    return kgdgl.CompGCN(dim=8, epochs=8, layers=1, device="cpu").fit(TRAIN).options
+    return kgdgl.CompGCN(dim=8, epochs=8, paths=0, device="cpu").fit(TRAIN).options
 
 
 @pytest.mark.parametrize("option", [{"regularization": 0.03}, {"holdout": 0}], ids=str)
 def test_an_option_changes_only_what_it_names(tuned, option, caplog):
     caplog.set_level("INFO", "kgdgl")
-    found = kgdgl.CompGCN(dim=8, epochs=8, layers=1, device="cpu", **option).fit(TRAIN).options
+    found = kgdgl.CompGCN(dim=8, epochs=8, paths=0, device="cpu", **option).fit(TRAIN).options
     assert "Start random" in caplog.text and "Start mean" in caplog.text
     assert found == dataclasses.replace(tuned, **option)
 
@@ -73,7 +73,7 @@ def test_metrics_tell_the_directions_and_the_kinds_of_answer_apart():
     train = TRAIN[~((TRAIN["relation"] == "in") & TRAIN["head"].isin(TEST["head"]))]
     test = pd.DataFrame({"head": TEST["head"], "relation": "in", "tail": "club " + TEST["head"].str[0]})
     test = test[~test["head"].str.startswith("club")].drop_duplicates()
-    metrics = kgdgl.CompGCN(**BRIEF).fit(train, VALID, test).metrics
+    metrics = kgdgl.CompGCN(**{**BRIEF, "paths": 0}).fit(train, VALID, test).metrics
     parts = metrics["by_query"]
     assert set(parts) == {"tails", "heads", "tails with such facts", "heads without such facts"}
     assert parts["tails"]["queries"] == parts["heads without such facts"]["queries"] == len(test)
@@ -85,7 +85,7 @@ def test_a_model_that_does_not_beat_its_baseline_says_so(tmp_path, caplog):
     hubs = pd.DataFrame({"head": range(400), "relation": "r", "tail": ["hub"] * 400})
     chain = pd.DataFrame({"head": range(400), "relation": "next", "tail": range(1, 401)})
     facts = pd.concat([hubs, chain]).astype(str)
-    kgdgl.CompGCN(dim=8, epochs=1, lr=1e-9, target_relation="r").fit(facts, out=tmp_path)
+    kgdgl.CompGCN(dim=8, epochs=1, lr=1e-9, paths=0, target_relation="r").fit(facts, out=tmp_path)
     assert "DOES NOT BEAT ITS BASELINE" in caplog.text
     assert "DOES NOT BEAT ITS BASELINE" in (tmp_path / "report.html").read_text()
 

@@ -14,11 +14,10 @@ from kgdgl.graph.index import GraphIndex
 from kgdgl.links import chunks
 from kgdgl.links.defaults import GraphSize, filled, memory_needs
 from kgdgl.links.model.tables import TableModel
-from kgdgl.links.queries import Queries
 from kgdgl.links.tuning import peak_of
 
 COLUMNS = ["head", "relation", "tail"]
-QUICK = {"dim": 16, "epochs": 12, "regularization": 0.01, "layer_start": "mean", "device": "cpu"}
+QUICK = {"dim": 16, "epochs": 12, "regularization": 0.01, "layer_start": "mean", "paths": 0, "device": "cpu"}
 
 
 def clubs():
@@ -33,9 +32,9 @@ def clubs():
 TRAIN, VALID, TEST = clubs()
 
 
-@pytest.fixture(scope="module")
-def model():
-    return kgdgl.CompGCN(**QUICK).fit(TRAIN, VALID, TEST)
+@pytest.fixture(scope="module", params=[0, 3], ids=["tables", "mixture"])
+def model(request):
+    return kgdgl.CompGCN(**{**QUICK, "paths": request.param}).fit(TRAIN, VALID, TEST)
 
 
 @pytest.mark.parametrize("alike", [False, True])
@@ -157,8 +156,10 @@ def test_the_breakdown_follows_changed_weights():
 
 
 def test_test_facts_do_not_steer_training(model):
-    other = kgdgl.CompGCN(**QUICK).fit(TRAIN, VALID, TEST.assign(tail=TEST["tail"].to_numpy()[::-1]))
-    np.testing.assert_array_equal(other.embeddings()[1], model.embeddings()[1])
+    other = kgdgl.CompGCN(**{**QUICK, "paths": model.options.paths}).fit(
+        TRAIN, VALID, TEST.assign(tail=TEST["tail"].to_numpy()[::-1])
+    )
+    pd.testing.assert_frame_equal(other.score(TEST), model.score(TEST), check_exact=True)
     assert [point["valid"] for point in other.history] == [point["valid"] for point in model.history]
 
 
@@ -219,32 +220,26 @@ def test_supplied_negatives_are_ranked_by_id(model):
 
 def test_a_large_test_part_is_sampled_and_says_so(model, monkeypatch, tmp_path):
     monkeypatch.setattr("kgdgl.links.metrics._MIN_SAMPLE", 20)
-    monkeypatch.setattr("kgdgl.links.predictor._TEST_PRODUCTS", 1)
+    monkeypatch.setattr("kgdgl.links.metrics._TEST_PRODUCTS", 1)
     model.save(tmp_path)
     metrics = kgdgl.load(tmp_path).evaluate()
     assert (metrics["triples"], metrics["sampled_from"]) == (20, 50)
     assert model.evaluate(TEST)["triples"] == 50
 
 
-def test_removing_the_top_reasons_lowers_the_score_most(model):
-    def ids(frame):
-        vocabularies = model.entities, model.relations, model.entities
-        return torch.tensor(
-            np.stack([names.ids(frame[c]) for names, c in zip(vocabularies, COLUMNS, strict=True)], 1)
-        )
+def test_removing_the_edges_that_add_most_to_the_tables_lowers_the_score_most():
+    model = kgdgl.CompGCN(**QUICK).fit(TRAIN, VALID, TEST)
 
     def score_without(edges, triple):
-        rest = pd.concat([TRAIN, edges[COLUMNS]]).drop_duplicates(keep=False)
-        encoded = model.module.tables.infer(GraphIndex.from_triples(ids(rest), 90, 2))
-        return (
-            model.module.scorer(encoded).scores_of(Queries(triple[:1], triple[1:2]), triple[None, 2:]).item()
-        )
+        rest = pd.concat([TRAIN, edges[COLUMNS].drop_duplicates()]).drop_duplicates(keep=False)
+        return model.score([triple], graph=rest)["score"].item()
 
-    for names, triple in zip(TEST.head(6).to_numpy(), ids(TEST), strict=False):
-        reasons = model.explain(*names, k=1000)
+    for triple in TEST.head(6).itertuples(index=False, name=None):
+        reasons = model.explain(*triple, k=1000)
+        last = reasons["rank"].max()
         top, *others = (
-            score_without(reasons[first : first + 3], triple)
-            for first in (0, len(reasons) // 2, len(reasons) - 3)
+            score_without(reasons[reasons["rank"].between(first + 1, first + 3)], triple)
+            for first in (0, last // 2, last - 3)
         )
         assert top < min(others)
 
@@ -277,7 +272,7 @@ def test_a_layer_can_start_as_the_mean_of_the_neighbours(options):
 def test_one_epoch_finds_the_groups_of_a_sparse_graph(tmp_path):
     write_planted(tmp_path / "graph.tsv", 8000, 20, 56000)
     metrics = (
-        kgdgl.CompGCN(epochs=1, dim=64, negatives=256, batch_size=256, holdout=0.01)
+        kgdgl.CompGCN(paths=0, epochs=1, dim=64, negatives=256, batch_size=256, holdout=0.01)
         .fit(tmp_path / "graph.tsv")
         .metrics
     )
@@ -286,7 +281,7 @@ def test_one_epoch_finds_the_groups_of_a_sparse_graph(tmp_path):
 
 def test_the_regularisation_is_the_peak_of_its_trials_and_is_saved(tmp_path, caplog):
     caplog.set_level("INFO", "kgdgl")
-    kgdgl.CompGCN(dim=8, epochs=8, layer_start="random").fit(TRAIN, VALID, out=tmp_path / "model")
+    kgdgl.CompGCN(dim=8, epochs=8, paths=0, layer_start="random").fit(TRAIN, VALID, out=tmp_path / "model")
     trials = {
         float(mrr): float(n3) for n3, mrr in re.findall(r"regularization (\S+): \D+(\S+)\.", caplog.text)
     }

@@ -84,7 +84,7 @@ def fit_links(out, shard):
     """With every entity a negative and every message sampled, nothing in a step is random."""
     facts = torch.randint(12, (90, 3), generator=torch.Generator().manual_seed(0)) // torch.tensor([1, 4, 1])
     frame = pd.DataFrame(facts.numpy(), columns=["head", "relation", "tail"]).astype(str)
-    exact = {"neighbors": 64, "edge_dropout": 0, "hide_targets": False, "precision": "float32"}
+    exact = {"paths": 0, "neighbors": 64, "edge_dropout": 0, "hide_targets": False, "precision": "float32"}
     model = kgdgl.CompGCN(dim=8, epochs=2, batch_size=32, holdout=0, shard=shard, device="cpu", **exact)
     model.fit(frame, out=out)
     return sum(str(out) in mapped.path for mapped in psutil.Process().memory_maps())

@@ -1,16 +1,67 @@
-"""All the weights of a link predictor."""
+"""All the weights of a link predictor, and the scorer that they make on any graph."""
 
-from torch import nn
+import dataclasses
+from dataclasses import dataclass
 
+import torch
+from torch import Tensor, nn
+
+from kgdgl.data.vocabulary import Vocabulary
+from kgdgl.links.graph import LinkGraph
+from kgdgl.links.model.gate import Evidence, Gate
+from kgdgl.links.model.mixture import Mixture
 from kgdgl.links.model.table_scorer import Encoded, TableScorer
 from kgdgl.links.model.tables import TableModel
-from kgdgl.links.scorer import LoopPenalty, Scorer
+from kgdgl.links.paths.graph import PathGraph
+from kgdgl.links.paths.model import PathModel
+from kgdgl.links.paths.scorer import PathScorer
+from kgdgl.links.scorer import LoopPenalty
+
+
+@dataclass(frozen=True, eq=False)
+class Taught:
+    """The entities that have a row in the tables, and the facts that the tables learnt, in those ids."""
+
+    entities: Vocabulary
+    graph: LinkGraph
+
+    def rows_of(self, entities: Vocabulary) -> Tensor | None:
+        """Each entity's row, or -1. None if these are the same entities."""
+        if entities is self.entities:
+            return None
+        return torch.from_numpy(self.entities.positions_of(entities)).to(self.graph.device)
 
 
 class LinkModel(nn.Module):
-    def __init__(self, tables: TableModel) -> None:
-        super().__init__()
-        self.tables = tables
+    """The tables alone, or with a path model and the gate that mixes the two."""
 
-    def scorer(self, encoded: Encoded) -> Scorer:
-        return LoopPenalty(TableScorer(self.tables.decoder, encoded), self.tables.loop_scores)
+    def __init__(self, tables: TableModel, paths: PathModel | None = None) -> None:
+        super().__init__()
+        self.tables, self.paths = tables, paths
+        self.gate = None if paths is None else Gate(paths.num_relations).to(tables.loop_scores.device)
+
+    def encoded(self, graph: LinkGraph, rows: Tensor | None = None) -> Encoded:
+        """The tables' vectors, by row. Their layers read the edges between entities that have `rows`."""
+        triples = graph.triples if len(self.tables.encoder.layers) else graph.triples[:0]
+        if rows is not None:
+            triples = triples.clone()
+            triples[:, ::2] = rows.cpu().int()[triples[:, ::2]]
+            triples = triples[(triples >= 0).all(1)]
+        if triples is not graph.triples:
+            graph = dataclasses.replace(graph, triples=triples, num_entities=self.tables.inputs.rows)
+        return self.tables.infer(graph.index)
+
+    def scorer(
+        self, graph: LinkGraph, encoded: Encoded, taught: LinkGraph, rows: Tensor | None = None
+    ) -> LoopPenalty:
+        tables = TableScorer(self.tables.decoder, encoded if rows is None else encoded.of(rows.clamp(min=0)))
+        if self.paths is None or self.gate is None:
+            return LoopPenalty(tables, self.tables.loop_scores)
+        paths = PathScorer(self.paths, path_graph(graph))
+        return LoopPenalty(
+            Mixture(self.gate, tables, paths, Evidence(taught, rows), graph), self.tables.loop_scores
+        )
+
+
+def path_graph(graph: LinkGraph) -> PathGraph:
+    return PathGraph.of(graph.triples.to(graph.device), graph.num_entities, graph.num_relations)

@@ -36,7 +36,7 @@ class TableModel(nn.Module):
         self, num_entities: int, num_relations: int, features: Tensor | None, options: LinkOptions
     ) -> None:
         super().__init__()
-        assert options.dim
+        assert options.dim and options.layers is not None
         dim, beside = options.dim, options.residual and options.layers > 0
         width = (options.input_dim or dim) if options.layers else dim
         splittable = options.neighbors != WHOLE_GRAPH

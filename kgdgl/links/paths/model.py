@@ -3,7 +3,11 @@
 import torch
 from torch import Tensor, nn
 
+from kgdgl.links.paths.graph import PathGraph
+from kgdgl.links.queries import Queries
 from kgdgl.nn.path_layers import PathLayers
+from kgdgl.ops.adjacency import PathQueries
+from kgdgl.ops.path_counts import hiding
 from kgdgl.ops.path_reference import LAYER_ROWS, WIDTH, PathLimits, PathWeights
 
 
@@ -18,10 +22,28 @@ class PathModel(PathLayers):
     relation_weights = "asked", "basis", "kinds", "subject_kinds"
     limits = PathLimits(budget=2048, fan_in=1024)
 
+    #: What training hid with a fact: its mirror, by the relation asked, and how often its whole pair.
+    mirrors: Tensor
+    pair_share: Tensor
+
     def __init__(self, num_relations: int, layers: int) -> None:
         super().__init__(num_relations, layers, head=True)
         self.kinds = nn.Parameter(0.05 * torch.randn(2 * num_relations, 2 * WIDTH))
         self.subject_kinds = nn.Parameter(0.02 * torch.randn(2 * num_relations, 2 * WIDTH))
+        self.register_buffer("mirrors", torch.full((2 * num_relations,), -1))
+        self.register_buffer("pair_share", torch.zeros(()))
+
+    def asking(
+        self, graph: PathGraph, queries: Queries, hidden: Tensor, whole_pairs: Tensor | None = None
+    ) -> tuple[PathQueries, PathWeights]:
+        """What the kernels need for queries that do not see the facts of their `hidden` answers, or -1.
+
+        By default, whole pairs are hidden if training mostly hid them.
+        """
+        whole_pairs = (self.pair_share > 0.5).expand(len(hidden)) if whole_pairs is None else whole_pairs
+        mirrors = self.mirrors[queries.relations]
+        asked, counts = hiding(graph.asked(queries), hidden, whole_pairs, 2 * self.num_relations, mirrors)
+        return asked, self(asked.relations, counts)
 
     def forward(self, relations: Tensor, counts: Tensor) -> PathWeights:
         """The weights for some queries. counts: their subjects' edges by relation, [queries, 2R]."""

@@ -7,7 +7,6 @@ from kgdgl.links.paths.graph import PathGraph
 from kgdgl.links.paths.model import PathModel
 from kgdgl.links.queries import Queries
 from kgdgl.ops.adjacency import PathQueries
-from kgdgl.ops.path_counts import hiding
 from kgdgl.ops.path_reference import PathWeights
 from kgdgl.ops.path_rivals import Answers, Draws, path_rivals
 from kgdgl.ops.paths import path_loss, path_values
@@ -48,11 +47,10 @@ class PathObjective(Objective):
         if targets is not None:
             self.wanted, valid = (part[torch.isin(part[:, 1], targets.to(part))] for part in (train, valid))
         self.valid = valid[:: 1 + len(valid) // _VALID_FACTS].to(train.device)
-        self.mirrors = None
+        model.pair_share.fill_(pair_share)
+        model.mirrors.fill_(-1)
         if mirrors is not None:  # as the subject's own edge, by the relation asked
-            self.mirrors = torch.cat([torch.where(mirrors < 0, -1, mirrors + len(mirrors)), mirrors]).to(
-                train.device
-            )
+            model.mirrors.copy_(torch.cat([torch.where(mirrors < 0, -1, mirrors + len(mirrors)), mirrors]))
         self.validation_cost = 2 * len(self.valid) / max(1, self.examples)
         self.frequent = Answers.of(graph.adjacency, 2 * graph.num_relations)
         self.draws = Draws(1 + _WALKED // model.layers, model.layers, _FREQUENT, _UNIFORM)
@@ -92,7 +90,5 @@ class PathObjective(Objective):
     ) -> tuple[PathQueries, PathWeights]:
         count = self.graph.num_relations
         subjects, relations, answers = torch.where(backwards[:, None], facts.flip(1), facts).unbind(1)
-        queries = self.graph.asked(Queries(subjects, relations + count * backwards))
-        mirrors = None if self.mirrors is None else self.mirrors[queries.relations]
-        queries, counts = hiding(queries, answers, whole_pairs, 2 * count, mirrors)
-        return queries, self.module(queries.relations, counts)
+        queries = Queries(subjects, relations + count * backwards)
+        return self.module.asking(self.graph, queries, answers, whole_pairs)

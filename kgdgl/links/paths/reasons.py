@@ -14,7 +14,6 @@ from torch import Tensor
 
 from kgdgl.links.paths.graph import PathGraph
 from kgdgl.links.paths.model import PathModel
-from kgdgl.links.paths.scorer import PathScorer
 from kgdgl.links.queries import Queries
 from kgdgl.ops.path_reference import Messages, PathWeights, messages_of, scores_of, states_of
 
@@ -38,13 +37,25 @@ class Paths(NamedTuple):
 
 
 @torch.inference_mode(False)
-def best_paths(model: PathModel, graph: PathGraph, subject: int, relation: int, answer: int, k: int) -> Paths:
-    """The k paths from the subject to the answer that do most for its score. `relation` may be an inverse."""
+def best_paths(
+    model: PathModel,
+    graph: PathGraph,
+    subject: int,
+    relation: int,
+    answer: int,
+    k: int,
+    is_fact: bool = False,
+) -> Paths:
+    """The k paths from the subject to the answer that do most for its score. `relation` may be an inverse.
+
+    A link that `is_fact` of the graph is hidden.
+    """
     subjects, relations, answers = torch.tensor(
         [[subject], [relation], [answer]], device=graph.triples.device
     )
     queries = Queries(subjects, relations)
-    asked, weights = graph.asked(queries), PathScorer(model, graph).weights(queries)
+    with torch.no_grad():
+        asked, weights = model.asking(graph, queries, answers if is_fact else torch.full_like(answers, -1))
     weights = PathWeights(*(weight.detach() for weight in weights if weight is not None))
     with torch.enable_grad():
         layers = [_watched(layer) for layer in messages_of(asked, 0, answers, weights, model.limits)]

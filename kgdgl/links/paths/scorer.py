@@ -8,8 +8,6 @@ from torch import Tensor
 from kgdgl.links.paths.graph import PathGraph
 from kgdgl.links.paths.model import PathModel
 from kgdgl.links.queries import Queries
-from kgdgl.ops.path_counts import hiding
-from kgdgl.ops.path_reference import PathWeights
 from kgdgl.ops.paths import path_values
 
 _QUERIES = 512  # at a time, as each has some kilobytes of weights
@@ -31,21 +29,18 @@ class PathScorer:
             return self.scores_of(queries, candidates.int().expand(len(keys), -1))
         return self.scores(Queries(keys // size, keys % size), candidates).index_select(0, places)
 
-    def scores_of(self, queries: Queries, answers: Tensor) -> Tensor:
-        """Each query's scores for its own `answers` [queries, m]. An answer of -1 is padding, and gets 0."""
-        starts = range(0, max(1, len(answers)), _QUERIES)
-        parts = [self._scores(queries.of(rows := slice(at, at + _QUERIES)), answers[rows]) for at in starts]
-        return parts[0] if len(parts) == 1 else torch.cat(parts)
-
     @torch.no_grad()
-    def weights(self, queries: Queries) -> PathWeights:
-        """What the kernels need for these queries."""
-        nobody = torch.full_like(queries.subjects, -1)
-        asked, counts = hiding(self.graph.asked(queries), nobody, nobody >= 0, 2 * self.graph.num_relations)
-        return self.model(asked.relations, counts)
+    def scores_of(self, queries: Queries, answers: Tensor, hidden: Tensor | None = None) -> Tensor:
+        """Each query's scores for its own `answers` [queries, m]. An answer of -1 is padding, and gets 0.
 
-    def _scores(self, queries: Queries, answers: Tensor) -> Tensor:
-        candidates = answers if answers.stride(0) else answers[:1]
-        return path_values(
-            self.graph.asked(queries), candidates.int(), self.weights(queries), self.model.limits
-        )
+        hidden: [queries], an answer whose fact the query does not see.
+        """
+        parts = []
+        for first in range(0, max(1, len(answers)), _QUERIES):
+            some, theirs = queries.of(rows := slice(first, first + _QUERIES)), answers[rows]
+            unseen = torch.full_like(some.subjects, -1) if hidden is None else hidden[rows]
+            asked, weights = self.model.asking(self.graph, some, unseen)
+            asked = self.graph.asked(some) if hidden is None else asked  # which is quicker
+            candidates = theirs if theirs.stride(0) else theirs[:1]
+            parts.append(path_values(asked, candidates.int(), weights, self.model.limits))
+        return parts[0] if len(parts) == 1 else torch.cat(parts)

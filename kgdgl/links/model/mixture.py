@@ -1,0 +1,69 @@
+"""The tables and the paths, mixed by the gate."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from kgdgl.links.graph import LinkGraph
+from kgdgl.links.model.gate import LINKED, Evidence, Gate
+from kgdgl.links.paths.scorer import PathScorer
+from kgdgl.links.queries import Queries, by_relation
+from kgdgl.links.scorer import Scorer, columns_of, picked
+from kgdgl.ops.membership import are_known
+
+_CELLS = 1 << 18  # mixed at a time, so that the temporaries stay in the cache
+
+
+@dataclass
+class Mixture:
+    """The paths would find a fact of the graph by its own edge, which training never showed them.
+
+    So `scores_of` hides each such fact from its own query, and does not count its ends as linked.
+    """
+
+    gate: Gate
+    tables: Scorer
+    paths: PathScorer
+    evidence: Evidence
+    graph: LinkGraph
+    chunkable = False
+
+    def scores(self, queries: Queries, candidates: Tensor) -> Tensor:
+        tables, paths = (scorer.scores(queries, candidates) for scorer in (self.tables, self.paths))
+        for relation, asking in by_relation(queries):
+            theirs = picked(self.evidence.answering(relation), candidates).long()
+            for rows in asking.split(1 + _CELLS // len(candidates)):
+                asked, levels = queries.of(rows), theirs.repeat(len(rows), 1)
+                places, others = self.graph.neighbours(asked.subjects)
+                columns, present = columns_of(others, candidates)
+                levels[places[present], columns[present]] += LINKED
+                own = self.evidence.asking(relation)[asked.subjects].long()
+                tables[rows] = self.gate(asked.relations, own, levels, tables[rows], paths[rows])
+        return tables
+
+    def scores_of(self, queries: Queries, answers: Tensor) -> Tensor:
+        tables, paths = (scorer.scores_of(queries, answers) for scorer in (self.tables, self.paths))
+        if (facts := self.are_facts(queries, answers)).any():
+            asked, hidden = queries.of(facts.nonzero()[:, 0]), answers[facts]
+            paths[facts] = self.paths.scores_of(asked, hidden[:, None], hidden)[:, 0]
+        operands = queries.relations, *self.levels(queries, answers), tables, paths
+        batches = zip(*(operand.split(1 << 12) for operand in operands), strict=True)
+        return torch.cat([self.gate(*batch) for batch in batches])
+
+    def are_facts(self, queries: Queries, answers: Tensor) -> Tensor:
+        return are_known(answers, self.graph.answers(queries))
+
+    def levels(self, queries: Queries, answers: Tensor) -> tuple[Tensor, Tensor]:
+        """The evidence of the subjects [Q] and of their `answers` [Q, m], as the gate takes it."""
+        own, theirs = (torch.empty_like(ids, dtype=torch.int64) for ids in (queries.subjects, answers))
+        for relation, rows in by_relation(queries):
+            own[rows] = self.evidence.asking(relation)[queries.subjects[rows]].long()
+            theirs[rows] = self.evidence.answering(relation)[answers[rows]].long()
+        linked = self.graph.links(queries.subjects[:, None], answers)
+        return own, theirs + LINKED * (linked & ~self.are_facts(queries, answers))
+
+    def path_weight(self, queries: Queries, answers: Tensor) -> Tensor:
+        """What the path model's scores of `answers` [Q, m] are multiplied by."""
+        own, theirs = self.levels(queries, answers)
+        return self.gate.weights(queries.relations, own)[1].gather(1, theirs)

@@ -1,0 +1,103 @@
+"""Training the path model, on a schedule of its own."""
+
+import dataclasses
+import logging
+import time
+
+import torch
+
+from kgdgl.data.splits import reported
+from kgdgl.fitting.trainer import Trainer
+from kgdgl.fitting.warm_start import copy_weights
+from kgdgl.links.defaults import GraphSize, filled
+from kgdgl.links.lesson import Lesson, graph_of
+from kgdgl.links.metrics import tested
+from kgdgl.links.model.link_model import path_graph
+from kgdgl.links.options import LinkOptions
+from kgdgl.links.paths.defaults import path_settings
+from kgdgl.links.paths.model import PathModel
+from kgdgl.links.paths.objective import PathObjective
+from kgdgl.links.paths.pairs import pair_share
+from kgdgl.links.paths.scorer import PathScorer
+from kgdgl.links.predictor import LinkPredictor
+from kgdgl.links.queries import both_directions
+from kgdgl.links.validation import gate_facts
+
+log = logging.getLogger("kgdgl")
+
+#: The share of a time budget that has passed when the tables stop.
+TABLES_SHARE = 0.45
+_TIMED_FACTS, _CLOSING_MARGIN = 8, 1.6  # the tables, the gate and the baselines take their time too
+
+
+def trained_paths(
+    lesson: Lesson, options: LinkOptions, size: GraphSize, trainer: Trainer[LinkOptions, LinkPredictor]
+) -> PathModel:
+    """Its passes scale with the tables' epochs, and its rate falls with theirs."""
+    assert options.paths and options.epochs and options.lr
+    settings, plan = path_settings(size.entities, size.relations, size.triples), trainer.plan(options)
+    usual = filled(dataclasses.replace(options, epochs=None, lr=None), size)
+    assert usual.epochs and usual.lr
+    module = trainer.built(lambda: PathModel(size.relations, options.paths or 0))
+    if not _started_from_earlier(module, lesson, trainer):
+        options = dataclasses.replace(
+            options, epochs=trainer.given.epochs or usual.epochs, lr=trainer.given.lr or usual.lr
+        )
+    assert options.epochs and options.lr
+    objective = _objective(module, lesson, options, settings.lr * min(1.0, options.lr / usual.lr))
+    passes = plan.epochs and settings.passes * options.epochs / usual.epochs
+    deadline = plan.deadline and plan.deadline - trainer.run.ranks.led(
+        lambda: _closing_seconds(objective, lesson, options)
+    )
+    log.info("Training paths of up to %d edges.", options.paths)
+    own = {"batch_size": settings.batch_size, "epochs": passes, "deadline": deadline}
+    trainer.train(objective, dataclasses.replace(plan, **own, stage="paths", title="Paths"))  # type: ignore[arg-type]
+    return module
+
+
+def _started_from_earlier(
+    module: PathModel, lesson: Lesson, trainer: Trainer[LinkOptions, LinkPredictor]
+) -> bool:
+    state = trainer.earlier.predictor.state if trainer.earlier else None
+    if state is None or state.module.paths is None or state.module.paths.layers != module.layers:
+        return False
+    new, old = (
+        dict.fromkeys(module.relation_weights, part.relations) for part in (lesson.learnt, state.facts)
+    )
+    copy_weights(module, new, state.module.paths, old)
+    return True
+
+
+def _objective(module: PathModel, lesson: Lesson, options: LinkOptions, lr: float) -> PathObjective:
+    data, device = lesson.learnt, next(module.parameters()).device
+    graph, valid = path_graph(graph_of(data, device)), torch.tensor(data.valid.rows, device=device)
+    targets = torch.tensor(data.relations.require(options.target_relation, "relation"), device=device)
+    mirrors = None if lesson.mirrors is None else torch.tensor(lesson.mirrors, device=device)
+    share = pair_share(graph, valid) if mirrors is None else 0.0
+    return PathObjective(
+        module,
+        graph,
+        graph.triples,
+        valid,
+        pair_share=share,
+        mirrors=mirrors,
+        targets=targets if len(targets) else None,
+        lr=lr,
+    )
+
+
+def _closing_seconds(objective: PathObjective, lesson: Lesson, options: LinkOptions) -> float:
+    """What fitting the gate and the test will take, from the time of a few queries."""
+    graph, data = objective.graph, lesson.checked
+    queries, _ = both_directions(
+        graph.triples[:: 1 + len(graph.triples) // _TIMED_FACTS], graph.num_relations
+    )
+    everyone = torch.arange(graph.num_entities, dtype=torch.int32, device=graph.triples.device)
+    scorer, seconds = PathScorer(objective.module, graph), []
+    for _ in range(2):
+        began = time.monotonic()
+        float(scorer.scores(queries, everyone)[0, 0])
+        seconds.append(time.monotonic() - began)
+    held_out = reported(lesson.learnt.valid, data.test)[1]
+    facts = len(tested(held_out, graph.num_entities, options)) + gate_facts(data)
+    return _CLOSING_MARGIN * min(seconds) * 2 * facts / len(queries.subjects)
