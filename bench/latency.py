@@ -7,11 +7,15 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+import torch
+
 import kgdgl
+from bench.link_parts import state_of
 from bench.planted import write_planted
 from bench.results import report
 from bench.steps import briefly
 from kgdgl.benchmarks.timing import Timing, in_turn, side_by_side
+from kgdgl.links.queries import Queries
 
 ENTITIES, RELATIONS, TRIPLES, DIM = 14_541, 237, 310_116, 512
 ROUNDS = 5
@@ -32,7 +36,7 @@ def process(*arguments: object) -> Callable[[], object]:
 def measured(folder: Path) -> dict[str, Timing]:
     graph, model = folder / "graph.tsv", folder / "model"
     write_planted(graph, ENTITIES, RELATIONS, TRIPLES)
-    kgdgl.CompGCN(paths=0, dim=DIM, regularization=0, max_minutes=0.02, holdout=0).fit(graph, out=model)
+    kgdgl.CompGCN(paths=3, dim=DIM, regularization=0, max_minutes=0.02, holdout=0.0002).fit(graph, out=model)
     script = f"import kgdgl; kgdgl.load({str(model)!r}).predict('Q1', 'P0')"
     commands = {
         "`kgdgl --help`": process("-m", "kgdgl", "--help"),
@@ -45,11 +49,28 @@ def measured(folder: Path) -> dict[str, Timing]:
     return side_by_side(commands, 0, ROUNDS) | {QUERY: briefly(query, 1.0)}
 
 
+def among_many_facts(folder: Path) -> dict[str, Timing]:
+    """A query of a typeless model with 3 million facts, and its scoring alone."""
+    write_planted(graph := folder / "many.tsv", 500_000, RELATIONS, 3_000_000)
+    model = kgdgl.CompGCN(paths=0, layers=0, dim=32, max_minutes=0.02, holdout=0).fit(
+        graph, out=folder / "many"
+    )
+    scorer, everyone = state_of(folder / "many").scorer, torch.arange(len(model.entities), dtype=torch.int32)
+    sides = {
+        "A query among 3 million facts, tables alone": lambda n: model.predict(
+            tail=f"Q{n}", relation=f"P{n % 10}"
+        ),
+        "Its scoring alone": torch.no_grad()(
+            lambda n: scorer.scores(Queries(*torch.tensor([[n], [n % 10]])), everyone)
+        ),
+    }
+    return side_by_side({name: in_turn(side, range(ENTITIES)) for name, side in sides.items()}, 1.0, ROUNDS)
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        report(
-            "latency", [{"Work": work, "Time": time} for work, time in measured(Path(folder)).items()], METHOD
-        )
+        times = measured(Path(folder)) | among_many_facts(Path(folder))
+    report("latency", [{"Work": work, "Time": time} for work, time in times.items()], METHOD)
 
 
 if __name__ == "__main__":

@@ -1,77 +1,111 @@
 """Link prediction's test accuracy through the command line: python -m bench.links [TABLE ...]."""
 
 import argparse
+import functools
 import itertools
 import json
+import statistics
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
-from bench.command import public_data, run_kgdgl
+from bench.command import Outcome, public_data, run_kgdgl
+from bench.link_parts import faithful_share, mrr, parts
 from bench.results import Row, report
 
 GRAPHS = ("umls", "codex-s", "wn18rr", "fb15k-237")
-_SMALL = "--dim 128 --epochs 10 --regularization 0.01 --layer-start random"
-_SHORT = "--dim 256 --epochs 8 --regularization 0.05 --layer-start random"
-
-#: Each table's runs: a graph and the options.
-TABLES: dict[str, list[tuple[str, str]]] = {
-    "defaults": [(graph, "") for graph in GRAPHS],
-    "no-layers": [(graph, "--layers 0") for graph in GRAPHS],
-    "budget": [("fb15k-237", "--max-minutes 5")],
-    "pairs": [
-        ("codex-s", f"{_SMALL} --decoder {decoder} --composition {composition}")
-        for decoder, composition in itertools.product(
-            ("transe", "distmult", "conve", "complex"), ("sub", "mult", "corr")
-        )
-    ],
-    "bases": [("codex-s", f"{_SMALL} --bases {bases}") for bases in (5, 10, 25, 50)],
-    "sampled": [("fb15k-237", f"{_SHORT} --neighbors {neighbors}") for neighbors in (-1, 8)],
-}
+INDUCTIVE = ("fb237_v1", "fb237_v4", "WN18RR_v1", "WN18RR_v4", "nell_v1")
+_SMALL = "--paths 0 --dim 128 --epochs 10 --regularization 0.01 --layer-start random"
+_SHORT = "--paths 0 --dim 256 --epochs 8 --regularization 0.05 --layer-start random"
+_PAIRS = itertools.product(("transe", "distmult", "conve", "complex"), ("sub", "mult", "corr"))
 
 
-def trained(graph: str, options: str) -> Row:
-    with tempfile.TemporaryDirectory() as folder:
-        out = Path(folder, "model")
-        run = run_kgdgl(
-            "train",
-            "compgcn",
-            "--triples",
-            public_data(graph),
-            "--out",
-            out,
-            *options.split(),
-        )
-        chosen = json.loads((out / "model.json").read_text())["options"]
-        parameters = _parameters(out)
-    metrics = run.result
+def train(triples: Path, out: Path, *options: object) -> Outcome:
+    return run_kgdgl("train", "compgcn", "--triples", triples, "--out", out, *options)
+
+
+def figures(metrics: dict, run: Outcome) -> Row:
     return {
-        "graph": graph,
-        "options": options,
         **{name: f"{metrics[name]:.3f}" for name in ("mrr", "hits@1", "hits@10")},
-        "baseline mrr": f"{metrics['baseline']['mrr']:.3f}",
+        **{metrics[key]["name"]: f"{metrics[key]['mrr']:.3f}" for key in ("path_count", "baseline")},
         "seconds": round(run.seconds),
         "GiB": run.gibibytes,
-        "dim": chosen["dim"],
-        "N3": chosen["regularization"],
-        "parameters": parameters,
     }
 
 
-def _parameters(folder: Path) -> int:
-    import kgdgl
+def trained(graph: str, options: str, out: Path) -> Row:
+    run = train(public_data(graph), out, *options.split())
+    chosen = json.loads((out / "model.json").read_text())["options"]
+    row = {"graph": graph, "options": options, **figures(run.result, run), "N3": chosen["regularization"]}
+    if not chosen["paths"]:
+        return row
+    alone = {name: f"{mrr(ranks):.3f}" for name, ranks in parts(out).items()}
+    return (
+        row
+        | alone
+        | {"path layers": chosen["paths"], "faithful": "{:.2f} of {}".format(*faithful_share(out))}
+    )
 
-    return sum(weight.numel() for weight in kgdgl.load(folder, device="cpu").module.parameters())
+
+def unseen(name: str, out: Path) -> Row:
+    """Train on one graph, and test on the validation and test facts of another, with other entities."""
+    run, other = train(public_data("grail") / name, out / "model"), public_data("grail") / f"{name}_ind"
+    (test := out / "test.txt").write_text(
+        "".join((other / part).read_text() for part in ("valid.txt", "test.txt"))
+    )
+    metrics = run_kgdgl("evaluate", out / "model", "--graph", other / "train.txt", "--test", test).result
+    return {"graph": name, **figures(metrics, run)}
+
+
+def drugs(seed: int, out: Path) -> Row:
+    """One split of the indications. A new drug is one that has no indication in training."""
+    edges, options = public_data("hetionet-part") / "edges.sif", ("--target-relation", "CtD", "--seed", seed)
+    run, alone = train(edges, out / "both", *options), train(edges, out / "tables", *options, "--paths", 0)
+    new, theirs = (each.result["by_query"]["heads without such facts"] for each in (run, alone))
+    paths = mrr(parts(out / "both")["paths"])
+    return {
+        "seed": seed,
+        **figures(run.result, run),
+        **{"--paths 0": alone.result["mrr"], "its seconds": alone.seconds, "paths": paths},
+        **{"new drugs": new["queries"], "their hits@10": new["hits@10"], "with --paths 0": theirs["hits@10"]},
+    }
+
+
+def runs(graph: str, *options: str) -> dict[str, Callable[[Path], Row]]:
+    return {f"{graph} {each}".strip(): functools.partial(trained, graph, each) for each in options}
+
+
+#: Each table's runs, by name. A run takes an empty folder.
+TABLES: dict[str, dict[str, Callable[[Path], Row]]] = {
+    "defaults": {name: run for graph in GRAPHS for name, run in runs(graph, "").items()},
+    "unseen": {name: functools.partial(unseen, name) for name in INDUCTIVE},
+    "drugs": {str(seed): functools.partial(drugs, seed) for seed in range(5)},
+    "tables": {name: run for graph in GRAPHS for name, run in runs(graph, "--paths 0").items()},
+    "budget": runs("fb15k-237", "--max-minutes 5"),
+    "pairs": runs("codex-s", *(f"{_SMALL} --decoder {one} --composition {other}" for one, other in _PAIRS)),
+    "bases": runs("codex-s", *(f"{_SMALL} --bases {bases}" for bases in (5, 10, 25, 50))),
+    "sampled": runs("fb15k-237", *(f"{_SHORT} --neighbors {neighbors}" for neighbors in (-1, 8))),
+}
+
+
+def measured(run: Callable[[Path], Row]) -> Row:
+    with tempfile.TemporaryDirectory() as folder:
+        return run(Path(folder))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", help=f"any of {', '.join(TABLES)}; all by default")
-    parser.add_argument("--graphs", nargs="+", default=GRAPHS)
+    parser.add_argument("--only", nargs="+", default=[""], help="the runs whose graph or seed starts so")
     args = parser.parse_args()
     for table in args.tables or TABLES:
-        rows = [trained(*run) for run in TABLES[table] if run[0] in args.graphs]
+        rows = [measured(run) for name, run in TABLES[table].items() if name.startswith(tuple(args.only))]
+        if table == "drugs":
+            rows.append(
+                {key: statistics.mean(float(row[key]) for row in rows) for key in rows[0]} | {"seed": "mean"}
+            )
         report(
-            f"links-{table}", rows, "Filtered test figures, seed 0. Time and memory are the whole command's."
+            f"links-{table}", rows, "Filtered test figures. Time and memory are the whole training command's."
         )
 
 

@@ -20,6 +20,8 @@ RUNS = {
     "tenth": (0.1, "", 1),
     "third": (0.3, "", 1),
     "whole": (1.0, "", 1),
+    "tables": (0.1, "--paths 0", 1),
+    "whole-tables": (1.0, "--paths 0", 1),
     "replicated": (0.1, "", 2),
     "sharded": (0.1, "--shard", 2),
 }
@@ -60,6 +62,7 @@ def measured(share: float, options: str, processes: int) -> Row:
         "MB a step": sent / saved["history"][-1]["step"] / 1e6 if processes > 1 else None,
         "mrr": run.result["mrr"],
         "baseline mrr": run.result["baseline"]["mrr"],
+        "path count mrr": run.result["path_count"]["mrr"],
         "predict s": query.seconds,
     }
 

@@ -201,9 +201,15 @@ def test_a_refresh_starts_from_the_earlier_paths(model):
     assert later.predict("new drug", "treats", facts=NEW_DRUG)["tail"][0] == "disease 7"
 
 
-def test_the_report_shows_paths_and_both_baselines(folder):
-    page = (folder / "report.html").read_text()
-    assert "–binds→ gene" in page and "path count" in page and "relation frequency" in page
+def test_the_report_shows_paths_and_both_baselines(model, tmp_path):
+    more = FACTS.query("relation == 'binds'").assign(tail="gene 0")
+    kgdgl.CompGCN(epochs=1, lr=1e-9, device="cpu").fit(
+        pd.concat([FACTS, more]), init_from=model, out=tmp_path
+    )
+    page = (tmp_path / "report.html").read_text()
+    assert (
+        "–binds→ gene 0 –causes→ disease 0" in page and "path count" in page and "relation frequency" in page
+    )
 
 
 def test_the_commands_take_facts_a_graph_and_a_direction(folder, tmp_path, capsys):
