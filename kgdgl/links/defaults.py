@@ -19,7 +19,7 @@ _MANY_ENTITIES = 1 << 17
 _SAMPLED_MESSAGES = 8
 _TRIPLE_DIMS_PER_MINUTE = 8e8  # triples times width that two cores train in a minute
 _PATH_SCORES_PER_MINUTE, _FEWEST_TESTED, _MOST_TEST_SCORES = 7e8, 2000, 1e9
-_ENOUGH_EPOCHS = 8
+_ENOUGH_DEGREE, _ENOUGH_EPOCHS = 20, 8
 _LAYER_OPTIONS = (
     "composition",
     "bases",
@@ -106,9 +106,13 @@ def _paths(options: LinkOptions, size: GraphSize) -> int:
 
 
 def _layers(options: LinkOptions, size: GraphSize) -> int:
-    """Beside paths, a layer adds only where the tables get few epochs. An option of its own asks for it."""
+    """Beside paths, a layer adds only where rows have few facts or few epochs to learn from.
+
+    An option of its own asks for it too.
+    """
     asked = any(getattr(options, name) != getattr(LinkOptions, name) for name in _LAYER_OPTIONS)
-    return int(asked or not options.paths or _epochs(size) < _ENOUGH_EPOCHS)
+    starved = 2 * size.triples < _ENOUGH_DEGREE * size.entities or _epochs(size) < _ENOUGH_EPOCHS
+    return int(asked or starved or not options.paths)
 
 
 def _dim(options: LinkOptions, size: GraphSize) -> int:

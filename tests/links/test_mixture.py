@@ -10,10 +10,11 @@ import torch
 
 import kgdgl
 from kgdgl.cli.main import main
+from kgdgl.links.defaults import GraphSize, filled
 from kgdgl.links.paths.model import PathModel
 from tests.links.test_link_prediction import COLUMNS
 
-QUICK = {"dim": 16, "regularization": 0.03, "device": "cpu"}
+QUICK = {"dim": 16, "layers": 0, "regularization": 0.03, "device": "cpu"}
 
 
 def medicine(prefix="", drugs=120):
@@ -51,7 +52,15 @@ def test_paths_find_the_drugs_that_have_no_indication_yet(model):
     alone = kgdgl.CompGCN(**QUICK, target_relation="treats", holdout=0.2, paths=0).fit(typed(FACTS))
     ours, theirs = (each.metrics["by_query"]["heads without such facts"] for each in (model, alone))
     assert ours["mrr"] > 0.9 and ours["mrr"] > theirs["mrr"] + 0.3
-    assert (model.options.paths > 0, model.options.layers, alone.options.layers) == (True, 0, 1)
+
+
+@pytest.mark.parametrize(
+    ("given", "triples", "layers"),
+    [({}, 50_000, 0), ({}, 5000, 1), ({"paths": 0}, 50_000, 1), ({"composition": "corr"}, 50_000, 1)],
+)
+def test_beside_paths_only_a_sparse_graph_or_a_request_gets_a_layer_over_the_tables(given, triples, layers):
+    options = filled(kgdgl.CompGCN(**given).options, GraphSize(2000, 10, triples))
+    assert options.layers == layers and bool(options.paths) == ("paths" not in given)
 
 
 def test_a_new_entity_is_ranked_by_its_paths(model):
