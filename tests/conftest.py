@@ -78,6 +78,14 @@ def public_data():
     return Path(os.environ["KGDGL_DATA"])
 
 
+@pytest.fixture(scope="module")
+def brief_gate():
+    """Fitting the gate takes most of a tiny link predictor's time. Tests of no accuracy need a few steps."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("kgdgl.links.gating._STEPS", 6)
+        yield
+
+
 @pytest.fixture
 def file(tmp_path):
     """Write text or bytes to a file, and give its path."""

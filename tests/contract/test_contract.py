@@ -20,6 +20,7 @@ from kgdgl.store.tensors import weights_of
 from tests.contract import checkpoints
 from tests.contract.every_model import CLASSES, KEPT, answers, fitted, keep, write_data
 
+pytestmark = pytest.mark.usefixtures("brief_gate")
 UNTUNED = {"CompGCN": {"regularization": 0.01, "layer_start": "random"}}
 every_model = pytest.mark.parametrize("name", CLASSES)
 
@@ -125,7 +126,8 @@ def test_answers_follow_weights_that_the_user_changes(name, saved, data, tmp_pat
     before = answers(model)
     model.module.load_state_dict(other.module.state_dict())
     model.save(tmp_path)
-    columns = before.columns.drop("probability") if "user" in before else before.columns
+    calibrated = "score" in before  # on validation data, which no weight records
+    columns = before.columns.drop("probability") if calibrated else before.columns
     for changed in (model, kgdgl.load(tmp_path, device="cpu")):
         pd.testing.assert_frame_equal(answers(changed)[columns], answers(other)[columns])
     assert not before[columns].equals(answers(model)[columns])
@@ -239,8 +241,9 @@ def test_a_dimension_past_the_limit_is_refused_before_any_data(name):
 
 
 @pytest.mark.parametrize(("name", "figure", "chance"), [("CompGCN", "hits@3", 0), ("KGCN", "auc", 0.5)])
-def test_a_model_that_scores_everything_alike_earns_nothing(name, figure, chance, saved):
-    model = kgdgl.load(saved / name, device="cpu")
+def test_a_model_that_scores_everything_alike_earns_nothing(name, figure, chance, data):
+    """The paths count a candidate's edges even with weights of zero, so the tables stand alone."""
+    model = fitted(name, data, {"epochs": 1, **({"paths": 0} if name == "CompGCN" else {})})
     with torch.no_grad():
         for weight in model.module.parameters():
             weight.zero_()

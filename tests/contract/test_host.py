@@ -14,6 +14,7 @@ import kgdgl
 from kgdgl.training.machine import borrowed
 from tests.contract.every_model import answers, fitted, write_data
 
+pytestmark = pytest.mark.usefixtures("brief_gate")
 RUNS = {
     "links": ("CompGCN", {"dropout": 0.1, "edge_dropout": 0.1, "negatives": 8, "neighbors": 3}),
     "links, paper": ("CompGCN", {"preset": "paper", "input_dim": 4, "filters": 2, "batch_size": 64}),

@@ -7,6 +7,7 @@ from kgdgl.ops import adam
 from kgdgl.sampling import padding
 from tests.contract.every_model import fitted, write_data
 
+pytestmark = pytest.mark.usefixtures("brief_gate")
 SAMPLED = {"neighbors": 3, "layers": 2, "dropout": 0, "batch_size": 8}
 LINKS = SAMPLED | {"negatives": 8, "edge_dropout": 0, "precision": "float32", "batch_size": 32}
 RUNS = {

@@ -14,7 +14,7 @@ from kgdgl.ops import backends
 from kgdgl.training import loop, machine
 from tests.emulator.stand_in import DEVICE, standing_in
 
-pytestmark = pytest.mark.cuda_only
+pytestmark = [pytest.mark.cuda_only, pytest.mark.usefixtures("brief_gate")]
 DATA = Generated(entities=40, relations=3, facts=150)
 SMALL = {"dim": 8, "epochs": 1, "batch_size": 48, "device": "cuda"}
 
@@ -88,16 +88,27 @@ def check(model, waits, answer, folder):
     ],
     ids=["default", "sampled", "transe", "paper"],
 )
-def test_link_prediction(waits, tmp_path, options):
+def test_link_prediction_by_tables(waits, tmp_path, options):
     triples = DATA.triples()
-    model = kgdgl.CompGCN(**SMALL | options, regularization=0.01).fit(
-        triples, out=None if options else tmp_path / "run"
-    )
-    check(model, waits, lambda model: model.score(triples[:9]), tmp_path)
+    model = kgdgl.CompGCN(**SMALL | options, paths=0, regularization=0.01)
+    model.fit(triples, out=None if options else tmp_path / "run")
+    check_links(model, waits, triples[:9], tmp_path)
+
+
+def test_link_prediction_with_paths(waits, tmp_path):
+    """The emulator takes long over each query's paths, so the graph is smaller still."""
+    triples = Generated(entities=12, relations=2, facts=40).triples()
+    model = kgdgl.CompGCN(**SMALL | {"epochs": 4}, paths=3, regularization=0.01).fit(triples)
+    assert len(waits) > len(model.history)  # the tables take one step an epoch, so the paths were watched too
+    check_links(model, waits, triples[:3], tmp_path)
+
+
+def check_links(model, waits, triples, folder):
+    check(model, waits, lambda model: model.score(triples), folder)
     head, relation, tail = triples.iloc[0]
-    assert 0 < model.evaluate(triples[:9])["mrr"] <= 1
+    assert 0 < model.evaluate(triples)["mrr"] <= 1
     assert len(model.predict(head, relation, k=3)) == len(model.similar(head, 3)) == 3
-    assert len(model.explain(head, relation, tail, 3)) == 3
+    assert list(model.explain(head, relation, tail, 3)["rank"].unique()) == [1, 2, 3]
 
 
 @pytest.mark.parametrize("kind", ["KGCN", "KGNNLS"])

@@ -10,6 +10,7 @@ import pytest
 import kgdgl
 from tests.links.test_link_prediction import COLUMNS, QUICK, TEST, TRAIN, VALID
 
+pytestmark = pytest.mark.usefixtures("brief_gate")
 BRIEF = {**QUICK, "epochs": 2, "paths": None}
 TYPES = pd.DataFrame({"entity": [*set(TRAIN["head"]), *(f"club {n}" for n in range(10))]})
 TYPES["type"] = np.where(TYPES["entity"].str.startswith("club"), "club", "member")

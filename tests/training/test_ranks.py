@@ -13,6 +13,7 @@ import kgdgl
 from kgdgl import InputError
 from kgdgl.store import tensors
 from kgdgl.training.ranks import together
+from tests.links.test_mixture import FACTS, QUICK, typed
 from tests.training.toy import Toy, at_step, flat, reopened, watched
 
 
@@ -97,6 +98,25 @@ def test_two_processes_train_the_link_predictor_of_one(tmp_path, shard):
     one, two = (kgdgl.load(tmp_path / name) for name in ("one", "two"))
     torch.testing.assert_close(two.module.state_dict(), one.module.state_dict(), atol=2e-3, rtol=0)
     assert abs(two.embeddings()[1] - one.embeddings()[1]).max() < 5e-3 < one.embeddings()[1].std() / 20
+
+
+def fit_mixture(out, shard):
+    model = kgdgl.CompGCN(**QUICK, target_relation="treats", holdout=0.2, epochs=24, shard=shard, threads=1)
+    return model.fit(typed(FACTS), out=out).metrics
+
+
+@pytest.fixture(scope="module")
+def mixture_alone():
+    return fit_mixture(None, False)
+
+
+@pytest.mark.parametrize("shard", [False, True])
+def test_two_processes_train_tables_and_paths_as_well_as_one(tmp_path, shard, mixture_alone):
+    """Each process draws its own rivals, so the weights differ. Only the paths can score this high."""
+    metrics, model = on_ranks(2, fit_mixture, tmp_path, shard), kgdgl.load(tmp_path, device="cpu")
+    assert metrics == dict.fromkeys(range(2), model.evaluate())
+    assert mixture_alone["mrr"] > 0.9
+    assert metrics[0]["mrr"] == pytest.approx(mixture_alone["mrr"], abs=0.05)
 
 
 def test_a_split_table_is_never_built_whole():

@@ -95,7 +95,7 @@ def test_no_queries_no_candidates_and_no_facts_are_scored(model):
 
 
 def test_only_the_named_weights_depend_on_the_relations():
-    few, many = PathModel(2, 3).state_dict(), PathModel(5, 3).state_dict()
+    few, many = (dict(PathModel(relations, 3).named_parameters()) for relations in (2, 5))
     assert {name for name in few if few[name].shape != many[name].shape} == set(PathModel.relation_weights)
     assert all(many[name].shape == (10, *few[name].shape[1:]) for name in PathModel.relation_weights)
 
