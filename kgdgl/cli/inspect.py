@@ -11,7 +11,7 @@ from kgdgl.cli.messages import log
 from kgdgl.cli.option_flags import add_options, given_options
 from kgdgl.cli.output import print_object
 from kgdgl.cli.parser import Arguments, Commands
-from kgdgl.declaration import declared
+from kgdgl.declaration import Options, declared
 from kgdgl.errors import InputError
 from kgdgl.links.options import TripleOptions
 from kgdgl.recommend.options import InteractionOptions
@@ -57,7 +57,7 @@ def _read(files: dict[str, Path], args: Arguments) -> Any:
     return reader.read(**files, options=options)
 
 
-def _options_for(inputs: Inputs, options: type[TrainingOptions], args: Arguments) -> TrainingOptions:
+def _options_for(inputs: Inputs, options: type[Options], args: Arguments) -> Options:
     """The options given, once it is clear that every flag belongs to this kind of data."""
     files, given = given_files(args), given_options(options, args)
     if not files.keys() >= set(inputs.required):

@@ -39,9 +39,9 @@ def single_facts(
     heads, kinds, tails = triples.T
     pairs = keys([np.minimum(heads, tails), np.maximum(heads, tails)], [2**31] * 2)
     ordered = np.sort(pairs)
-    rows = np.flatnonzero(
-        eligible & np.isin(pairs, ordered[1:][ordered[1:] == ordered[:-1]]) & (heads != tails)
-    )
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    shared = np.isin(pairs, repeated)
+    rows = np.flatnonzero(eligible & shared & (heads != tails))
     backwards = np.stack([tails[rows], mirrors[kinds[rows]], heads[rows]], axis=1).astype(np.int32)
     mirrored = (backwards[:, 1] >= 0) & among(backwards, triples)
     sizes = ordered.searchsorted(pairs[rows], "right") - ordered.searchsorted(pairs[rows])

@@ -70,7 +70,7 @@ class LinkObjective(Objective):
         if not len(self.valid_answers):
             return None
         everyone = torch.arange(self.index.num_targets, dtype=torch.int32, device=self.index.device)
-        dtype = torch.float32 if self.form.l1 else self.form.dtype
+        dtype = torch.float32 if self.form.l1 else self.form.dtype or torch.float32
         tables = TableScorer(self.module.decoder, self.module.infer(self.index), dtype)
         scorer = LoopPenalty(tables, self.module.loop_scores)
         ranks = link_ranks(scorer, self.valid_queries, self.valid_answers, self.valid_known, everyone)

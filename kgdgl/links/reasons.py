@@ -59,7 +59,7 @@ def with_best_paths(predictions: Predictions, asked: np.ndarray) -> pd.DataFrame
 
 def _path_text(edges: pd.DataFrame, start: str) -> str:
     """One path of an `explanation` on a line, with titles where there are any: a –binds→ b ←binds– c."""
-    words = []
+    words: list[str] = []
     for edge in edges.to_dict("records"):
         shown = {
             role: edge[role] if pd.isna(title := edge.get(f"{role}_title")) else title

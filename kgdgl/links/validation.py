@@ -73,7 +73,7 @@ def _asked(
 ) -> tuple[Queries, Tensor, Known]:
     """The queries of `count` validation facts, their answers, and all that is known but the test facts."""
     rows = sampled(HeldOut.of(data.valid.rows), count, seed).rows
-    rows = torch.tensor(rows[rows[:, 1].argsort(kind="stable")], device=device)
-    queries, answers = both_directions(rows, len(data.relations))
+    rows = rows[rows[:, 1].argsort(kind="stable")]
+    queries, answers = both_directions(torch.tensor(rows, device=device), len(data.relations))
     facts = torch.from_numpy(np.concatenate([true, data.valid.rows]))
     return queries, answers, known_answers(facts, queries, len(data.entities), len(data.relations))

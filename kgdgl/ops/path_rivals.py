@@ -91,10 +91,10 @@ class _Reference:
         known = torch.isin(
             self.numbers * nodes + ids, (query * nodes + neighbors)[kinds == self.relations[query, 0]]
         )
-        ids = torch.cat([self.others, ids.masked_fill(repeated | known, -1)[:, 1:]], dim=1), ids
-        stands_for_others = (self._range(ids[0].shape[1]) >= walked) & (ids[0] >= 0)
-        stands_for_others[:, 0] = (ids[1][:, 1:walked] != self.others).all(1)
-        return ids[0].int(), torch.where(stands_for_others, self._corrections(ids[0]), 0)
+        kept = torch.cat([self.others, ids.masked_fill(repeated | known, -1)[:, 1:]], dim=1)
+        stands_for_others = (self._range(kept.shape[1]) >= walked) & (kept >= 0)
+        stands_for_others[:, 0] = (ids[:, 1:walked] != self.others).all(1)
+        return kept.int(), torch.where(stands_for_others, self._corrections(kept), 0)
 
     def _walks(self) -> list[Tensor]:
         offsets, walks, found = self.queries.graph.offsets.long(), self.draws.walks, []

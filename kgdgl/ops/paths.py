@@ -24,7 +24,7 @@ _FEWEST_QUERIES = 4  # for a thread, which has its own copy of the gradients
 def path_values(queries: PathQueries, candidates: Tensor, weights: PathWeights, limits: PathLimits) -> Tensor:
     """The candidates' states [queries, columns, WIDTH], or with a head their scores, with no gradient."""
     if weights.kinds is not None:
-        weights = PathWeights(*(weight.detach() for weight in weights))
+        weights = PathWeights(*map(Tensor.detach, (*weights[:3], weights.kinds)))
     if kernel_for("path_values", weights.own) is None:
         return reference(queries, candidates, weights, limits)
     return _path_values(*weights, *_flat(queries, candidates, limits))
@@ -186,7 +186,8 @@ def _setup(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
 
 
 def _backward(ctx: Any, slope: Tensor) -> tuple[Any, ...]:
-    _, *grads = _path_gradients(*ctx.saved_tensors, *ctx.rest, slope, 0.0)
+    arguments = *ctx.saved_tensors, *ctx.rest, slope, 0.0
+    _, *grads = _path_gradients(*arguments)
     return *grads, None, None, [None] * len(ctx.rest[2]), None
 
 

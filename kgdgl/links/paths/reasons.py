@@ -63,7 +63,7 @@ def best_paths(
         score, pathless = (scores_of(asked, 0, answers, weights, state) for state in (states, 0 * states))
         gain = (score - pathless).item()
         (score if gain >= 0 else -score).backward()
-    walks = {(answer,): 1.0} if len(layers[-1].nodes) else {}
+    walks: dict[tuple[int, ...], float] = {(answer,): 1.0} if len(layers[-1].nodes) else {}
     for layer in reversed(layers):
         walks = _extended(walks, layer, subject, _BEAM + k)
     best = [(walk, share) for walk, share in walks.items() if len(walk) > 1][:k]
