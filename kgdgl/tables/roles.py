@@ -59,7 +59,7 @@ class Names(Protocol):
 class Layout:
     """A kind of table. Without a header, its columns are `required`, then `unnamed`, in that order.
 
-    wide: further columns are data too. headed: there must be a header. chosen: the user's `columns`
+    wide: further columns are data too. headed: a first row of words is a header. chosen: the user's `columns`
     option, by role. known: names that the first required column should hold.
     """
 

@@ -248,3 +248,15 @@ def test_titles_of_dropped_items_do_not_go_to_entities_with_the_same_ids(file):
     files = {"links": file("1,3\n", "l.txt"), "names": file("1,One\n2,Two\n3,Three\n", "n.txt")}
     data = read(file("u,1\nu,2\nu,3\n"), file("1,r,2\n3,r,2\n", "kg.txt"), {"linked_only": True}, **files)
     assert data.kg.entities.titles.to_pylist() == [None, None, "One"]
+
+
+def test_a_catalogue_without_a_header_has_its_titles_and_genres(file):
+    films = "".join(f"{n}::Film {n} (1995)::{'Comedy|Drama' if n % 2 else 'War'}\n" for n in range(1, 9))
+    data = read(pd.DataFrame({"user": ["u", "u"], "item": [7, 2]}), None, items=file(films))
+    assert data.summary["catalogue_columns"] == {
+        "1": "the item",
+        "2": "the title",
+        "3": "lists split at '|', 3 values",
+    }
+    assert data.items.titles_of(data.train[:, 1]).tolist() == ["Film 2 (1995)", "Film 7 (1995)"]
+    assert len(data.kg.triples) == 12

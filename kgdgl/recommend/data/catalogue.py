@@ -54,20 +54,22 @@ def read_catalogue(
 ) -> tuple[KnowledgeGraph, dict[str, str]]:
     """The graph, whose items have the type "item", and what was done with each column."""
     table = read_table(source, _CATALOGUE.choosing(columns, known))
-    if not table.named or not table.rows:
-        raise InputError(f"{table.origin} needs a header, to name the relations, and a row for each item.")
+    if not table.rows:
+        raise InputError(f"{table.origin} needs a row for each item.")
     items = table["item"].names().combine_chunks()
     table["item"].refuse_summaries(known.has_any)
     notes = {bare(column.name): f"the {role}" for role, column in table.items()}
     relations = {}
     for column in table.others:
-        name = bare(column.name).lower()
+        name = bare(column.name).lower() if table.named else column.name
         while name in notes or name == ITEM:
             name += "'"
         found = _values(column, items)
         notes[name] = found.treatment
         if len(found.rows):
             relations[name] = found
+        elif not table.named and "free text" in found.treatment and "title" not in table:
+            table["title"], notes[name] = column, "the title"
     for name, note in notes.items():
         logger.info("Catalogue column %s: %s.", name, note)
     if not relations:
