@@ -27,7 +27,7 @@ def utf8(path: Path) -> bytes:
     if text is None or b"\0" in data[:8]:
         raise InputError(f"{path} is not text in UTF-8, Windows-1252 or UTF-16 with a byte-order mark.")
     if text.encoding == "cp1252":
-        logger.info("%s is not UTF-8, and is read as Windows-1252.", path)
+        logger.warning("%s is not all UTF-8, so all of it is read as Windows-1252. Check its accents.", path)
     return data.replace("\ufeff".encode(), b"") if b"\xef" in data else data  # joined files have several
 
 

@@ -61,6 +61,12 @@ def test_utf_8_is_never_taken_for_windows_1252(file, facts, name):
     assert facts(KnowledgeGraph.read(file(f"{name},r,b\n"))) == {(name, "r", "b")}
 
 
+def test_a_file_that_is_partly_utf_8_gets_a_warning(file, caplog):
+    with caplog.at_level("WARNING", "kgdgl"):
+        KnowledgeGraph.read(file(("é,r,b\n" + "a,r,b\n" * 20_000).encode() + b"\xe9,r,b\n"))
+    assert "is not all UTF-8" in caplog.text
+
+
 def test_gzip_is_read_in_place(file, facts):
     assert facts(KnowledgeGraph.read(file(gzip.compress(CLEAN.encode()), "a.CSV.gz"))) == set(ROWS)
 
