@@ -1,6 +1,7 @@
 """Reading data as the runs saved in format 1 did, so that their checkpoints resume on the same numbers.
 
-Those runs cast features straight to float32, and read no field of a heterograph or a knowledge graph in DGL.
+Those runs cast features straight to float32, read no field of a heterograph or a knowledge graph in DGL,
+took more rows for likes, and gave a recommender no trial.
 """
 
 from collections.abc import Callable

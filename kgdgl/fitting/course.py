@@ -11,7 +11,6 @@ import torch
 
 from kgdgl.answers.predictor import Predictor
 from kgdgl.data.format_1 import read_as_format_1
-from kgdgl.errors import InputError
 from kgdgl.fitting.job import Fitted, Job, RunRecord
 from kgdgl.fitting.trainer import Trained, Trainer
 from kgdgl.ops.generators import seed_generators
@@ -46,11 +45,10 @@ def fit[O: TrainingOptions, P: Predictor, D: Data](
     asked = job.options.build(keywords)
     given = _carried_over(asked, keywords, earlier.record.given.changed()) if earlier else asked
     with started(given, destination) as run:
-        data = read(given, earlier.predictor if earlier else None)
-        if (resumed := run.format_1_data()) not in (None, data.fingerprint):
-            with suppress(InputError):
-                older = read_as_format_1(lambda: read(asked, None))
-                data = older if older.fingerprint == resumed else data
+        if (data := _format_1_data(run, lambda: read(asked, None))) is None:
+            data = read(given, earlier.predictor if earlier else None)
+        else:
+            given = asked
         record = RunRecord(
             given, given, summary=dict(data.summary), request=_request(job, asked, data, earlier)
         )
@@ -67,6 +65,16 @@ def fit[O: TrainingOptions, P: Predictor, D: Data](
         options = trainer.budgeted(trained.options)
         record = dataclasses.replace(record, options=options, history=trained.history, learnt=trained.learnt)
         return _led(run, record, lambda: _concluded(job, trained, record, run))
+
+
+def _format_1_data[D: Data](run: Run, read: Callable[[], D]) -> D | None:
+    """The data of a resumed run that began in format 1, when nothing carried over but the model's sizes."""
+    if fingerprint := run.format_1_fingerprint():
+        with suppress(ValueError):  # this is other data, and the usual reading will say what is wrong
+            if (data := read_as_format_1(read)).fingerprint == fingerprint:
+                log.info("This run began under an earlier release, and reads its data by that one's rules.")
+                return data
+    return None
 
 
 def _carried_over[O: TrainingOptions](options: O, keywords: Mapping[str, Any], earlier: dict[str, Any]) -> O:

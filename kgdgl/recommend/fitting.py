@@ -50,7 +50,7 @@ def train(data: RecommendationData, options: RecommenderOptions, trainer: _Train
     if trainer.earlier and earlier:
         names = [(earlier.record.users, data.users), (earlier.record.items, data.items)]
         data, learnt = unseen(data, earlier.record.likes.pairs(), trainer.earlier.record.learnt, names)
-    record = Record.of(data, earlier.record if earlier else None)
+    record = Record.of(data)
     options = trainer.scheduled(_filled(options.filled(min_rating=data.summary.get("min_rating")), record))
     check_memory(_memory_needs(options, record), trainer.run.device)
     settled = _tried(data.trial, asked, trainer) if data.trial and data.trial.valid else None

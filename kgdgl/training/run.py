@@ -57,7 +57,7 @@ class Run:
     def deadline(self, minutes: float | None) -> float | None:
         return None if minutes is None else self._started + 60 * minutes
 
-    def format_1_data(self) -> str | None:
+    def format_1_fingerprint(self) -> str | None:
         """The fingerprint of the data of the run to resume, if that run began in format 1."""
 
         def fingerprint() -> str | None:
@@ -117,9 +117,9 @@ class Run:
             self.folder.remove(CHECKPOINT)  # a kill may have left some of its files
             return None
         self.files = manifest.files
-        manifest.facts["request"].setdefault("format", manifest.facts["format"])  # the one that it began in
+        began_in = then.get("format", manifest.facts["format"])
         notes = {key: manifest.facts.get(key, blank) for key, blank in self.notes.items()}
-        return notes | {"request": now | {"implied": implied}}
+        return notes | {"request": now | {"implied": implied, "format": began_in}}
 
 
 @contextmanager

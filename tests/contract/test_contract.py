@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from torch.nn.modules.module import register_module_forward_pre_hook
 
 import kgdgl
 from kgdgl.store.tensors import weights_of
+from kgdgl.training.run import Run
 from tests.contract import checkpoints
 from tests.contract.every_model import CLASSES, KEPT, answers, fitted, keep, write_data
 
@@ -102,6 +104,25 @@ def test_a_checkpoint_of_format_1_is_taken_up_whole(data, tmp_path, run):
     assert not [name for name in stored if not any(np.array_equal(stored[name], found) for found in held)]
     assert model.history[: len(before["history"])] == before["history"]
     assert model.history[-1]["step"] == before["schedule"]["total"] > before["step"]
+
+
+def test_a_run_of_format_1_keeps_its_likes_through_a_second_interruption(data, tmp_path):
+    shutil.copytree(checkpoints.KEPT / "KGCN-dislikes", tmp_path, dirs_exist_ok=True)
+    with mock.patch.object(Run, "checkpoint", checkpoints.stopping), pytest.raises(KeyboardInterrupt):
+        checkpoints.resumed("KGCN-dislikes", data, tmp_path)
+    assert json.loads((tmp_path / "checkpoint.json").read_text())["format"] == 2
+    finished = checkpoints.resumed("KGCN-dislikes", data, tmp_path)
+    assert finished.summary["not_likes"] == 43  # the rows whose event is "dislike"
+    assert checkpoints.resumed("KGCN-dislikes", data, tmp_path).metrics == finished.metrics
+    with pytest.raises(kgdgl.InputError, match="has no weight"):
+        checkpoints.resumed("KGCN-dislikes", data, tmp_path / "afresh")
+
+
+def test_a_recommender_of_format_1_resumes_without_the_trial_that_it_never_had(data, tmp_path, caplog):
+    shutil.copytree(checkpoints.KEPT / "KGCN-holdout-0", tmp_path, dirs_exist_ok=True)
+    with caplog.at_level("INFO", "kgdgl"):
+        checkpoints.resumed("KGCN-holdout-0", data, tmp_path)
+    assert "earlier release" in caplog.text and "trial on" not in caplog.text
 
 
 @every_model

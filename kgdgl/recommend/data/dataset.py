@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from kgdgl.data import format_1
 from kgdgl.data.inheritance import described_like
 from kgdgl.data.knowledge_graph import KnowledgeGraph
 from kgdgl.data.numbering import among, distinct_rows, fingerprint
@@ -33,7 +34,7 @@ class RecommendationData:
     item_entities: [items], -1 where unlinked. item_nodes: the same, with unlinked items numbered after
     the entities. weights: one for each training like, with mean 1. known: every pair of any part, liked
     or not. histories: the likes of the training source before the split, and their weights. features: one
-    row for each node. trial: if nothing validates, the same data as the default would have split it.
+    row for each node. earlier: as in `read`. trial: if nothing validates, the same under the default split.
     """
 
     users: Vocabulary
@@ -49,6 +50,7 @@ class RecommendationData:
     histories: tuple[np.ndarray, np.ndarray | None]
     features: np.ndarray | None
     summary: dict[str, Any]
+    earlier: "Record | None" = None
     trial: "RecommendationData | None" = None
 
     @classmethod
@@ -69,7 +71,7 @@ class RecommendationData:
     ) -> Self:
         """The graph comes from `triples`, with or without `links`, or from the catalogue `items`.
 
-        earlier: a model whose links, types and titles stand in for those that are not given.
+        earlier: a model whose links, types, titles and features stand in for those that are not given.
         """
         options = options or InteractionOptions()
         if (triples is None) == (items is None) or (
@@ -115,8 +117,9 @@ class RecommendationData:
             (likes.pairs, likes.weights()),
             vectors,
             announced(summary),
+            earlier,
         )
-        if valid is not None or options.holdout != 0 or earlier:
+        if valid is not None or options.holdout != 0 or earlier or format_1.IN_FORCE.get():
             return data
         usual = Holdout.beside(None, test, None, options.seed, MAX_HELD_OUT)
         train, weights, held = likes.carved(usual, graph.items)

@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from kgdgl.data import format_1
 from kgdgl.data.numbering import among, keys, numbered
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
 from kgdgl.recommend.data.feedback import CANCEL, event_weights, given_numbers, middle_rating
+from kgdgl.recommend.data.format_1_strengths import format_1_strengths
 from kgdgl.recommend.options import InteractionOptions
 from kgdgl.tables.column import Column, Source
 from kgdgl.tables.folders import data_files, folder_of, listed, split_files, stem, suffix
@@ -84,7 +86,7 @@ class Interactions:
 
     def min_rating(self, options: InteractionOptions) -> float | None:
         """The lowest rating that is a like; None without ratings."""
-        if "rating" not in self.details:
+        if "rating" not in self.details or format_1.IN_FORCE.get():
             return None
         return middle_rating(self.details["rating"]) if options.min_rating is None else options.min_rating
 
@@ -103,6 +105,8 @@ class Interactions:
 
     def strengths(self, options: InteractionOptions) -> np.ndarray:
         """float32 [rows]: each row's weight; 0 where it is no like, or a later row cancels it."""
+        if format_1.IN_FORCE.get():
+            return format_1_strengths(self.details, len(self), options)
         strengths, cancels = np.ones(len(self), np.float32), np.zeros(len(self), bool)
         for weights in self._verdicts(options):
             strengths *= weights.clip(0, 1e15)

@@ -62,14 +62,13 @@ class Record:
     test: HeldOut
 
     @classmethod
-    def of(cls, data: "RecommendationData", earlier: "Record | None" = None) -> Self:
-        """Without features of its own, it takes those of the `earlier` model."""
+    def of(cls, data: "RecommendationData") -> Self:
         names = data.users, data.items, data.kg.entities, data.kg.relations
         graph = torch.tensor(data.kg.triples), torch.tensor(data.item_entities)
         likes = histories = UserItems.of(data.train, len(data.users), data.weights)
         if len(data.histories[0]) > len(likes):
             histories = UserItems.of(data.histories[0], len(data.users), data.histories[1])
-        known, features = UserItems.of(data.known, len(data.users)), _node_features(data, earlier)
+        known, features = UserItems.of(data.known, len(data.users)), _node_features(data)
         return cls(*names, *graph, likes, histories, known, features, data.valid, data.test)
 
     @classmethod
@@ -114,11 +113,11 @@ class Record:
         return GraphIndex.from_triples(edges, len(self.nodes), len(self.relations))
 
 
-def _node_features(data: "RecommendationData", earlier: Record | None) -> Tensor | None:
+def _node_features(data: "RecommendationData") -> Tensor | None:
     if data.features is not None:
         nodes = np.concatenate([data.item_nodes, np.arange(len(data.kg.entities))])
         return unit_rows(torch.from_numpy(data.features))[nodes]
-    if earlier is None or earlier.features is None:
+    if (earlier := data.earlier) is None or earlier.features is None:
         return None
     rows = torch.from_numpy(earlier.nodes.positions_of(NodeNames(data.items, data.kg.entities)))
     return earlier.features[rows] * (rows >= 0)[:, None]
