@@ -17,6 +17,7 @@ PARTS = {
     "kernels": ("kernels",),
     "pykeen_links": ("pykeen-epoch", "pykeen-race", "pykeen-evaluation"),
     "recommenders.speed": ("recommender-speed",),
+    "path_speed": ("path-speed",),
     "latency": ("latency",),
     "features": ("features", "steps"),
 }

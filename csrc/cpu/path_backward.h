@@ -38,7 +38,7 @@ class PathBackward : public PathForward {
   }
 
   void add_slope(int32_t row, const Row& slope) {
-    if (sum_of(state(row) * state(row)) != 0) after_.add(row, slope);
+    if (is_reached(row)) after_.add(row, slope);
   }
 
   // slopes: of the scores.
@@ -137,7 +137,7 @@ class PathBackward : public PathForward {
     const Arrivals arrivals = arrivals_at(node);
     const Row slope = after_[row] * arrivals.weight;
     for (const Arrival* at = arrivals.first; at < arrivals.first + arrivals.size; ++at)
-      through_message(last, at->from, view.graph.inverse(at->inverse), slope);
+      through_message(last, slot_of(at->node), view.graph.inverse(at->inverse), slope);
   }
 
   void through_messages(int layer) {

@@ -7,45 +7,11 @@
 #include <algorithm>
 #include <vector>
 
+#include "cpu/path_caches.h"
 #include "cpu/path_fetch.h"
-#include "cpu/path_rows.h"
 
 namespace kgdgl {
 
-
-template <class T>
-T* at_least(std::vector<T>& values, int64_t size) {
-  if (int64_t(values.size()) < size) values.resize(size);
-  return values.data();
-}
-
-// A row for each relation, made when it is first asked for.
-class RelationRows {
- public:
-  std::vector<int32_t> used;
-
-  void reset(int64_t relations) {
-    for (int32_t relation : used) ready_[relation] = 0;
-    used.clear(), at_least(rows_, relations), at_least(ready_, relations);
-  }
-
-  template <class Make>
-  KG_HOST_DEVICE Row& at(int32_t relation, Make&& make) {
-    if (__builtin_expect(!ready_[relation], 0)) fill(relation, make);
-    return rows_[relation];
-  }
-
-  const Row& operator[](int32_t relation) const { return rows_[relation]; }
-
- private:
-  template <class Make>
-  __attribute__((noinline)) void fill(int32_t relation, Make make) {
-    used.push_back(relation), ready_[relation] = 1, put(rows_[relation], make());
-  }
-
-  std::vector<Row> rows_;
-  std::vector<int16_t> ready_;
-};
 
 struct Message {
   int32_t from, to, relation;
@@ -82,8 +48,10 @@ class PathForward {
   void spread(const PathProblem& asked, int64_t number) {
     problem = &asked, weights = asked.weights, query = number, view = asked.queries.view(number);
     relation = asked.queries.relations[number], last = int(weights.layers) - 1;
-    for (int32_t slot = 1; slot < reached_; ++slot) slot_of_[nodes_[slot]] = 0;
+    for (int32_t slot = 1; slot < reached_; ++slot) slot_of_[nodes_[slot]] = members_[nodes_[slot] / 32] = 0;
     at_least(slot_of_, view.graph.num_nodes)[view.subject] = 1;
+    at_least(members_, view.graph.num_nodes / 32 + 1), enrol(view.subject);
+    if (view.other < 0) unreached_.clear();
     at_least(nodes_, 2)[1] = view.subject, at_least(rows_, 2)[1] = view.graph.row(view.subject);
     reached_ = senders_ = 2;
     at_least(layers, last + 2);
@@ -97,47 +65,49 @@ class PathForward {
   void pull(const int32_t* candidates, int32_t size) {
     Layer& out = layers[last + 1];
     const Row* states = layers[last].states.data();
-    Row *sums = at_least(out.sums, size), *results = at_least(out.states, size);
-    updates_.clear();
+    Row* sums = at_least(out.sums, size);
+    at_least(out.states, size), updates_.clear();
+    std::fill_n(at_least(reached_rows_, size), size, 0);
+    const bool scattered = size && candidates[size - 1] - candidates[0] != size - 1;
     for (int32_t row = 0; row < size; ++row) {
-      const int32_t node = candidates[row], later = std::max(0, candidates[std::min(row + 2 * kAhead, size - 1)]);
-      fetch_offsets(view.graph, later), __builtin_prefetch(slot_of_.data() + later);
-      fetch_edges(view.graph, std::max(0, candidates[std::min(row + kAhead, size - 1)]));
-      put(results[row], Row{});
+      if (scattered) {
+        fetch_offsets(view.graph, std::max(0, candidates[std::min(row + 2 * kAhead, size - 1)]));
+        fetch_edges(view.graph, std::max(0, candidates[std::min(row + kAhead, size - 1)]));
+      }
+      const int32_t node = candidates[row];
       if (node < 0) continue;
       const Arrivals arrivals = arrivals_at(node);
-      if (!arrivals.size && !slot_of_[node]) continue;
+      if (!arrivals.size && !is_member(members_.data(), node)) continue;
       Row sum{};
       for (const Arrival* at = arrivals.first; at < arrivals.first + arrivals.size; ++at)
-        sum += states[at->from] * relation_row(last, view.graph.inverse(at->inverse));
+        sum += states[slot_of(at->node)] * relation_row(last, view.graph.inverse(at->inverse));
       put(sums[row], sum * arrivals.weight);
-      updates_.push_back(candidate_update(row, node));
+      updates_.push_back(candidate_update(row, node)), reached_rows_[row] = 1;
     }
     update(last, int32_t(updates_.size()), [&](int32_t i) { return updates_[i]; });
   }
 
   // The scores of the candidates that were pulled. Padding gets 0.
   void score(const int32_t* candidates, int32_t size, float* scores) {
-    const Row outs[] = {head_row(0, kHeadOut), head_row(1, kHeadOut)};
     int32_t rows[kTile], filled = 0;
+    uint64_t keys[kTile];
     for (int32_t row = 0; row < size; ++row) {
-      scores[row] = 0, rows[filled] = row, filled += candidates[row] >= 0;
-      if (filled < kTile && (row + 1 < size || !filled)) continue;
-      Judged tile;
-      judge(candidates, rows, filled, tile);
-      for (int i = 0; i < filled; ++i) {
-        const Row &first = tile.halves[0][i], &second = tile.halves[1][i];
-        scores[rows[i]] = kPrior + tile.counts[i] + sum_of(where_positive(first, first) * outs[0] + where_positive(second, second) * outs[1]);
+      scores[row] = 0;
+      if (candidates[row] >= 0) {
+        rows[filled] = row, keys[filled] = is_reached(row) || view.other >= 0 ? 0 : UnreachedScores::key(view.graph, candidates[row]);
+        filled += !unreached_.find(keys[filled], scores[row]);
       }
-      filled = 0;
+      if (filled == kTile || (filled && row + 1 == size)) score_tile(candidates, rows, keys, std::exchange(filled, 0), scores);
     }
   }
 
-  const Row& state(int32_t row) const { return layers[last + 1].states[row]; }
+  KG_HOST_DEVICE bool is_reached(int32_t row) const { return reached_rows_[row]; }
+
+  KG_HOST_DEVICE Row state(int32_t row) const { return is_reached(row) ? layers[last + 1].states[row] : Row{}; }
 
  protected:
   struct Arrival {
-    int32_t from, inverse;  // a slot, and the relation as the candidate's row has it
+    int32_t node, inverse;  // as the candidate's row has them
   };
 
   struct Arrivals {
@@ -145,6 +115,10 @@ class PathForward {
     int32_t size;
     float weight;
   };
+
+  KG_HOST_DEVICE static bool is_member(const uint32_t* members, uint32_t node) { return members[node / 32] >> node % 32 & 1; }
+
+  KG_HOST_DEVICE int32_t slot_of(int32_t node) const { return slot_of_[node]; }
 
   KG_HOST_DEVICE Row layer_row(int layer, LayerRow row) const { return row_at(weights.layer_row(query, layer, row)); }
 
@@ -171,11 +145,10 @@ class PathForward {
   KG_HOST_DEVICE Arrivals arrivals_at(int32_t node) {
     const Adjacency graph = view.graph;
     const EvenSample sample(graph.row(node), int32_t(problem->limits.fan_in), problem->limits.seed, node, last);
-    const int32_t* slot_of = slot_of_.data();
     Arrival *const first = at_least(arrivals_, sample.size + 1), *next = first;
-    const auto read = [&](int64_t place) {
-      const int32_t slot = slot_of[graph.neighbor(place)];
-      *next = {slot, graph.relation(place)}, next += slot != 0;
+    const auto read = [&, members = members_.data()](int64_t place) {
+      std::memcpy(next, graph.pairs + 2 * place, sizeof *next);
+      next += is_member(members, graph.neighbor(place));
     };
     if (sample.weight == 1 && view.partner(node) < 0) {
       for (int64_t place = sample[0], end = place + sample.size; place < end; ++place) read(place);
@@ -229,7 +202,7 @@ class PathForward {
       };
       put(tile.halves[0][i], first + known(0)), put(tile.halves[1][i], second + known(1));
       put(tile.states[i], state(row));
-      tile.counts[i] = count, any_state |= sum_of(tile.states[i] * tile.states[i]) != 0;
+      tile.counts[i] = count, any_state |= is_reached(row);
     }
     for (int half = 0; any_state && half < 2; ++half) add_products(tile.states, weights.matrix(last + 1, half), tile.halves[half]);
   }
@@ -243,6 +216,15 @@ class PathForward {
   std::vector<Layer> layers;  // layers[l + 1] is what layer l makes
 
  private:
+  void score_tile(const int32_t* candidates, const int32_t* rows, const uint64_t* keys, int size, float* scores) {
+    Judged tile;
+    judge(candidates, rows, size, tile);
+    for (int i = 0; i < size; ++i) {
+      const auto half = [&](int at) { return where_positive(tile.halves[at][i], tile.halves[at][i]) * head_row(at, kHeadOut); };
+      unreached_.keep(keys[i], scores[rows[i]] = kPrior + tile.counts[i] + sum_of(half(0) + half(1)));
+    }
+  }
+
   KG_HOST_DEVICE const Row& relation_row(int layer, int32_t kind) {
     return layers[layer + 1].relations.at(kind, [this, layer, kind] {
       const float *vectors = weights.vectors(kind, layer), *shares = weights.layer_row(query, layer, kMix);
@@ -251,6 +233,8 @@ class PathForward {
       return row;
     });
   }
+
+  KG_HOST_DEVICE void enrol(uint32_t node) { members_[node / 32] |= 1u << node % 32; }
 
   // Lists a layer's messages, each `to` a node.
   void send(int layer) {
@@ -286,7 +270,7 @@ class PathForward {
       nodes[reached] = node, reached += fresh;
     }
     Span* rows = at_least(rows_, reached);
-    for (int32_t slot = reached_; slot < reached; ++slot) rows[slot] = view.graph.row(nodes[slot]);
+    for (int32_t slot = reached_; slot < reached; ++slot) rows[slot] = view.graph.row(nodes[slot]), enrol(nodes[slot]);
     out.slots = reached_ = reached;
   }
 
@@ -319,8 +303,11 @@ class PathForward {
     }
   }
 
-  // The one array with a place for each node. Only the places of the last frontier are cleared.
+  // The two arrays with a place for each node. Only the places of the last frontier are cleared.
   std::vector<int32_t> slot_of_;
+  std::vector<uint32_t> members_;  // a bit for each, which stays in the cache
+  std::vector<int16_t> reached_rows_;
+  UnreachedScores unreached_;
   std::vector<int32_t> nodes_;  // by slot, like the next
   std::vector<Span> rows_;
   std::vector<Arrival> arrivals_;

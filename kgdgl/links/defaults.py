@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from kgdgl.links.decoders import decoder_file
 from kgdgl.links.options import LinkOptions
-from kgdgl.links.paths.defaults import path_settings
+from kgdgl.links.paths.defaults import PathSettings, path_settings
 from kgdgl.training.encoder_options import WHOLE_GRAPH
 from kgdgl.training.memory import Need
 from kgdgl.training.ranks import process_count
@@ -39,6 +39,12 @@ class GraphSize:
     entities: int
     relations: int
     triples: int
+    branching: float | None = None
+    targets: int = 0  # triples with a target relation
+
+    @property
+    def for_paths(self) -> PathSettings:
+        return path_settings(self.entities, self.relations, self.triples, self.branching, self.targets)
 
 
 def filled(options: LinkOptions, size: GraphSize) -> LinkOptions:
@@ -102,7 +108,7 @@ def _paths(options: LinkOptions, size: GraphSize) -> int:
     scores = size.entities * max(_FEWEST_TESTED, min(size.triples / 7, _MOST_TEST_SCORES / size.entities))
     if options.max_minutes and scores > options.max_minutes * _PATH_SCORES_PER_MINUTE / 3:
         return 0
-    return path_settings(size.entities, size.relations, size.triples).layers
+    return size.for_paths.layers
 
 
 def _layers(options: LinkOptions, size: GraphSize) -> int:

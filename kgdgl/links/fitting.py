@@ -23,6 +23,7 @@ from kgdgl.links.objective import BinaryObjective, LinkObjective, LinkProblem, S
 from kgdgl.links.options import LinkOptions
 from kgdgl.links.path_count import SIDES
 from kgdgl.links.path_fitting import TABLES_SHARE, trained_paths
+from kgdgl.links.paths.defaults import branching_of
 from kgdgl.links.predictor import LinkPredictor
 from kgdgl.links.state import LinkState
 from kgdgl.links.tuning import narrowed, trial_epochs, tuned
@@ -40,7 +41,13 @@ _REHEARSAL_SHARE = 0.1  # of a budget
 
 def train(data: LinkData, options: LinkOptions, trainer: LinkTrainer) -> Trained[LinkOptions, LinkPredictor]:
     data, learnt = _unseen(data, trainer)
-    size, device = GraphSize(len(data.entities), len(data.relations), len(data.train)), trainer.run.device
+    targets = int(
+        np.isin(data.train[:, 1], data.relations.require(options.target_relation, "relation")).sum()
+    )
+    size = GraphSize(
+        len(data.entities), len(data.relations), len(data.train), branching_of(data.train), targets
+    )
+    device = trainer.run.device
     options = trainer.scheduled(filled(options, size))
     check_memory(memory_needs(options, size, device.type == "cpu"), device)
     objective_of = functools.partial(_table_objective, trainer, _features(data, trainer))

@@ -14,7 +14,6 @@ from kgdgl.links.lesson import Lesson, graph_of
 from kgdgl.links.metrics import tested
 from kgdgl.links.model.link_model import path_graph
 from kgdgl.links.options import LinkOptions
-from kgdgl.links.paths.defaults import path_settings
 from kgdgl.links.paths.model import PathModel
 from kgdgl.links.paths.objective import PathObjective
 from kgdgl.links.paths.pairs import pair_share
@@ -35,7 +34,7 @@ def trained_paths(
 ) -> PathModel:
     """Its passes scale with the tables' epochs, and its rate falls with theirs."""
     assert options.paths and options.epochs and options.lr
-    settings, plan = path_settings(size.entities, size.relations, size.triples), trainer.plan(options)
+    settings, plan = size.for_paths, trainer.plan(options)
     usual = filled(dataclasses.replace(options, epochs=None, lr=None), size)
     assert usual.epochs and usual.lr
     module = trainer.built(lambda: PathModel(size.relations, options.paths or 0))

@@ -27,7 +27,7 @@ class PathLayers(nn.Module):
             if name in ("bias", "out"):
                 common[row].normal_(std=0.3 if row <= layers * len(LAYER_ROWS) else 0.1)
             if name in ("start", "mix"):
-                asked[:, row].normal_(std=0.3 / _DEPARTURE)
+                asked[:, row].normal_(std=0.1 / _DEPARTURE)
             if name == "mix":
                 common[row, 0] = 1
         basis = 0.1 * torch.randn(2 * num_relations, layers, _RANK, WIDTH)

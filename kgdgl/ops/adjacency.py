@@ -34,6 +34,20 @@ class Adjacency(NamedTuple):
         runs = torch.stack([torch.cat([pairs[begins[:-1], 1], pairs.new_zeros(1)]), begins.int()], dim=1)
         return cls(offsets.int(), pairs, torch.searchsorted(begins, offsets, out_int32=True), runs)
 
+    def without(self, edges: Tensor) -> "Adjacency":
+        """A copy that lacks a few `edges` [n, 3], as (u, r, v). List their inverses too."""
+        places = []
+        for source, relation, target in edges.tolist():
+            begin, end = self.offsets[source : source + 2].tolist()
+            found = (self.pairs[begin:end] == self.pairs.new_tensor([target, relation])).all(1)
+            places.append(begin + found.nonzero()[:, 0].int())
+        gone, runs = torch.cat(places).unique(), self.runs.clone()
+        runs[:, 1] -= torch.searchsorted(gone, runs[:, 1].contiguous(), out_int32=True)
+        first, *others = self.pairs.tensor_split(gone.tolist())
+        pairs = torch.cat([first, *(part[1:] for part in others)])
+        offsets = self.offsets - torch.searchsorted(gone, self.offsets, out_int32=True)
+        return Adjacency(offsets, pairs, self.run_offsets, runs)
+
     @property
     def num_nodes(self) -> int:
         return len(self.offsets) - 1

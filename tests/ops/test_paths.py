@@ -6,7 +6,7 @@ from kgdgl.graph.index import GraphIndex
 from kgdgl.ops import backends
 from kgdgl.ops.adjacency import PathQueries, edges_of
 from kgdgl.ops.path_counts import hiding
-from kgdgl.ops.path_reference import WIDTH, PathLimits, PathWeights, messages_of
+from kgdgl.ops.path_reference import WIDTH, PathLimits, PathWeights, messages_of, reference
 from kgdgl.ops.path_rivals import Answers, Draws, path_rivals
 from kgdgl.ops.paths import path_loss, path_values
 
@@ -60,6 +60,14 @@ def test_the_adjacency_holds_each_distinct_edge_and_its_inverse_in_order():
     assert graph.run_offsets.diff().tolist() == runs[:, 0].bincount(minlength=NODES).tolist()
 
 
+def test_an_adjacency_without_some_edges_scores_like_one_built_without_them():
+    triples, weights = some_triples().unique(dim=0), some_weights(1, 3)
+    edges = torch.cat([triples[20:26], triples[20:26].flip(1) + torch.tensor([0, R, 0])])
+    graphs = graph_of(triples).without(edges), graph_of(torch.cat([triples[:20], triples[26:]]))
+    asked = (PathQueries(graph, *triples[20, :2, None].int()) for graph in graphs)
+    assert torch.equal(*(path_values(queries, everyone(), weights, PathLimits(9, 5)) for queries in asked))
+
+
 @pytest.mark.parametrize(("layers", "limits"), [(1, (9, 9, 0)), (3, UNBOUNDED), (5, (6, 4, -7))])
 def test_values_and_gradients_match_the_reference(device, layers, limits):
     def results(where):
@@ -91,6 +99,15 @@ def test_a_hidden_fact_leaves_no_trace(device, row, whole):
         (counts, path_values(queries, everyone(device), weights, UNBOUNDED)) for queries, counts in sides
     )
     torch.testing.assert_close(found, expected)
+
+
+def test_unreached_candidates_score_by_their_counts_alone(device):
+    triples, weights = some_triples(40), some_weights(2, 1, device)
+    queries = PathQueries(
+        graph_of(triples, device), *torch.tensor([[8, 9], [0, 4]], dtype=torch.int32, device=device)
+    )
+    expected = reference(queries, everyone(device), weights, UNBOUNDED)
+    torch.testing.assert_close(path_values(queries, everyone(device), weights, UNBOUNDED), expected)
 
 
 def test_a_state_is_zero_until_a_path_reaches_it(device):

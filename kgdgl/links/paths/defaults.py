@@ -3,7 +3,13 @@
 import math
 from typing import NamedTuple
 
-_MOST_QUERIES, _MOST_PASSES = 1_200_000, 10.0
+import numpy as np
+
+TARGET_SHARE = 0.5  # of the examples, where there are target relations
+_PASSES, _MOST_PASSES, _AFFORDABLE = 4, 12, 100_000  # more passes, as long as they are this few queries
+_MOST_QUERIES, _CACHED_ENTITIES = 1_000_000, 100_000
+_FEWEST_QUERIES, _QUERIES_AN_ENTITY = 5000, 200  # which keep a small, dense graph's run short
+_MEMORY, _MOST_SHRINKAGE = 1.5, 0.01  # passes in which a relation's own weights fade; the limit for a step
 
 
 class PathSettings(NamedTuple):
@@ -11,14 +17,29 @@ class PathSettings(NamedTuple):
     batch_size: int
     lr: float
     passes: float  # over the triples, each asked in both directions
+    shrinkage: float  # how far a step at the peak rate moves each relation's weights towards the mean
 
 
-def path_settings(entities: int, relations: int, triples: int) -> PathSettings:
-    """Sparser graphs get more layers, and larger ones fewer passes."""
-    degree = 2 * triples / max(1, entities)
-    layers = 3 if degree > 12 else 4 if degree > 8 else 5 if degree > 5 else 6
-    passes = min(
-        _MOST_PASSES, _MOST_QUERIES / max(1, 2 * triples), max(2.0, entities / 200, 2000 / max(1, triples))
+def path_settings(
+    entities: int, relations: int, triples: int, branching: float | None = None, targets: int = 0
+) -> PathSettings:
+    """Paths that branch less go deeper. `targets` is the number of triples with a target relation."""
+    examples = max(1, 2 * triples)
+    branching = branching or 2 * examples / max(1, entities)
+    layers = 3 + sum(branching < limit for limit in (20, 10, 8))
+    taught = min(examples, 2 * targets / TARGET_SHARE) if targets else examples
+    queries = min(
+        max(_PASSES * taught, min(_MOST_PASSES * taught, _AFFORDABLE)),
+        max(_FEWEST_QUERIES, _QUERIES_AN_ENTITY * entities),
+        _MOST_QUERIES
+        / max(1, entities / _CACHED_ENTITIES) ** 0.4,  # a query on a large graph waits for memory
     )
-    batch_size = 2 ** int(math.log2(min(128, max(16, 2 * triples * passes / 2000))))
-    return PathSettings(layers, batch_size, 0.005, passes)
+    batch_size = 2 ** int(math.log2(min(128, max(16, math.sqrt(queries) / 4))))
+    shrinkage = min(_MOST_SHRINKAGE, batch_size / (_MEMORY * taught))
+    return PathSettings(layers, batch_size, 0.007, queries / examples, shrinkage)
+
+
+def branching_of(triples: np.ndarray) -> float:
+    """The geometric mean of the degree that a path meets at an edge's end. Hubs raise it."""
+    degrees = np.bincount(triples[:, ::2].ravel())
+    return math.exp(degrees @ np.log(degrees.clip(1)) / max(1, 2 * len(triples)))

@@ -20,7 +20,7 @@ class PathModel(PathLayers):
 
     #: The weights that have a row for each of the 2R relations.
     relation_weights = "asked", "basis", "kinds", "subject_kinds"
-    limits = PathLimits(budget=2048, fan_in=1024)
+    limits = PathLimits(budget=2048, fan_in=512)
 
     #: What training hid with a fact: its mirror, by the relation asked, and how often its whole pair.
     mirrors: Tensor

@@ -1,8 +1,9 @@
 """What the path model trains on: finding a hidden fact's other end among sampled rivals."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from kgdgl.links.paths.defaults import TARGET_SHARE, path_settings
 from kgdgl.links.paths.graph import PathGraph
 from kgdgl.links.paths.model import PathModel
 from kgdgl.links.queries import Queries
@@ -16,7 +17,6 @@ from kgdgl.training.optimizer import Optimizer
 
 _WALKED, _FREQUENT, _UNIFORM = 96, 64, 64  # draws of rivals
 _KEPT = 16.0  # rivals that get a gradient
-_TARGET_SHARE = 0.5
 _VALID_FACTS = 1500
 
 
@@ -56,7 +56,11 @@ class PathObjective(Objective):
         self.draws = Draws(1 + _WALKED // model.layers, model.layers, _FREQUENT, _UNIFORM)
 
     def optimizers(self) -> list[Optimizer]:
-        return [Adam(self.module.parameters(), self.lr)]
+        shared = dict(self.module.named_parameters())
+        by_relation = [shared.pop(name) for name in self.module.relation_weights]
+        sizes = self.graph.num_entities, self.graph.num_relations, len(self.train)
+        shrinkage = path_settings(*sizes, targets=len(self.wanted)).shrinkage
+        return [Adam(shared.values(), self.lr), _ShrinkingAdam(by_relation, self.lr, shrinkage)]
 
     def loss(self, rows: Tensor, seed: int) -> Tensor:
         draws = torch.Generator(rows.device).manual_seed(seed)
@@ -64,7 +68,7 @@ class PathObjective(Objective):
         facts = self.train[rows // 2]
         if len(self.wanted):
             picked = torch.randint(len(self.wanted), rows.shape, generator=draws, device=rows.device)
-            facts = torch.where(chances[1, :, None] < _TARGET_SHARE, self.wanted[picked], facts)
+            facts = torch.where(chances[1, :, None] < TARGET_SHARE, self.wanted[picked], facts)
         queries, weights = self._asked(facts, rows % 2 == 1, chances[0] < self.pair_share)
         candidates, corrections = path_rivals(queries, self.frequent, self.draws, seed)
         return path_loss(
@@ -92,3 +96,15 @@ class PathObjective(Objective):
         subjects, relations, answers = torch.where(backwards[:, None], facts.flip(1), facts).unbind(1)
         queries = Queries(subjects, relations + count * backwards)
         return self.module.asking(self.graph, queries, answers, whole_pairs)
+
+
+class _ShrinkingAdam(Adam):
+    """Weight decay towards the mean row, so that a relation with few facts behaves like the others."""
+
+    def __init__(self, parameters: list[nn.Parameter], lr: float, shrinkage: float) -> None:
+        super().__init__(parameters, lr)
+        self.decay = shrinkage / lr
+
+    def update(self, parameter: Tensor, grad: Tensor, state: dict[str, Tensor], lr: float) -> None:
+        super().update(parameter, grad, state, lr)
+        parameter.lerp_(parameter.mean(0), self.decay * lr)

@@ -3,10 +3,12 @@
 What paths add to a score flows back from the answer through the layers. At each node it divides among the
 messages that arrived and the node's own earlier state, by gradient times input.
 A walk's part is the product of its shares, and goes to the path that is left once its loops are erased.
+Gradients miss what a path shares with others, so the best few paths are then checked by removing them.
 """
 
 import heapq
 from collections import defaultdict
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
@@ -14,10 +16,12 @@ from torch import Tensor
 
 from kgdgl.links.paths.graph import PathGraph
 from kgdgl.links.paths.model import PathModel
+from kgdgl.links.paths.scorer import PathScorer
 from kgdgl.links.queries import Queries
 from kgdgl.ops.path_reference import Messages, PathWeights, messages_of, scores_of, states_of
 
 _BEAM = 200  # partial walks that are followed, beyond the k asked for
+_CHECKED, _BY_REMOVAL = 8, 0.75  # paths that are removed in turn, and how much of their shares that decides
 
 #: A node, then (relation, node) for each step on to the answer.
 type Walk = tuple[int, ...]
@@ -54,8 +58,9 @@ def best_paths(
         [[subject], [relation], [answer]], device=graph.triples.device
     )
     queries = Queries(subjects, relations)
+    hidden = answers if is_fact else torch.full_like(answers, -1)
     with torch.no_grad():
-        asked, weights = model.asking(graph, queries, answers if is_fact else torch.full_like(answers, -1))
+        asked, weights = model.asking(graph, queries, hidden)
     weights = PathWeights(*(weight.detach() for weight in weights if weight is not None))
     with torch.enable_grad():
         layers = [_watched(layer) for layer in messages_of(asked, 0, answers, weights, model.limits)]
@@ -66,10 +71,38 @@ def best_paths(
     walks: dict[tuple[int, ...], float] = {(answer,): 1.0} if len(layers[-1].nodes) else {}
     for layer in reversed(layers):
         walks = _extended(walks, layer, subject, _BEAM + k)
-    best = [(walk, share) for walk, share in walks.items() if len(walk) > 1][:k]
-    return Paths(
-        [Path(_rows(graph, walk), gain * share) for walk, share in best], score.item(), pathless.item()
+    walks.pop((answer,), None)
+
+    def score_on(facts: PathGraph) -> float:
+        return PathScorer(model, facts).scores_of(queries, answers[None], hidden).item()
+
+    whole, best = score_on(graph), _best(walks, _CHECKED)
+    walks |= _divided_anew(
+        best, {walk: max(0, gain * (whole - score_on(_without(graph, walk)))) for walk in best}
     )
+    paths = [Path(_rows(graph, walk), gain * share) for walk, share in _best(walks, k).items()]
+    return Paths(paths, score.item(), pathless.item())
+
+
+def _without(graph: PathGraph, walk: Walk) -> PathGraph:
+    edges = torch.tensor(walk).unfold(0, 3, 2)
+    inverses = edges.flip(1)
+    inverses[:, 1] = (inverses[:, 1] + graph.num_relations) % (2 * graph.num_relations)
+    return replace(graph, adjacency=graph.adjacency.without(torch.cat([edges, inverses])))
+
+
+def _divided_anew(walks: dict[Walk, float], losses: dict[Walk, float]) -> dict[Walk, float]:
+    """The walks, with most of their joint share divided by what the score loses without each."""
+    if not any(losses.values()):
+        return walks
+    scale = sum(walks.values()) / sum(losses.values())
+    return {
+        walk: (1 - _BY_REMOVAL) * share + _BY_REMOVAL * scale * losses[walk] for walk, share in walks.items()
+    }
+
+
+def _best(walks: dict[Walk, float], k: int) -> dict[Walk, float]:
+    return dict(heapq.nlargest(k, walks.items(), key=lambda entry: entry[1]))
 
 
 def _watched(layer: Messages) -> Messages:
@@ -84,7 +117,7 @@ def _extended(walks: dict[Walk, float], layer: Messages, subject: int, beam: int
     for walk, share in walks.items():
         for source, relation, part in steps[walk[0]]:
             longer[walk if relation < 0 else _joined(source, relation, walk, subject)] += share * part
-    return dict(heapq.nlargest(beam, longer.items(), key=lambda entry: entry[1]))
+    return _best(longer, beam)
 
 
 def _steps(layer: Messages, node: int, most: int) -> list[tuple[int, int, float]]:

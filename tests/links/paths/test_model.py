@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 
-from kgdgl.links.paths.defaults import path_settings
+from kgdgl.links.paths.defaults import branching_of, path_settings
 from kgdgl.links.paths.graph import PathGraph
 from kgdgl.links.paths.model import PathModel
 from kgdgl.links.paths.objective import PathObjective
@@ -137,7 +137,33 @@ def test_a_fact_is_hidden_alone_or_with_its_mirror_or_with_its_pair(pair_share, 
     assert seen == [[left] * 4]
 
 
-def test_sparser_graphs_get_more_layers_and_larger_ones_bounded_work():
-    assert path_settings(40_000, 11, 90_000).layers > path_settings(15_000, 200, 270_000).layers
-    large, larger = (path_settings(triples // 6, 500, triples) for triples in (10**7, 10**8))
-    assert larger.passes * 10**8 == pytest.approx(large.passes * 10**7)
+def test_paths_go_deeper_along_a_chain_than_through_a_hub_of_the_same_size():
+    chain, star = (torch.tensor([[i + 1, 0, i * step] for i in range(999)]).numpy() for step in (1, 0))
+    assert [path_settings(1000, 1, 999, branching_of(triples)).layers for triples in (chain, star)] == [6, 3]
+
+
+def test_the_work_is_bounded_and_follows_the_facts_that_are_wanted():
+    def queries(triples, targets=0):
+        return 2 * triples * path_settings(10**5, 500, triples, targets=targets).passes
+
+    assert queries(10**8) == pytest.approx(queries(10**7))
+    assert queries(10**7, targets=500) == pytest.approx(queries(1000))
+
+
+def test_the_top_path_matters_more_than_other_edges_at_its_entities(model):
+    graph, held_out = town(120, 1)
+
+    def score_without(rows, fact):
+        kept = ~torch.isin(torch.arange(len(graph.triples)), rows)
+        scorer = PathScorer(model, PathGraph.of(graph.triples[kept], graph.num_entities, 4))
+        return scorer.scores_of(Queries(fact[:1], fact[1:2]), fact[None, 2:])
+
+    for fact in held_out:
+        top = torch.tensor(best_paths(model, graph, *fact.tolist(), 1).paths[0].rows)
+        near = (
+            torch.isin(graph.triples[:, ::2], graph.triples[top, ::2])
+            .any(1)
+            .index_fill(0, top, False)
+            .nonzero()
+        )
+        assert score_without(top, fact) < score_without(near[torch.randperm(len(near))[: len(top)]], fact)
