@@ -43,7 +43,8 @@ def _typed_like(kg: KnowledgeGraph, entities: Vocabulary, relations: Vocabulary)
     rows = ids_in_facts(Facts(kg.entities, kg.relations, *kg.triples.T), entities, relations)
     ends, known = kg.triples[:, ::2], rows[:, ::2] >= 0
     usual = np.full(ends.shape, -1) if relations.signatures is None else relations.signatures[rows[:, 1]]
-    codes = np.where(known, entities.type_ids[rows[:, ::2]], np.where(rows[:, 1:2] >= 0, usual, -1))
+    own, implied = entities.type_ids[rows[:, ::2]], np.where(rows[:, 1:2] >= 0, usual, -1)
+    codes = np.where(known, own, implied)
     # An end whose type is open takes the one that its name has in another fact.
     by_name = np.full(len(kg.entities), -1)
     np.maximum.at(by_name, ends, codes)

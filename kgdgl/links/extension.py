@@ -71,8 +71,9 @@ def _union(first: Vocabulary, second: Vocabulary) -> tuple[Vocabulary, list[np.n
 
 def _renumbered(triples: np.ndarray, ids: np.ndarray) -> np.ndarray:
     """An unknown name stays -1."""
-    renumbered = triples.astype(np.int32)
-    renumbered[:, ::2] = np.where(triples[:, ::2] >= 0, ids[triples[:, ::2]], -1)
+    renumbered, ends = triples.astype(np.int32), triples[:, ::2]
+    known, found = ends >= 0, ids[ends]
+    renumbered[:, ::2] = np.where(known, found, -1)
     return renumbered
 
 

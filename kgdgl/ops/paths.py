@@ -186,7 +186,7 @@ def _setup(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
 
 
 def _backward(ctx: Any, slope: Tensor) -> tuple[Any, ...]:
-    arguments = *ctx.saved_tensors, *ctx.rest, slope, 0.0
+    arguments: tuple[Any, ...] = *ctx.saved_tensors, *ctx.rest, slope, 0.0
     _, *grads = _path_gradients(*arguments)
     return *grads, None, None, [None] * len(ctx.rest[2]), None
 

@@ -149,7 +149,8 @@ class Interactions:
         rows = rows[np.lexsort((times, pairs[rows]))][::-1]
         # Going back in time, the place of the last dislike met.
         last = np.maximum.accumulate(np.where(cancels[rows], np.arange(len(rows)), -1))
-        return rows[(last >= 0) & (pairs[rows[last]] == pairs[rows])]
+        ordered = pairs[rows]
+        return rows[(last >= 0) & (ordered[last] == ordered)]
 
 
 def interaction_files(folder: Path) -> list[Path]:
