@@ -1,5 +1,6 @@
 """Turning scores into the probability of a like, against an equal number of random unseen items."""
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -35,7 +36,7 @@ class Calibration(NamedTuple):
             curvature = inputs.T * (counts * chances * (1 - chances)) @ inputs + 1e-6 * torch.eye(2)
             weights -= torch.linalg.solve(curvature, inputs.T @ (counts * (chances - labels)))
         if weights[0] <= 0:  # no better than chance; a higher score must never get a lower probability
-            return cls(0.0, 0.0)
+            return cls(0.0, math.log(len(positives) / (float(counts.sum()) - len(positives))))
         return cls(float(weights[0]) / spread, float(weights[1] - weights[0] * middle / spread))
 
     def probabilities(self, scores: Tensor) -> Tensor:

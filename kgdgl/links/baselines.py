@@ -16,6 +16,7 @@ class RelationFrequency:
 
     name = "relation frequency"
     chunkable = False
+    most_queries = 1 << 62
 
     def __init__(self, graph: LinkGraph) -> None:
         self._counts: Callable[[int], Tensor] = functools.lru_cache(maxsize=1)(graph.frequency)

@@ -3,6 +3,7 @@
 None depends on the machine, so a run gives the same model, and resumes, anywhere.
 """
 
+import dataclasses
 import math
 from dataclasses import dataclass
 
@@ -15,22 +16,13 @@ from kgdgl.training.ranks import process_count
 
 # Vectors narrow, and negatives grow fewer, to keep their products with the graph's size below these.
 _ENTITY_DIMS, _TRIPLE_DIMS, _TRIPLE_NEGATIVES = 1 << 25, 1 << 28, 1 << 30
+#: The share of a time budget that has passed when the tables stop, if paths follow.
+TABLES_SHARE = 0.45
 _MANY_ENTITIES = 1 << 17
 _SAMPLED_MESSAGES = 8
 _TRIPLE_DIMS_PER_MINUTE = 8e8  # triples times width that two cores train in a minute
 _PATH_SCORES_PER_MINUTE, _FEWEST_TESTED, _MOST_TEST_SCORES = 7e8, 2000, 1e9
 _ENOUGH_DEGREE, _ENOUGH_EPOCHS = 20, 8
-_LAYER_OPTIONS = (
-    "composition",
-    "bases",
-    "residual",
-    "input_dim",
-    "neighbors",
-    "layer_start",
-    "hide_targets",
-    "dropout",
-    "edge_dropout",
-)
 _EPOCHS_IN_A_BUDGET = 20  # a budget buys width only once it has bought this many epochs
 
 
@@ -66,6 +58,11 @@ def filled(options: LinkOptions, size: GraphSize) -> LinkOptions:
         min(options.dim, 32 if size.entities > _MANY_ENTITIES else 64) if options.residual else options.dim
     )
     return options.filled(input_dim=input_dim, neighbors=_neighbors(options, size))
+
+
+def unhurried(options: LinkOptions, given: LinkOptions, size: GraphSize) -> LinkOptions:
+    """Filled `options`, with the epochs and the rate of a run that starts from nothing."""
+    return filled(dataclasses.replace(options, epochs=given.epochs, lr=given.lr), size)
 
 
 def memory_needs(options: LinkOptions, size: GraphSize, on_cpu: bool = True) -> list[Need]:
@@ -112,13 +109,9 @@ def _paths(options: LinkOptions, size: GraphSize) -> int:
 
 
 def _layers(options: LinkOptions, size: GraphSize) -> int:
-    """Beside paths, a layer adds only where rows have few facts or few epochs to learn from.
-
-    An option of its own asks for it too.
-    """
-    asked = any(getattr(options, name) != getattr(LinkOptions, name) for name in _LAYER_OPTIONS)
+    """Beside paths, a layer adds only where rows have few facts or few epochs to learn from."""
     starved = 2 * size.triples < _ENOUGH_DEGREE * size.entities or _epochs(size) < _ENOUGH_EPOCHS
-    return int(asked or starved or not options.paths)
+    return int(starved or not options.paths)
 
 
 def _dim(options: LinkOptions, size: GraphSize) -> int:

@@ -68,7 +68,7 @@ class LinkFacts:
             raise saved.damaged("a relation takes a type that no entity has")
         bounds = len(entities), len(relations), len(entities)
         train, known = (
-            LinkGraph(saved.ids(name, bounds), *bounds[:2], device) for name in ("train", "facts")
+            LinkGraph(saved.ids(name, bounds).int(), *bounds[:2], device) for name in ("train", "facts")
         )
         withheld = saved.ids("withheld", bounds) if "withheld" in saved else train.triples[:0]
         held_out = HeldOut.of(saved.ids("held_out", bounds, low=-1).numpy())

@@ -2,6 +2,8 @@
 
 import dataclasses
 import functools
+import logging
+import time
 from typing import Any
 
 import numpy as np
@@ -9,11 +11,12 @@ import torch
 from torch import Tensor
 
 from kgdgl.data.inheritance import features_like
+from kgdgl.data.numbering import among
 from kgdgl.data.splits import HeldOut
 from kgdgl.fitting.trainer import Trained, Trainer
 from kgdgl.fitting.warm_start import copy_weights, unseen
 from kgdgl.links.data import LinkData
-from kgdgl.links.defaults import GraphSize, filled, memory_needs
+from kgdgl.links.defaults import TABLES_SHARE, GraphSize, filled, memory_needs, unhurried
 from kgdgl.links.facts import LinkFacts
 from kgdgl.links.lesson import Lesson, graph_of
 from kgdgl.links.metrics import bounded
@@ -22,7 +25,7 @@ from kgdgl.links.model.tables import TableModel
 from kgdgl.links.objective import BinaryObjective, LinkObjective, LinkProblem, SoftmaxObjective
 from kgdgl.links.options import LinkOptions
 from kgdgl.links.path_count import SIDES
-from kgdgl.links.path_fitting import TABLES_SHARE, trained_paths
+from kgdgl.links.path_fitting import trained_paths
 from kgdgl.links.paths.defaults import branching_of
 from kgdgl.links.predictor import LinkPredictor
 from kgdgl.links.state import LinkState
@@ -33,6 +36,8 @@ from kgdgl.training.loop import Plan
 from kgdgl.training.memory import check_memory
 from kgdgl.training.trials import Trials
 
+log = logging.getLogger("kgdgl")
+
 type LinkTrainer = Trainer[LinkOptions, LinkPredictor]
 
 _VALIDATION_PRODUCTS = 1e11  # multiplications that a validation may take before it uses a sample
@@ -40,7 +45,7 @@ _REHEARSAL_SHARE = 0.1  # of a budget
 
 
 def train(data: LinkData, options: LinkOptions, trainer: LinkTrainer) -> Trained[LinkOptions, LinkPredictor]:
-    data, learnt = _unseen(data, trainer)
+    data, learnt, is_fresh = _unseen(data, trainer)
     targets = int(
         np.isin(data.train[:, 1], data.relations.require(options.target_relation, "relation")).sum()
     )
@@ -48,15 +53,16 @@ def train(data: LinkData, options: LinkOptions, trainer: LinkTrainer) -> Trained
         len(data.entities), len(data.relations), len(data.train), branching_of(data.train), targets
     )
     device = trainer.run.device
-    options = trainer.scheduled(filled(options, size))
+    options = trainer.scheduled(_filled(options, size, trainer))
     check_memory(memory_needs(options, size, device.type == "cpu"), device)
     objective_of = functools.partial(_table_objective, trainer, _features(data, trainer))
     options = tuned(data, options, Trials(trainer.run, objective_of))
     lesson = Lesson.of(data, options)
     tables, history = _trained_tables(objective_of(lesson.learnt, options), data, options, trainer)
     rehearsed = tables
-    if lesson.checked is not lesson.learnt and len(lesson.checked.valid.rows):
-        rehearsed = _rehearsed(objective_of(lesson.checked, narrowed(options)), options, trainer)
+    if len(lesson.checked.valid.rows) and not (is_fresh and lesson.checked is lesson.learnt):
+        brief = narrowed(unhurried(options, trainer.given, size))
+        rehearsed = _rehearsed(objective_of(lesson.checked, brief), brief, trainer)
     module = LinkModel(
         tables, trained_paths(lesson, options, size, trainer) if options.paths else None
     ).eval()
@@ -74,13 +80,27 @@ def train(data: LinkData, options: LinkOptions, trainer: LinkTrainer) -> Trained
     return Trained(options, history, measured, learnt)
 
 
-def _unseen(data: LinkData, trainer: LinkTrainer) -> tuple[LinkData, Tensor | None]:
+def _filled(options: LinkOptions, size: GraphSize, trainer: LinkTrainer) -> LinkOptions:
+    if trainer.earlier:
+        earlier = trainer.earlier.record.options
+        options = options.filled(paths=earlier.paths or None, layers=earlier.layers or None)
+    settled = filled(options, size)
+    if options.paths is None and not settled.paths:
+        log.warning(
+            "The budget is too short for paths on this graph, so only the tables train. --paths 3 insists."
+        )
+    return settled
+
+
+def _unseen(data: LinkData, trainer: LinkTrainer) -> tuple[LinkData, Tensor | None, bool]:
+    """What `unseen` gives, and whether the validation facts are new to the model to start from."""
     if trainer.earlier is None:
-        return data, None
+        return data, None, True
     state = trainer.earlier.predictor.state
     entities, relations = (state.taught.entities, data.entities), (state.facts.relations, data.relations)
     taught = state.taught.graph.triples.numpy()
-    return unseen(data, taught, trainer.earlier.record.learnt, [entities, relations, entities])
+    data, learnt = unseen(data, taught, trainer.earlier.record.learnt, [entities, relations, entities])
+    return data, learnt, not among(data.valid.rows, learnt.numpy()).any()
 
 
 def _features(data: LinkData, trainer: LinkTrainer) -> Tensor | None:
@@ -114,18 +134,22 @@ def _trained_tables(
     tables, plan = objective.module, trainer.plan(options)
     if trainer.earlier:
         state = trainer.earlier.predictor.state
-        earlier = tables.row_names(state.taught.entities, state.facts.relations)
-        copy_weights(tables, tables.row_names(data.entities, data.relations), state.module.tables, earlier)
+        earlier = state.module.tables
+        alike = (tables.own is None) == (earlier.own is None)
+        names = tables.row_names(state.taught.entities, state.facts.relations)
+        copy_weights(
+            tables.parts(alike), tables.row_names(data.entities, data.relations), earlier.parts(alike), names
+        )
     if options.paths and options.max_minutes:
         plan = dataclasses.replace(plan, deadline=trainer.run.deadline(TABLES_SHARE * options.max_minutes))
     return tables, trainer.train(objective, plan)
 
 
 def _rehearsed(objective: LinkObjective, options: LinkOptions, trainer: LinkTrainer) -> TableModel:
-    """Tables that learnt everything cannot fit the gate, so a short run that held facts out stands in."""
+    """Tables that have learnt the validation facts cannot fit the gate, so a short run stands in."""
     assert options.batch_size
-    minutes = options.max_minutes and (TABLES_SHARE + _REHEARSAL_SHARE) * options.max_minutes
-    deadline, epochs = trainer.run.deadline(minutes), trial_epochs(options)
+    deadline = options.max_minutes and time.monotonic() + 60 * _REHEARSAL_SHARE * options.max_minutes
+    epochs = trial_epochs(options)
     plan = Plan(
         options.batch_size,
         options.seed,

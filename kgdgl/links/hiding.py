@@ -30,11 +30,11 @@ def mirror_relations(triples: np.ndarray, num_entities: int, num_relations: int)
 
 
 def single_facts(
-    triples: np.ndarray, mirrors: np.ndarray, eligible: np.ndarray, held_out: int, seed: int
+    triples: np.ndarray, mirrors: np.ndarray, eligible: np.ndarray, held_out: int, lots: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Some `eligible` facts whose ends stay linked without them, and the mask of these and their mirrors.
 
-    They are drawn at the rate of the `held_out` facts, or higher where that would give too few to learn from.
+    Those of the lowest `lots` are drawn, at the rate of the `held_out` facts or higher if that gives too few.
     """
     heads, kinds, tails = triples.T
     pairs = keys([np.minimum(heads, tails), np.maximum(heads, tails)], [2**31] * 2)
@@ -45,7 +45,8 @@ def single_facts(
     backwards = np.stack([tails[rows], mirrors[kinds[rows]], heads[rows]], axis=1).astype(np.int32)
     mirrored = (backwards[:, 1] >= 0) & among(backwards, triples)
     sizes = ordered.searchsorted(pairs[rows], "right") - ordered.searchsorted(pairs[rows])
-    linked = np.random.default_rng(seed).permutation(np.flatnonzero(sizes > 1 + mirrored))
+    linked = np.flatnonzero(sizes > 1 + mirrored)
+    linked = linked[lots[rows[linked]].argsort(kind="stable")]
     count = max(len(linked) * held_out / eligible.sum(), min(_FEWEST_SINGLES, _MOST_SHARE * len(linked)))
     chosen = linked[: round(count)]
     chosen = chosen[np.unique(pairs[rows[chosen]], return_index=True)[1]]

@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 import torch
 
-from kgdgl.data.splits import HeldOut
+from kgdgl.data.numbering import mixed, name_hashes
+from kgdgl.data.splits import HeldOut, Holdout
 from kgdgl.links.data import LinkData
 from kgdgl.links.graph import LinkGraph
 from kgdgl.links.hiding import mirror_relations, single_facts
@@ -46,7 +47,11 @@ def _with_singles(data: LinkData, mirrors: np.ndarray, options: LinkOptions) -> 
         return data
     targets = data.relations.require(options.target_relation, "relation")
     eligible = np.isin(data.train[:, 1], targets) | (not len(targets))
-    singles, gone = single_facts(data.train, mirrors, eligible, len(data.valid.rows), options.seed)
+    # By name, as in the split, so that a refresh keeps nearly the same facts from the tables.
+    names, (heads, kinds, tails) = name_hashes(data.entities), data.train.T
+    pairs = Holdout.beside(None, None, None, options.seed, 0).lots(heads, tails, (names, names))
+    lots = mixed(pairs + name_hashes(data.relations)[kinds])
+    singles, gone = single_facts(data.train, mirrors, eligible, len(data.valid.rows), lots)
     kg, valid = (
         dataclasses.replace(data.kg, triples=data.train[~gone]),
         np.concatenate([data.valid.rows, singles]),

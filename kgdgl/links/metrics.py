@@ -23,14 +23,14 @@ from kgdgl.ops.membership import are_known
 
 _MIN_SAMPLE = 1000
 _TEST_PRODUCTS = 1e12  # multiplications that the test after training may take before it uses a sample
-_PATH_PRODUCTS = 1024  # what a path model's score counts as
+_PATH_PRODUCTS = 1600  # what a path model's score counts as
 
 
 @dataclass(frozen=True)
 class Ranked:
     """For each query asked: its relation, whether its answer has such a fact already, and its ranks.
 
-    baselines: the name and the ranks of each, by its key in the metrics.
+    baselines: the name and the ranks of each, by its key in the metrics; NaN where it was not asked.
     misses: how many more queries for tails and for heads had an unknown name; worst: the last rank.
     """
 
@@ -46,7 +46,7 @@ class Ranked:
         if not len(self.model) + misses:
             raise InputError("No test fact has its head or its tail among the candidates.")
         baselines = {
-            key: {"name": name, **rank_metrics(ranks, misses, self.worst)}
+            key: {"name": name, **_sample_metrics(ranks, misses, self.worst)}
             for key, (name, ranks) in self.baselines.items()
         }
         counts = {"queries": len(self.model) + misses, "by_query": self._by_query(num_relations)}
@@ -65,7 +65,7 @@ class Ranked:
         table = groups.size().to_frame("count").join(groups.mean()).rename_axis("relation").reset_index()
         return table.sort_values("count", ascending=False, kind="stable", ignore_index=True)
 
-    def _by_query(self, num_relations: int) -> dict[str, dict[str, float]]:
+    def _by_query(self, num_relations: int) -> dict[str, dict[str, Any]]:
         kinds = {}
         for inverse, ends in enumerate(("tails", "heads")):
             asked = self.relations // num_relations == inverse
@@ -74,10 +74,11 @@ class Ranked:
             kinds[f"{ends} without such facts"] = asked & ~self.seen, 0
         return {kind: self._part(*part) for kind, part in kinds.items() if part[0].any() or part[1]}
 
-    def _part(self, rows: Tensor, misses: int) -> dict[str, float]:
+    def _part(self, rows: Tensor, misses: int) -> dict[str, Any]:
         ours = rank_metrics(self.model[rows], misses)
         theirs = {
-            f"{name} mrr": rank_metrics(ranks[rows], misses)["mrr"] for name, ranks in self.baselines.values()
+            f"{name} mrr": _sample_metrics(ranks[rows], misses).get("mrr")
+            for name, ranks in self.baselines.values()
         }
         return {"queries": int(rows.sum()) + misses, "mrr": ours["mrr"], "hits@10": ours["hits@10"], **theirs}
 
@@ -102,9 +103,13 @@ class Exam:
             known.answers(queries),
             bool(are_known(answers[:, None], self.graph.answers(queries)).any()),
         )
-        ranks = [
-            link_ranks(scorer, queries, answers, skipped, candidates, are_facts) for scorer in self._scorers
-        ]
+        ranks = [link_ranks(self.model, queries, answers, skipped, candidates, are_facts)]
+        for baseline in self.baselines.values():
+            rows = slice(None, None, 1 + len(answers) // baseline.most_queries)
+            ranks.append(torch.full_like(ranks[0], torch.nan))
+            ranks[-1][rows] = link_ranks(
+                baseline, queries.of(rows), answers[rows], skipped.of(rows), candidates
+            )
         missed = np.isin(part.unknown[:, ::-2], candidates.cpu().numpy()) | (
             len(candidates) == known.num_entities
         )
@@ -147,6 +152,15 @@ class Exam:
         named = zip(self.baselines.items(), ranks[1:], strict=True)
         baselines = {key: (baseline.name, theirs) for (key, baseline), theirs in named}
         return Ranked(queries.relations, seen, ranks[0], baselines, (int(misses[0]), int(misses[1])), worst)
+
+
+def _sample_metrics(ranks: Tensor, misses: int, worst: int = 0) -> dict[str, Any]:
+    """`rank_metrics` of the ranks that are not NaN, with their share of the misses."""
+    asked = ranks[~ranks.isnan()]
+    if len(asked) == len(ranks):
+        return rank_metrics(ranks, misses, worst)
+    figures = rank_metrics(asked, misses * len(asked) // len(ranks), worst) if len(asked) else {}
+    return figures | {"sampled_queries": len(asked)}
 
 
 def tested(part: HeldOut, num_entities: int, options: LinkOptions) -> HeldOut:

@@ -1,7 +1,8 @@
 """The options of link prediction."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from kgdgl.data.reading_options import ReadingOptions
 from kgdgl.declaration import MAX_DIM, option
@@ -9,6 +10,18 @@ from kgdgl.errors import InputError
 from kgdgl.links import decoders
 from kgdgl.training.encoder_options import WHOLE_GRAPH, EncoderOptions, SamplingOptions
 from kgdgl.training.run_options import TrainingOptions
+
+_LAYER_OPTIONS = (
+    "composition",
+    "bases",
+    "residual",
+    "input_dim",
+    "neighbors",
+    "layer_start",
+    "hide_targets",
+    "dropout",
+    "edge_dropout",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,6 +99,12 @@ class LinkOptions(SamplingOptions, EncoderOptions, TripleOptions, TrainingOption
             "precision": "float32",
         }
     }
+
+    @classmethod
+    def build(cls, given: Mapping[str, Any]) -> Self:
+        """An option of the tables' layers asks for one."""
+        asked = any(given.get(name) is not None for name in _LAYER_OPTIONS)
+        return super().build({"layers": 1, **given} if asked else given)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -18,6 +18,7 @@ from kgdgl.links.scorer import columns_of
 from kgdgl.ops.grouping import grouped
 
 SIDES = "head", "tail"
+_TILE_EDGES, _FEWEST_QUERIES = 4.5e7, 256
 
 
 @dataclass
@@ -26,6 +27,12 @@ class PathCount:
     side: str
     name = "path count"
     chunkable = False
+
+    @property
+    def most_queries(self) -> int:
+        """How many to ask of a large graph. Behind hubs, each tile of them reads most of its edges."""
+        rows = next(tiles(1, self.graph.num_entities)).stop
+        return max(_FEWEST_QUERIES, int(rows * _TILE_EDGES / len(self.graph.triples)))
 
     def scores(self, queries: Queries, candidates: Tensor) -> Tensor:
         scores = torch.zeros(len(queries.subjects), self.graph.num_entities, device=self.graph.device)

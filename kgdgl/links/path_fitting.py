@@ -9,7 +9,7 @@ import torch
 from kgdgl.data.splits import reported
 from kgdgl.fitting.trainer import Trainer
 from kgdgl.fitting.warm_start import copy_weights
-from kgdgl.links.defaults import GraphSize, filled
+from kgdgl.links.defaults import GraphSize, filled, unhurried
 from kgdgl.links.lesson import Lesson, graph_of
 from kgdgl.links.metrics import tested
 from kgdgl.links.model.link_model import path_graph
@@ -24,8 +24,6 @@ from kgdgl.links.validation import gate_facts
 
 log = logging.getLogger("kgdgl")
 
-#: The share of a time budget that has passed when the tables stop.
-TABLES_SHARE = 0.45
 _TIMED_FACTS, _CLOSING_MARGIN = 8, 1.6  # the tables, the gate and the baselines take their time too
 
 
@@ -39,9 +37,7 @@ def trained_paths(
     assert usual.epochs and usual.lr
     module = trainer.built(lambda: PathModel(size.relations, options.paths or 0))
     if not _started_from_earlier(module, lesson, trainer):
-        options = dataclasses.replace(
-            options, epochs=trainer.given.epochs or usual.epochs, lr=trainer.given.lr or usual.lr
-        )
+        options = unhurried(options, trainer.given, size)
     assert options.epochs and options.lr
     objective = _objective(module, lesson, options, settings.lr * min(1.0, options.lr / usual.lr))
     passes = plan.epochs and settings.passes * options.epochs / usual.epochs

@@ -199,6 +199,10 @@ class LinkPredictor(Predictor):
                 read_test_triples(test, facts.entities, facts.relations, train, self.options),
                 "test",
             )
+        if test is not None and (taught := self.state.taught).graph is not facts.train:
+            part = part.beyond(
+                taught.triples_among(facts.entities), "test facts", "facts that the tables learnt"
+            )
         plain = test is None and candidates is None and type is None
         ranks = self._held_out_ranks if plain else self._ranked(part, candidates, type, is_known=test is None)
         counts = {"triples": len(part), "unknown": len(part.unknown)}

@@ -26,7 +26,10 @@ def link_ranks(
 
     are_facts: whether any answer is a fact of the scorer's own graph.
     """
-    answers, chunked = answers.to(candidates.dtype), chunks.takes_chunks(scorer, queries, candidates)
+    answers, chunked = (
+        answers.to(candidates.dtype).contiguous(),
+        chunks.takes_chunks(scorer, queries, candidates),
+    )
     columns, ids = torch.searchsorted(candidates, answers), unless_all(candidates)
     # Small results kept between large tiles would stop malloc from using the tiles' memory again.
     ranks = torch.empty(len(answers), dtype=torch.float64, device=answers.device)

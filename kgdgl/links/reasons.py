@@ -1,5 +1,6 @@
 """Which edges a link's score rests on: paths, or else the edges whose messages reach its ends."""
 
+import logging
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
 from kgdgl.graph.index import GraphIndex
 from kgdgl.links.frames import Predictions, triple_frame
@@ -17,6 +19,8 @@ from kgdgl.links.paths.reasons import best_paths
 from kgdgl.links.queries import Queries
 from kgdgl.links.state import LinkState
 from kgdgl.sampling.blocks import sample_blocks
+
+log = logging.getLogger("kgdgl")
 
 
 class Reasons(NamedTuple):
@@ -32,6 +36,8 @@ def explanation(state: LinkState, asked: np.ndarray, k: int) -> pd.DataFrame:
     ids = torch.tensor(asked[:, None], device=state.facts.train.device)
     score = float(state.scorer.scores_of(Queries(*ids[:2]), ids[2:]))
     reasons = (_edges if state.module.paths is None else _paths)(state, ids, k)
+    if not reasons.paths:
+        log.warning("No path joins the two, so all of the score, %.4g, is unexplained.", score)
     ranks = np.repeat(np.arange(1, len(reasons.paths) + 1), [len(path) for path in reasons.paths])
     edges = state.facts.graph.triples.numpy()[[edge for path in reasons.paths for edge in path]]
     contributions = np.array(reasons.contributions, np.float32)[ranks - 1]
@@ -46,29 +52,27 @@ def with_best_paths(predictions: Predictions, asked: np.ndarray) -> pd.DataFrame
     state, frame = predictions.state, predictions.frame(asked)
     answers, _ = predictions.best(asked)
     rows, places = np.nonzero(answers >= 0)
-    found = (
-        explanation(state, triple, 1) for triple in np.column_stack([asked[rows], answers[rows, places]])
-    )
-    return frame.assign(
-        path=[
-            _path_text(edges.query("contribution > 0"), head)
-            for edges, head in zip(found, frame["head"], strict=True)
-        ]
-    )
+    triples = np.column_stack([asked[rows], answers[rows, places]])
+    return frame.assign(path=[_best_path(state, triple) for triple in triples])
 
 
-def _path_text(edges: pd.DataFrame, start: str) -> str:
-    """One path of an `explanation` on a line, with titles where there are any: a –binds→ b ←binds– c."""
-    words: list[str] = []
-    for edge in edges.to_dict("records"):
-        shown = {
-            role: edge[role] if pd.isna(title := edge.get(f"{role}_title")) else title
-            for role in ("head", "relation", "tail")
-        }
-        first, last = ("head", "tail") if edge["head"] == start else ("tail", "head")
-        arrow = f"–{shown['relation']}→" if first == "head" else f"←{shown['relation']}–"
-        words, start = [*(words or [shown[first]]), arrow, shown[last]], edge[last]
+def _best_path(state: LinkState, asked: np.ndarray) -> str:
+    """On a line, with titles where there are any: a –binds→ b ←binds– c. Nothing if no path helps."""
+    facts, node = state.facts, asked[0]
+    reasons = _paths(state, torch.tensor(asked[:, None], device=facts.train.device), 1)
+    if not reasons.paths or reasons.contributions[0] <= 0:
+        return ""
+    words = [_shown(facts.entities, node)]
+    for head, kind, tail in facts.graph.triples.numpy()[reasons.paths[0]]:
+        relation = _shown(facts.relations, kind)
+        arrow, node = (f"–{relation}→", tail) if head == node else (f"←{relation}–", head)
+        words += arrow, _shown(facts.entities, node)
     return " ".join(words)
+
+
+def _shown(names: Vocabulary, id: int) -> str:
+    titles = names.titles_of([id])
+    return (None if titles is None else titles[0]) or names.names_of([id])[0]
 
 
 def _paths(state: LinkState, ids: Tensor, k: int) -> Reasons:
@@ -94,9 +98,7 @@ def _paths(state: LinkState, ids: Tensor, k: int) -> Reasons:
 
 def _edges(state: LinkState, ids: Tensor, k: int) -> Reasons:
     if not len(state.module.tables.encoder.layers) or state.rows is not None:
-        raise InputError(
-            "This model has no paths to explain this by. Train with --paths left at its default."
-        )
+        raise InputError("This model has no paths to explain this by. Train one with --paths 3 or more.")
     edges, contributions = _edge_contributions(state.module.tables, state.facts.graph.index, ids[:, 0])
     best, places = contributions.topk(min(k, len(edges)))
     return Reasons(edges[places, None].tolist(), best.tolist(), float(contributions.sum()))

@@ -67,4 +67,4 @@ def _taught(saved: Saved, facts: LinkFacts) -> Taught:
         return Taught(facts.entities, facts.train)
     entities = Vocabulary.from_table(saved.table("taught_entities"))
     bounds = len(entities), len(facts.relations), len(entities)
-    return Taught(entities, LinkGraph(saved.ids("taught", bounds), *bounds[:2], facts.train.device))
+    return Taught(entities, LinkGraph(saved.ids("taught", bounds).int(), *bounds[:2], facts.train.device))

@@ -38,7 +38,7 @@ class LinkState:
             name = facts.entities.names_of(int(new.nonzero()[0])).item()
             raise InputError(
                 f"Training never saw {name!r}, and this model has no paths to reach it by. "
-                "Train again, with --paths left at its default."
+                "Train one with --paths 3 or more."
             )
         return state
 

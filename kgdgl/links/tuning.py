@@ -6,6 +6,7 @@ import logging
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from kgdgl.links.defaults import TABLES_SHARE
 from kgdgl.links.options import LinkOptions
 
 if TYPE_CHECKING:
@@ -39,7 +40,9 @@ def tuned(data: "LinkData", options: LinkOptions, trials: "Trials") -> LinkOptio
         trial = _started(
             dataclasses.replace(narrow, layer_start=start, regularization=_FIRST * _FACTOR**step)
         )
-        mrr = trials.score(data, trial, epochs=epochs, share=_TRIAL_SHARE)
+        mrr = trials.score(
+            data, trial, epochs=epochs, share=_TRIAL_SHARE * (TABLES_SHARE if options.paths else 1)
+        )
         log.info("Start %s, regularization %.2g: validation MRR %.4f.", start, trial.regularization, mrr)
         return mrr
 

@@ -60,7 +60,8 @@ def calibrated(
 
 def better_side(data: LinkData, device: torch.device, seed: int) -> str:
     """The side from which the path count ranks validation facts better."""
-    graph, count = graph_of(data, device), min(gate_facts(data) // 4 + 50, _MOST_WITHOUT_GATE)
+    graph = graph_of(data, device)
+    count = min(_MOST_WITHOUT_GATE, PathCount(graph, SIDES[0]).most_queries // 8)
     asked = _asked(data, data.train, count, device, seed)
     everyone = torch.arange(graph.num_entities, dtype=torch.int32, device=device)
     return max(

@@ -15,7 +15,9 @@ def test_a_mirror_is_a_relation_stored_backwards_and_not_one_that_is_merely_impl
 
 
 def test_single_facts_leave_with_their_mirrors_and_their_ends_stay_linked():
-    singles, gone = single_facts(TRIPLES, mirror_relations(TRIPLES, 200, 5), TRIPLES[:, 1] == MEMBER, 25, 0)
+    singles, gone = single_facts(
+        TRIPLES, mirror_relations(TRIPLES, 200, 5), TRIPLES[:, 1] == MEMBER, 25, np.arange(len(TRIPLES))
+    )
     assert len(singles) == 10 and (singles[:, 0] < 20).all()
     mirrors = {(tail, HAS, head) for head, _, tail in singles.tolist()}
     assert set(map(tuple, TRIPLES[gone].tolist())) == set(map(tuple, singles.tolist())) | mirrors

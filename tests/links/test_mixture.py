@@ -56,7 +56,7 @@ def test_paths_find_the_drugs_that_have_no_indication_yet(model):
 
 @pytest.mark.parametrize(
     ("given", "triples", "layers"),
-    [({}, 50_000, 0), ({}, 5000, 1), ({"paths": 0}, 50_000, 1), ({"composition": "corr"}, 50_000, 1)],
+    [({}, 50_000, 0), ({}, 5000, 1), ({"paths": 0}, 50_000, 1), ({"composition": "mult"}, 50_000, 1)],
 )
 def test_beside_paths_only_a_sparse_graph_or_a_request_gets_a_layer_over_the_tables(given, triples, layers):
     options = filled(kgdgl.CompGCN(**given).options, GraphSize(2000, 10, triples))
@@ -240,3 +240,24 @@ def test_the_commands_take_facts_a_graph_and_a_direction(folder, tmp_path, capsy
         == "gene 37"
     )
     assert run("evaluate", "--test", asked)["mrr"] == 1
+
+
+def test_a_test_leaves_out_what_the_tables_learnt_even_if_the_graph_lacks_it(model):
+    treats = FACTS.query("relation == 'treats'")
+    metrics = model.evaluate(treats, graph=FACTS.drop(treats.index))
+    assert metrics["triples"] == model.summary["valid"] + model.summary["test"]
+
+
+def test_a_refresh_may_add_a_layer_and_allows_the_loops_that_its_data_has(model):
+    loops = pd.DataFrame({"head": [f"drug {n}" for n in range(30)], "relation": "treats"})
+    facts = pd.concat([FACTS, loops.assign(tail=loops["head"])])
+    later = kgdgl.CompGCN(epochs=1, lr=1e-9, layers=1, device="cpu").fit(facts, init_from=model)
+    assert later.score([("drug 1", "treats", "drug 1")])["score"].item() > -50
+    old, new = (each.embeddings()[1] for each in (model, later))
+    assert np.corrcoef(old.ravel(), new.ravel())[0, 1] > 0.95
+
+
+def test_a_budget_too_short_for_paths_says_so_and_a_refresh_brings_them_back(caplog):
+    hurried = kgdgl.CompGCN(**QUICK, max_minutes=0.001).fit(FACTS)
+    assert not hurried.options.paths and "too short for paths" in caplog.text
+    assert kgdgl.CompGCN(max_minutes=9, epochs=1, device="cpu").fit(FACTS, init_from=hurried).options.paths

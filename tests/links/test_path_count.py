@@ -3,9 +3,11 @@ import itertools
 import pytest
 import torch
 
+import kgdgl
 from kgdgl.links.graph import LinkGraph
 from kgdgl.links.path_count import PathCount
 from kgdgl.links.queries import Queries
+from tests.links.test_link_prediction import QUICK, TEST, TRAIN, VALID
 
 
 @pytest.mark.parametrize("side", ["head", "tail"])
@@ -27,3 +29,10 @@ def test_the_path_count_follows_its_definition(side):
     torch.testing.assert_close(
         scorer.scores_of(queries, subjects[:, None].flip(0))[:, 0], found[range(52), subjects.flip(0)]
     )
+
+
+def test_on_a_large_graph_it_is_asked_a_sample_and_says_so(monkeypatch):
+    monkeypatch.setattr(PathCount, "most_queries", 30)
+    metrics = kgdgl.CompGCN(**{**QUICK, "epochs": 1}).fit(TRAIN, VALID, TEST).metrics
+    assert (metrics["queries"], metrics["path_count"]["sampled_queries"]) == (100, 25)
+    assert metrics["path_count"]["mrr"] > 2 * metrics["baseline"]["mrr"]

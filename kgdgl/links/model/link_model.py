@@ -3,6 +3,7 @@
 import dataclasses
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -29,7 +30,14 @@ class Taught:
         """Each entity's row, or -1. None if these are the same entities."""
         if entities is self.entities:
             return None
-        return torch.from_numpy(self.entities.positions_of(entities)).to(self.graph.device)
+        rows = torch.from_numpy(self.entities.positions_of(entities))
+        return None if rows.equal(torch.arange(len(self.entities))) else rows.to(self.graph.device)
+
+    def triples_among(self, entities: Vocabulary) -> np.ndarray:
+        """The facts that were learnt, in other ids, with -1 for an entity that those lack."""
+        triples = self.graph.triples.numpy().copy()
+        triples[:, ::2] = entities.positions_of(self.entities)[triples[:, ::2]]
+        return triples
 
 
 class LinkModel(nn.Module):

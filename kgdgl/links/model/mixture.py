@@ -43,8 +43,9 @@ class Mixture:
         return tables
 
     def scores_of(self, queries: Queries, answers: Tensor) -> Tensor:
-        tables, paths = (scorer.scores_of(queries, answers) for scorer in (self.tables, self.paths))
-        if (facts := self.are_facts(queries, answers)).any():
+        tables, facts = self.tables.scores_of(queries, answers), self.are_facts(queries, answers)
+        paths = torch.empty_like(tables) if facts.all() else self.paths.scores_of(queries, answers)
+        if facts.any():
             asked, hidden = queries.of(facts.nonzero()[:, 0]), answers[facts]
             paths[facts] = self.paths.scores_of(asked, hidden[:, None], hidden)[:, 0]
         operands = queries.relations, *self.levels(queries, answers), tables, paths

@@ -104,10 +104,24 @@ class TableModel(nn.Module):
         loops.index_add_(0, train[:, 1], (train[:, 0] == train[:, 2]).to(loops.dtype))
         self.loop_scores.copy_(torch.where(loops > 0, 0, -_LOOP_PENALTY).repeat(2))
 
-    def row_names(self, entities: Vocabulary, relations: Vocabulary) -> dict[str, Vocabulary]:
-        """The names of the rows of each weight that has a row for each name."""
+    def parts(self, with_layers: bool) -> nn.ModuleDict:
+        """What `init_from` copies, under names that hold with and without layers beside the wide table."""
+        parts = {
+            "wide": self.own or self.inputs,
+            "relations": self.relations,
+            "bias": self.bias,
+            "decoder": self.decoder,
+        }
+        if with_layers:
+            lift = nn.ParameterList([] if self.lift is None else [self.lift])
+            parts |= {"narrow": self.own and self.inputs, "encoder": self.encoder, "lift": lift}
+        return nn.ModuleDict({name: part for name, part in parts.items() if part is not None})
+
+    @staticmethod
+    def row_names(entities: Vocabulary, relations: Vocabulary) -> dict[str, Vocabulary]:
+        """The names of the rows of each weight among `parts` that has a row for each name."""
         by_relation = "relations.weight", "encoder.relations", "encoder.basis.coefficients"
-        by_entity = "inputs.weight", "own.weight", "bias.weight"
+        by_entity = "wide.weight", "narrow.weight", "bias.weight"
         return dict.fromkeys(by_entity, entities) | dict.fromkeys(by_relation, relations)
 
     def tables(self) -> list[nn.Parameter]:
