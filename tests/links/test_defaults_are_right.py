@@ -12,6 +12,7 @@ from tests.links.test_link_prediction import COLUMNS, QUICK, TEST, TRAIN, VALID
 
 pytestmark = pytest.mark.usefixtures("brief_gate")
 BRIEF = {**QUICK, "epochs": 2, "paths": None}
+TUNING = {"dim": 8, "epochs": 8, "batch_size": 128, "paths": 0, "device": "cpu"}
 TYPES = pd.DataFrame({"entity": [*set(TRAIN["head"]), *(f"club {n}" for n in range(10))]})
 TYPES["type"] = np.where(TYPES["entity"].str.startswith("club"), "club", "member")
 
@@ -59,13 +60,13 @@ def test_a_users_own_held_out_facts_stay_out_of_the_graph():
 
 @pytest.fixture(scope="module")
 def tuned():
-    return kgdgl.CompGCN(dim=8, epochs=8, paths=0, device="cpu").fit(TRAIN).options
+    return kgdgl.CompGCN(**TUNING).fit(TRAIN).options
 
 
 @pytest.mark.parametrize("option", [{"regularization": 0.03}, {"holdout": 0}], ids=str)
 def test_an_option_changes_only_what_it_names(tuned, option, caplog):
     caplog.set_level("INFO", "kgdgl")
-    found = kgdgl.CompGCN(dim=8, epochs=8, paths=0, device="cpu", **option).fit(TRAIN).options
+    found = kgdgl.CompGCN(**TUNING, **option).fit(TRAIN).options
     assert "Start random" in caplog.text and "Start mean" in caplog.text
     assert found == dataclasses.replace(tuned, **option)
 

@@ -17,7 +17,8 @@ from kgdgl.links.model.tables import TableModel
 from kgdgl.links.tuning import peak_of
 
 COLUMNS = ["head", "relation", "tail"]
-QUICK = {"dim": 16, "epochs": 12, "regularization": 0.01, "layer_start": "mean", "paths": 0, "device": "cpu"}
+QUICK = {"dim": 16, "epochs": 12, "batch_size": 48, "regularization": 0.01, "layer_start": "mean"}
+QUICK |= {"paths": 0, "device": "cpu"}
 
 
 def clubs():
@@ -281,7 +282,9 @@ def test_one_epoch_finds_the_groups_of_a_sparse_graph(tmp_path):
 
 def test_the_regularisation_is_the_peak_of_its_trials_and_is_saved(tmp_path, caplog):
     caplog.set_level("INFO", "kgdgl")
-    kgdgl.CompGCN(dim=8, epochs=8, paths=0, layer_start="random").fit(TRAIN, VALID, out=tmp_path / "model")
+    kgdgl.CompGCN(dim=8, epochs=8, batch_size=48, paths=0, layer_start="random").fit(
+        TRAIN, VALID, out=tmp_path / "model"
+    )
     trials = {
         float(mrr): float(n3) for n3, mrr in re.findall(r"regularization (\S+): \D+(\S+)\.", caplog.text)
     }

@@ -14,7 +14,7 @@ from kgdgl.links.defaults import GraphSize, filled
 from kgdgl.links.paths.model import PathModel
 from tests.links.test_link_prediction import COLUMNS
 
-QUICK = {"dim": 16, "layers": 0, "regularization": 0.03, "device": "cpu"}
+QUICK = {"dim": 16, "batch_size": 64, "layers": 0, "regularization": 0.03, "device": "cpu"}
 
 
 def medicine(prefix="", drugs=120):
