@@ -10,14 +10,15 @@ ASK = "--relation treats --tail 7 --tail-type disease"
 
 
 def test_evaluate_repeats_the_figures_of_training(kgdgl, links, recommender):
-    for model, figure in (links, "mrr"), (recommender, "recall@10"):
+    for model, figure, more in (links, "mrr", ["path_count"]), (recommender, "recall@10", []):
         saved = json.loads((model / "model.json").read_bytes())["metrics"]
         metrics = kgdgl(f"evaluate {model} --format json").json()
         assert (metrics["split"], metrics[figure]) == ("test", pytest.approx(saved[figure]))
         [line] = [
             line for line in kgdgl(f"evaluate {model}").out.splitlines() if line.startswith(f"{figure} ")
         ]
-        assert line.split() == [figure, f"{metrics[figure]:.4f}", f"{metrics['baseline'][figure]:.4f}"]
+        columns = metrics, *(metrics[baseline] for baseline in ("baseline", *more))
+        assert line.split() == [figure, *(f"{column[figure]:.4f}" for column in columns)]
 
 
 def test_predictions_have_the_type_asked_for_and_titles(kgdgl, links):
