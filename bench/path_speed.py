@@ -123,8 +123,8 @@ def training_rates(model: PathModel, graph: PathGraph, batch_size: int, lr: floa
     for _ in range(WARM_STEPS):
         ours()
     queries, candidates = dense_batch()
-    weights, unbounded = PathScorer(model, graph).weights(queries), PathLimits(*[2 * len(graph.triples)] * 2)
-    exact = path_values(graph.asked(queries), candidates.int(), weights, unbounded)
+    asked, weights = model.asking(graph, queries, torch.full_like(queries.subjects, -1))
+    exact = path_values(asked, candidates.int(), weights, PathLimits(*[2 * len(graph.triples)] * 2))
     torch.testing.assert_close(dense.scores(queries, candidates), exact, rtol=1e-3, atol=1e-3)
     sides = {"kgdgl": ours, "DGL": lambda: step(-dense.scores(*dense_batch()).log_softmax(1)[:, 0].mean())}
     times = side_by_side(sides, seconds=3, rounds=3)
