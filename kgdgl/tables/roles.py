@@ -13,6 +13,7 @@ Columns = str | Iterable[str] | Mapping[str, object]
 _HEADS = "head subject source src from h s subj entity1 node1 start"
 _TAILS = "tail object target dst to t o obj entity2 node2 end destination"
 _ITEMS = "item product sku movie film artist book song track article asin isbn game video business"
+_RATERS = "star user customer review my book movie film"  # a product_rating is everyone's mean
 
 
 def _with(names: str, ending: str) -> str:
@@ -31,10 +32,11 @@ _USUAL = {
     "tail_neg": "tailneg tailnegatives",
     "user": "user uid customer visitor member client shopper reviewer; username account; session",
     "item": f"item iid itemindex; {_ITEMS} stockcode; itemname productname",
-    "rating": "rating; stars score",
+    "rating": f"rating; stars score; ratings overall reviewscore {_with(_RATERS, 'rating')}",
     "label": "label; liked like clicked click",
     "weight": "weight; plays playcount count",
-    "quantity": "quantity qty",
+    "quantity": "quantity qty; units quantityordered orderquantity orderqty",
+    "dislike": "disliked dislike isdisliked returned isreturn isreturned refunded isrefunded",
     "event": "event eventtype action behavior behaviour behaviortype eventname; interaction interactiontype",
     "time": "timestamp; time datetime ts eventtime createdat; date day",
     "entity": "entity node; id identifier; name",

@@ -25,18 +25,7 @@ BINS = 10
 _CATALOGUE = Layout(("item",), ("title",), wide=True, headed=True)
 _MISSING = pa.array(["", "n/a", "#n/a", "nan", "null", "-", "unknown", "(no genres listed)"])
 _CODES = {"id", "code", "zip", "postcode", "isbn", "ean"}  # numbers in such columns have no order
-_PROSE = {
-    "description",
-    "text",
-    "summary",
-    "overview",
-    "review",
-    "comment",
-    "comments",
-    "notes",
-    "plot",
-    "url",
-}
+_PROSE = {*words("description text summary overview review comment comments notes plot url")}
 _PROSE_WORDS = 6
 
 

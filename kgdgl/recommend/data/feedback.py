@@ -56,7 +56,7 @@ def event_weights(events: Column, chosen: Sequence[str], counted: bool) -> np.nd
 
 def middle_rating(column: Column) -> float:
     """The middle of the ratings' scale, which starts at 1 or lower, and ends at 1, or at 5 or higher."""
-    ratings = given_numbers(column)
+    ratings = given_numbers(column, "rating")
     low, high = np.nanmin(ratings, initial=1), np.nanmax(ratings, initial=1)
     middle = float(low + (max(high, 5) if high > 1 else 1)) / 2
     # Counts, or one stray 99 among stars, would leave next to no likes.
@@ -68,12 +68,12 @@ def middle_rating(column: Column) -> float:
     return middle
 
 
-def given_numbers(column: Column) -> np.ndarray:
+def given_numbers(column: Column, role: str) -> np.ndarray:
     """NaN where the cell is empty, as a view's rating or quantity is."""
     column.refuse_doubtful_points()
     numbers = column.numbers_or_nan()
     if not (finite := np.isfinite(numbers)).all():
-        problem = "{value} is not a number. Write it like 1234.5, or leave the cell empty."
+        problem = f"{{value}} is not a number. Correct it, empty the cell, or give --columns {role}=none."
         column.refuse(~finite & ~np.asarray(pc.is_in(pc.utf8_lower(column.texts()), _EMPTY)), problem)
     return numbers
 

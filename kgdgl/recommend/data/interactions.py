@@ -28,7 +28,9 @@ if TYPE_CHECKING:
 logger = logging.getLogger("kgdgl")
 
 INTERACTIONS = Layout(
-    ("user", "item"), ("rating", "label", "weight", "event", "quantity", "time"), ("rating", "time")
+    ("user", "item"),
+    ("rating", "label", "weight", "event", "quantity", "dislike", "time"),
+    ("rating", "time"),
 )
 
 
@@ -123,10 +125,12 @@ class Interactions:
         if "weight" in details:
             yield details["weight"].numbers()
         if "quantity" in details:  # a log of events may give its views a quantity of 0
-            signs = np.sign(np.nan_to_num(given_numbers(details["quantity"]), nan=1))
+            signs = np.sign(np.nan_to_num(given_numbers(details["quantity"], "quantity"), nan=1))
             yield np.where(signs == 0, "event" in details, signs)
+        if "dislike" in details:
+            yield np.where(given_numbers(details["dislike"], "dislike") > 0, CANCEL, 1)
         if (lowest := self.min_rating(options)) is not None:
-            low = given_numbers(details["rating"]) < lowest
+            low = given_numbers(details["rating"], "rating") < lowest
             say = logger.warning if options.min_rating is None and low.any() else logger.info
             say("%s ratings below %g are not likes. Change that with --min-rating.", f"{low.sum():,}", lowest)
             yield np.where(low, CANCEL, 1)
