@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Iterator
 
-from kgdgl.report.text import printable
+from kgdgl.report.safe_text import printable
 
 log = logging.getLogger("kgdgl")
 

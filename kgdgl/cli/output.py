@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from kgdgl.cli.messages import is_first_process, log
 from kgdgl.cli.parser import Arguments
-from kgdgl.report.text import cell
+from kgdgl.report.safe_text import cell
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def print_rows(batches: "Iterable[pd.DataFrame]", args: Arguments) -> None:
     """Write each batch of rows as it comes."""
-    from kgdgl.report.rows import save_rows, write_rows
+    from kgdgl.report.row_writers import save_rows, write_rows
 
     if not is_first_process():
         return
@@ -30,7 +30,7 @@ def print_object(values: Mapping[str, Any], args: Arguments) -> None:
     import pandas as pd
 
     from kgdgl.report.figures import flattened
-    from kgdgl.report.rows import json_text
+    from kgdgl.report.row_writers import json_text
 
     if not is_first_process():
         return

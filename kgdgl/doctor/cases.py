@@ -6,7 +6,7 @@ from itertools import product
 import torch
 from torch import Tensor
 
-from kgdgl.doctor.inputs import NODES, RELATIONS, Inputs
+from kgdgl.doctor.random_inputs import NODES, RELATIONS, Inputs
 from kgdgl.ops.activation import activated
 from kgdgl.ops.adam import row_adam
 from kgdgl.ops.adjacency import PathQueries

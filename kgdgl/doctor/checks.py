@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from kgdgl.doctor.cases import CASES, MIXED, Case
-from kgdgl.doctor.inputs import Inputs
+from kgdgl.doctor.random_inputs import Inputs
 from kgdgl.ops import backends
 
 _TOLERANCES = {torch.float32: 1e-4, torch.bfloat16: 3e-2, torch.float16: 4e-3}

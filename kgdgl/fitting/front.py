@@ -104,7 +104,7 @@ class Front[O: TrainingOptions, P: Predictor]:
 
     def export(self, path: str | os.PathLike[str], overwrite: bool = False) -> list[Path]:
         """Write `embeddings()` as .parquet, .npz, .npy, .tsv or a TensorBoard folder. Returns the files."""
-        from kgdgl.report.export import export_embeddings
+        from kgdgl.report.embeddings import export_embeddings
 
         return export_embeddings(*self.embeddings(), Path(path).expanduser(), overwrite)
 

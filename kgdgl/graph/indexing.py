@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from kgdgl.errors import InputError
-from kgdgl.graph.blocks import block_index
+from kgdgl.graph.block_index import block_index
 from kgdgl.graph.index import GraphIndex
 from kgdgl.graph.relations import checked_etypes
 from kgdgl.graph.structure import Graph, cache_of, structure_of, triples_of

@@ -10,8 +10,8 @@ import pandas as pd
 
 from kgdgl.report.curves import curve
 from kgdgl.report.figures import by_query, circumstances, comparison, flattened
-from kgdgl.report.rows import for_reading, records
-from kgdgl.report.text import cell
+from kgdgl.report.row_writers import for_reading, records
+from kgdgl.report.safe_text import cell
 from kgdgl.store.atomic import replacing
 
 

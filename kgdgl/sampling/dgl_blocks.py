@@ -15,7 +15,7 @@ from dgl.heterograph import DGLBlock
 from torch import Tensor
 
 from kgdgl.errors import InputError
-from kgdgl.graph.blocks import DEGREE, RELATION, WEIGHT
+from kgdgl.graph.block_index import DEGREE, RELATION, WEIGHT
 from kgdgl.graph.index import GraphIndex
 from kgdgl.graph.structure import cache_of, structure_of
 from kgdgl.ops.grouping import grouped

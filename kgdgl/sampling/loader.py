@@ -11,7 +11,7 @@ from dgl.heterograph import DGLBlock
 from torch import Tensor
 
 from kgdgl.graph import index_of
-from kgdgl.graph.blocks import RELATION_COUNT
+from kgdgl.graph.block_index import RELATION_COUNT
 from kgdgl.graph.features import by_canonical_type
 from kgdgl.graph.structure import cache_of, structure_of
 from kgdgl.sampling.blocks import Block, sample_blocks

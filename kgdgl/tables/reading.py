@@ -13,12 +13,12 @@ from kgdgl.errors import InputError
 from kgdgl.tables.column import Column, Source
 from kgdgl.tables.delimited import read_delimited
 from kgdgl.tables.folders import RDF, data_files, listed, path_of, suffix
-from kgdgl.tables.frames import frame_grid, read_arrays, read_json_lines, read_parquet
 from kgdgl.tables.grid import Grid
 from kgdgl.tables.header import with_header
 from kgdgl.tables.rdf import read_rdf
 from kgdgl.tables.roles import REST, Layout, is_called, names_an_amount
 from kgdgl.tables.spreadsheets import read_spreadsheet
+from kgdgl.tables.typed_cells import frame_grid, read_arrays, read_json_lines, read_parquet
 
 logger = logging.getLogger("kgdgl")
 

@@ -22,7 +22,7 @@ from kgdgl.training.progress import Progress
 from kgdgl.training.run import Run
 from kgdgl.training.schedule import UNLIMITED, Schedule
 from kgdgl.training.signals import HeldSignals, Interrupted
-from kgdgl.training.state import State
+from kgdgl.training.snapshots import State
 
 log = logging.getLogger("kgdgl")
 

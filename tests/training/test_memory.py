@@ -4,7 +4,7 @@ import torch
 from kgdgl import InputError
 from kgdgl.training import memory
 from kgdgl.training.memory import Need, check_memory
-from kgdgl.training.state import State
+from kgdgl.training.snapshots import State
 from tests.training.toy import Toy
 
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pandas.api.types import is_numeric_dtype
 
-from kgdgl.report.text import CONTROLS, FORMULA, cell, printable, spreadsheet_text, width
+from kgdgl.report.safe_text import CONTROLS, FORMULA, cell, printable, spreadsheet_text, width
 from kgdgl.store.atomic import replacing
 
 Batches = Iterable[pd.DataFrame]

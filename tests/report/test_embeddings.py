@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from kgdgl import InputError
-from kgdgl.report.export import export_embeddings
+from kgdgl.report.embeddings import export_embeddings
 
 NAMES = pd.DataFrame({"entity": ["007", "=a\tb", "映画"], "entity_title": [None, "x", "y"]})
 VECTORS = np.random.default_rng(0).normal(size=(3, 5)).astype(np.float32)

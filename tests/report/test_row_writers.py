@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kgdgl.report.rows import json_text, save_rows, write_rows
+from kgdgl.report.row_writers import json_text, save_rows, write_rows
 
 NAMES = [
     "=1+1",

@@ -12,8 +12,8 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from kgdgl.errors import InputError
-from kgdgl.report.rows import arrow_table, write_rows
-from kgdgl.report.text import cell, spreadsheet_text
+from kgdgl.report.row_writers import arrow_table, write_rows
+from kgdgl.report.safe_text import cell, spreadsheet_text
 from kgdgl.store.atomic import replacing
 
 Writer = Callable[[pd.DataFrame, np.ndarray, Path], None]
