@@ -106,7 +106,7 @@ class TableModel(nn.Module):
 
     def parts(self, with_layers: bool) -> nn.ModuleDict:
         """What `init_from` copies, under names that hold with and without layers beside the wide table."""
-        parts = {
+        parts: dict[str, nn.Module | None] = {
             "wide": self.own or self.inputs,
             "relations": self.relations,
             "bias": self.bias,
