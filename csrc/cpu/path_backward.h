@@ -128,8 +128,8 @@ class PathBackward : public PathForward {
     }
   }
 
-  KG_HOST_DEVICE void through_message(int layer, int32_t from, int32_t kind, const Row& slope) {
-    before_.add(from, slope * layers[layer + 1].relations[kind]);
+  KG_HOST_DEVICE void through_message(int layer, int32_t from, int32_t kind, const Row& vector, const Row& slope) {
+    before_.add(from, slope * vector);
     relation_slopes_.add(kind, slope * layers[layer].states[from]);
   }
 
@@ -137,13 +137,14 @@ class PathBackward : public PathForward {
     const Arrivals arrivals = arrivals_at(node);
     const Row slope = after_[row] * arrivals.weight;
     for (const Arrival* at = arrivals.first; at < arrivals.first + arrivals.size; ++at)
-      through_message(last, slot_of(at->node), view.graph.inverse(at->inverse), slope);
+      through_message(last, slot_of(at->node), view.graph.inverse(at->inverse), pulling_[at->inverse], slope);
   }
 
   void through_messages(int layer) {
     Message *const first = layers[layer + 1].messages.data(), *end = first;
     for (const Message *at = first, *all = first + layers[layer + 1].sent; at < all; ++at) *end = *at, end += after_.has(at->to);
-    for (const Message* at = first; at < end; ++at) through_message(layer, at->from, at->relation, after_[at->to]);
+    for (const Message* at = first; at < end; ++at)
+      through_message(layer, at->from, at->relation, layers[layer + 1].relations[at->relation], after_[at->to]);
   }
 
   void through_relations(int layer) {

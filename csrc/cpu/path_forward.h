@@ -57,14 +57,14 @@ class PathForward {
     at_least(layers, last + 2);
     put(at_least(layers[0].states, 2)[0], Row{}), put(layers[0].states[1], row_at(weights.start(query)));
     layers[0].slots = 2;
-    for (int layer = 0; layer <= last; ++layer) layers[layer + 1].relations.reset(view.graph.num_relations);
-    for (int layer = 0; layer < last; ++layer) push(layer);
+    for (int layer = 0; layer < last; ++layer) layers[layer + 1].relations.reset(view.graph.num_relations), push(layer);
+    Row* vectors = at_least(pulling_, view.graph.num_relations);
+    for (int32_t kind = 0; kind < view.graph.num_relations; ++kind) put(vectors[view.graph.inverse(kind)], made_vector(last, kind));
   }
 
   // Runs the last layer, whose rows are then these candidates'.
   void pull(const int32_t* candidates, int32_t size) {
     Layer& out = layers[last + 1];
-    const Row* states = layers[last].states.data();
     Row* sums = at_least(out.sums, size);
     at_least(out.states, size), updates_.clear();
     std::fill_n(at_least(reached_rows_, size), size, 0);
@@ -78,10 +78,7 @@ class PathForward {
       if (node < 0) continue;
       const Arrivals arrivals = arrivals_at(node);
       if (!arrivals.size && !is_member(members_.data(), node)) continue;
-      Row sum{};
-      for (const Arrival* at = arrivals.first; at < arrivals.first + arrivals.size; ++at)
-        sum += states[slot_of(at->node)] * relation_row(last, view.graph.inverse(at->inverse));
-      put(sums[row], sum * arrivals.weight);
+      put(sums[row], sum_of_arrivals(arrivals) * arrivals.weight);
       updates_.push_back(candidate_update(row, node)), reached_rows_[row] = 1;
     }
     update(last, int32_t(updates_.size()), [&](int32_t i) { return updates_[i]; });
@@ -214,6 +211,7 @@ class PathForward {
   int32_t relation;
   int last;
   std::vector<Layer> layers;  // layers[l + 1] is what layer l makes
+  std::vector<Row> pulling_;  // the last layer's vectors, by the relation as a candidate's row has it
 
  private:
   void score_tile(const int32_t* candidates, const int32_t* rows, const uint64_t* keys, int size, float* scores) {
@@ -226,12 +224,28 @@ class PathForward {
   }
 
   KG_HOST_DEVICE const Row& relation_row(int layer, int32_t kind) {
-    return layers[layer + 1].relations.at(kind, [this, layer, kind] {
-      const float *vectors = weights.vectors(kind, layer), *shares = weights.layer_row(query, layer, kMix);
-      Row row = kind == relation ? layer_row(layer, kSame) : kind == view.graph.inverse(relation) ? layer_row(layer, kInverse) : Row{};
-      for (int64_t j = 0; j < weights.rank; ++j) row += row_at(vectors + j * kWidth) * shares[j];
-      return row;
-    });
+    return layers[layer + 1].relations.at(kind, [this, layer, kind] { return made_vector(layer, kind); });
+  }
+
+  // Two sums run side by side, so that neither waits for its own last step.
+  KG_HOST_DEVICE Row sum_of_arrivals(Arrivals arrivals) const {
+    const Row *states = layers[last].states.data(), *vectors = pulling_.data();
+    const int32_t* slot_of = slot_of_.data();
+    const Arrival *at = arrivals.first, *end = at + arrivals.size;
+    Row even{}, odd{};
+    for (; at + 1 < end; at += 2) {
+      even += states[slot_of[at[0].node]] * vectors[at[0].inverse];
+      odd += states[slot_of[at[1].node]] * vectors[at[1].inverse];
+    }
+    if (at < end) even += states[slot_of[at->node]] * vectors[at->inverse];
+    return even + odd;
+  }
+
+  KG_HOST_DEVICE Row made_vector(int layer, int32_t kind) const {
+    const float *vectors = weights.vectors(kind, layer), *shares = weights.layer_row(query, layer, kMix);
+    Row row = kind == relation ? layer_row(layer, kSame) : kind == view.graph.inverse(relation) ? layer_row(layer, kInverse) : Row{};
+    for (int64_t j = 0; j < weights.rank; ++j) row += row_at(vectors + j * kWidth) * shares[j];
+    return row;
   }
 
   KG_HOST_DEVICE void enrol(uint32_t node) { members_[node / 32] |= 1u << node % 32; }
