@@ -148,7 +148,7 @@ class PathForward {
       next += is_member(members, graph.neighbor(place));
     };
     if (sample.weight == 1 && view.partner(node) < 0) {
-      for (int64_t place = sample[0], end = place + sample.size; place < end; ++place) read(place);
+      for (int64_t place = sample[0], end = place + sample.size; place < end; ++place) fetch_past(graph.pairs + 2 * place), read(place);
     } else {
       for (int32_t draw = 0; draw < sample.size; ++draw)
         if (!view.hides(node, sample[draw])) read(sample[draw]);
@@ -178,6 +178,7 @@ class PathForward {
     const bool hides = view.partner(node) >= 0;
     for (int64_t run = graph.run_offsets[node], end = graph.run_offsets[node + 1]; run < end; ++run) {
       const int32_t kind = graph.run_relation(run);
+      fetch_past(graph.runs + 2 * run);
       visit(kind, count_of(graph.run(run).degree - (hides && view.loses(node, kind))).log);
     }
   }

@@ -33,8 +33,9 @@ def link_ranks(
     columns, ids = torch.searchsorted(candidates, answers), unless_all(candidates)
     # Small results kept between large tiles would stop malloc from using the tiles' memory again.
     ranks = torch.empty(len(answers), dtype=torch.float64, device=answers.device)
-    for rows in tiles(len(answers), chunks.CHUNK if chunked else len(candidates)):
-        asked, skipped = queries.of(rows), known.of(rows)
+    order = (queries.subjects.long() << 32 | queries.relations).argsort()  # paths score a tile's repeats once
+    for tile in tiles(len(answers), chunks.CHUNK if chunked else len(candidates)):
+        asked, skipped = queries.of(rows := order[tile]), known.of(rows)
         if chunked:
             ranks[rows] = chunks.ranks_by_chunk(scorer, asked, answers[rows], skipped, candidates)
         elif len(answers):
