@@ -37,7 +37,8 @@ struct Adjacency {
   // Which of a span's sorted pairs begins with `value`, or -1.
   KG_HOST_DEVICE static int64_t find(const int32_t* sorted, Span span, int32_t value) {
     int64_t at = span.begin;
-    for (int32_t size = span.degree; size > 1; size -= size / 2) at += sorted[2 * (at + size / 2)] <= value ? size / 2 : 0;
+    for (int32_t size = span.degree; size > 1; size -= size / 2)
+      at += sorted[2 * (at + size / 2)] <= value ? size / 2 : 0;
     return span.degree && sorted[2 * at] == value ? at : -1;
   }
 };
@@ -81,7 +82,8 @@ struct PathQueries {
   int64_t size;
 
   KG_HOST_DEVICE View view(int64_t query) const {
-    return {graph, subjects[query], hidden ? others[query] : -1, hidden ? hidden + query * graph.num_relations : nullptr};
+    return {graph, subjects[query], hidden ? others[query] : -1,
+            hidden ? hidden + query * graph.num_relations : nullptr};
   }
 };
 
@@ -91,7 +93,8 @@ KG_HOST_DEVICE void count_run(const PathQueries& queries, const uint8_t* whole, 
                               int64_t run, float* counts, uint8_t* hidden) {
   const Adjacency& graph = queries.graph;
   const int32_t relation = graph.run_relation(run), other = queries.others[query];
-  const int32_t turned = other == queries.subjects[query] ? graph.inverse(relation) : relation;  // a loop goes both ways
+  const int32_t turned =
+      other == queries.subjects[query] ? graph.inverse(relation) : relation;  // a loop goes both ways
   const int32_t asked = queries.relations[query], mirror = mirrors[query];
   const bool named = relation == asked || turned == asked || relation == mirror || turned == mirror;
   const bool lost = (named || whole[query]) && graph.leads_to(graph.run(run), other);
@@ -106,5 +109,7 @@ KG_HOST_DEVICE void count_run(const PathQueries& queries, const uint8_t* whole, 
   const int32_t *offsets, const int32_t *pairs, const int32_t *run_offsets, const int32_t *runs, int64_t num_nodes, \
       int64_t num_relations, const int32_t *subjects, const int32_t *relations, const int32_t *others,              \
       const uint8_t *hidden, int64_t size
-#define KG_PATH_QUERIES \
-  PathQueries { {offsets, pairs, run_offsets, runs, num_nodes, num_relations}, subjects, relations, others, hidden, size }
+#define KG_PATH_QUERIES                                                                                      \
+  PathQueries {                                                                                              \
+    {offsets, pairs, run_offsets, runs, num_nodes, num_relations}, subjects, relations, others, hidden, size \
+  }

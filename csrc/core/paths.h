@@ -36,7 +36,9 @@ struct PathWeights {
     return start(query) + (1 + layers * kLayerRows + 2 * row + half) * kWidth;
   }
 
-  KG_HOST_DEVICE Float* vectors(int64_t relation, int layer) const { return basis + (relation * layers + layer) * rank * kWidth; }
+  KG_HOST_DEVICE Float* vectors(int64_t relation, int layer) const {
+    return basis + (relation * layers + layer) * rank * kWidth;
+  }
 
   KG_HOST_DEVICE Float* matrix(int64_t layer, int which) const { return matrices + (2 * layer + which) * kMatrix; }
 
@@ -127,5 +129,9 @@ struct PathLoss {
   KG_PATH_QUERY_PARAMETERS, const float *own, const float *basis, const float *matrices, const float *kinds,    \
       int64_t layers, int64_t rank, int64_t budget, int64_t fan_in, int64_t seed, const int32_t *candidates,    \
       int64_t stride, int64_t columns, int32_t *scratch, int64_t blocks, int64_t words
-#define KG_PATH_PROBLEM \
-  PathProblem { KG_PATH_QUERIES, {own, basis, matrices, kinds, layers, rank}, {budget, fan_in, seed}, {candidates, stride, columns} }
+#define KG_PATH_PROBLEM                                                                     \
+  PathProblem {                                                                             \
+    KG_PATH_QUERIES, {own, basis, matrices, kinds, layers, rank}, {budget, fan_in, seed}, { \
+      candidates, stride, columns                                                           \
+    }                                                                                       \
+  }

@@ -83,7 +83,8 @@ class PathBackward : public PathForward {
         add(kHeadOut, where_positive(hidden, hidden) * slopes[rows[i]]), add(kHeadBias, slope);
         add(kHeadDegree, slope * tile.degrees[i]), add(kHeadCount, slope * tile.counts[i]);
         add(kHeadSeen, slope * float(tile.counts[i] > 0));
-        for_each_count(candidates[rows[i]], [&](int32_t kind, float log) { add_to(grads_.kind(kind, half), slope * log); });
+        for_each_count(candidates[rows[i]],
+                       [&](int32_t kind, float log) { add_to(grads_.kind(kind, half), slope * log); });
       }
       add_outer_products(tile.states, inner, grads_.matrix(last + 1, half));
       add_products(inner, transposed(last + 1, half), state_slopes);
@@ -110,7 +111,8 @@ class PathBackward : public PathForward {
     for (int i = 0; i < kTile; ++i) {
       const Row &mixed = tile.mixed[i], slope = after_[updates[i].row] * float(i < size);
       const float inverse = inverse_norm(mixed), root = std::sqrt(inverse);
-      const Row outer = where_positive(normalised(layer, mixed, inverse), slope), gained = outer * layer_row(layer, kGain);
+      const Row outer = where_positive(normalised(layer, mixed, inverse), slope),
+                gained = outer * layer_row(layer, kGain);
       const float of_inverse = sum_of(gained * mixed + outer * layer_row(layer, kSize) * (.5f / root));
       put(inner[i], gained * inverse + mixed * (-of_inverse * inverse * inverse * inverse / kWidth));
       put(scaled[i], Row{}), put(old[i], slope);
@@ -118,7 +120,8 @@ class PathBackward : public PathForward {
       own[kBias] += inner[i], own[kDegree] += inner[i] * tile.degrees[i].log;
     }
     add_outer_products(tile.scaled, inner, grads_.matrix(layer, 0)), add_products(inner, transposed(layer, 0), scaled);
-    if (tile.any_old) add_outer_products(tile.old, inner, grads_.matrix(layer, 1)), add_products(inner, transposed(layer, 1), old);
+    if (tile.any_old)
+      add_outer_products(tile.old, inner, grads_.matrix(layer, 1)), add_products(inner, transposed(layer, 1), old);
     for (int i = 0; i < size; ++i) {
       const Row of_scale = scaled[i] * layers[layer + 1].sums[updates[i].row];
       const float root = tile.degrees[i].root;
@@ -142,7 +145,8 @@ class PathBackward : public PathForward {
 
   void through_messages(int layer) {
     Message *const first = layers[layer + 1].messages.data(), *end = first;
-    for (const Message *at = first, *all = first + layers[layer + 1].sent; at < all; ++at) *end = *at, end += after_.has(at->to);
+    for (const Message *at = first, *all = first + layers[layer + 1].sent; at < all; ++at)
+      *end = *at, end += after_.has(at->to);
     for (const Message* at = first; at < end; ++at)
       through_message(layer, at->from, at->relation, layers[layer + 1].relations[at->relation], after_[at->to]);
   }

@@ -13,11 +13,14 @@ KG_HOST_DEVICE void fetch_offsets(const Adjacency& graph, int32_t node) {
 }
 
 // For a scan, which goes on through the next nodes' rows when all nodes are candidates.
-KG_HOST_DEVICE void fetch_past(const int32_t* at) { __builtin_prefetch(reinterpret_cast<const void*>(uintptr_t(at) + 2048)); }
+KG_HOST_DEVICE void fetch_past(const int32_t* at) {
+  __builtin_prefetch(reinterpret_cast<const void*>(uintptr_t(at) + 2048));
+}
 
 // The start of a row.
 KG_HOST_DEVICE void fetch_row(const Adjacency& graph, Span row) {
-  for (int32_t part = 0; part < 4; ++part) __builtin_prefetch(graph.pairs + 2 * (row.begin + int64_t(part) * (row.degree < 24 ? row.degree : 24) / 3));
+  for (int32_t part = 0; part < 4; ++part)
+    __builtin_prefetch(graph.pairs + 2 * (row.begin + int64_t(part) * (row.degree < 24 ? row.degree : 24) / 3));
 }
 
 KG_HOST_DEVICE void fetch_edges(const Adjacency& graph, int32_t node) {

@@ -59,7 +59,8 @@ class PathForward {
     layers[0].slots = 2;
     for (int layer = 0; layer < last; ++layer) layers[layer + 1].relations.reset(view.graph.num_relations), push(layer);
     Row* vectors = at_least(pulling_, view.graph.num_relations);
-    for (int32_t kind = 0; kind < view.graph.num_relations; ++kind) put(vectors[view.graph.inverse(kind)], made_vector(last, kind));
+    for (int32_t kind = 0; kind < view.graph.num_relations; ++kind)
+      put(vectors[view.graph.inverse(kind)], made_vector(last, kind));
   }
 
   // Runs the last layer, whose rows are then these candidates'.
@@ -91,10 +92,12 @@ class PathForward {
     for (int32_t row = 0; row < size; ++row) {
       scores[row] = 0;
       if (candidates[row] >= 0) {
-        rows[filled] = row, keys[filled] = is_reached(row) || view.other >= 0 ? 0 : UnreachedScores::key(view.graph, candidates[row]);
+        rows[filled] = row,
+        keys[filled] = is_reached(row) || view.other >= 0 ? 0 : UnreachedScores::key(view.graph, candidates[row]);
         filled += !unreached_.find(keys[filled], scores[row]);
       }
-      if (filled == kTile || (filled && row + 1 == size)) score_tile(candidates, rows, keys, std::exchange(filled, 0), scores);
+      if (filled == kTile || (filled && row + 1 == size))
+        score_tile(candidates, rows, keys, std::exchange(filled, 0), scores);
     }
   }
 
@@ -113,7 +116,9 @@ class PathForward {
     float weight;
   };
 
-  KG_HOST_DEVICE static bool is_member(const uint32_t* members, uint32_t node) { return members[node / 32] >> node % 32 & 1; }
+  KG_HOST_DEVICE static bool is_member(const uint32_t* members, uint32_t node) {
+    return members[node / 32] >> node % 32 & 1;
+  }
 
   KG_HOST_DEVICE int32_t slot_of(int32_t node) const { return slot_of_[node]; }
 
@@ -125,10 +130,13 @@ class PathForward {
     return layer_row(layer, kSum) + (layer_row(layer, kRoot) + layer_row(layer, kMean) * degree.root) * degree.root;
   }
 
-  KG_HOST_DEVICE static float inverse_norm(const Row& row) { return 1 / std::sqrt(sum_of(row * row) / kWidth + kNormFloor); }
+  KG_HOST_DEVICE static float inverse_norm(const Row& row) {
+    return 1 / std::sqrt(sum_of(row * row) / kWidth + kNormFloor);
+  }
 
   KG_HOST_DEVICE Row normalised(int layer, const Row& row, float inverse) const {
-    return row * inverse * layer_row(layer, kGain) + (layer_row(layer, kShift) + layer_row(layer, kSize) * std::sqrt(inverse));
+    return row * inverse * layer_row(layer, kGain) +
+           (layer_row(layer, kShift) + layer_row(layer, kSize) * std::sqrt(inverse));
   }
 
   KG_HOST_DEVICE Update frontier_update(int layer, int32_t slot) const {
@@ -136,7 +144,9 @@ class PathForward {
     return {slot, slot < layers[layer].slots ? slot : 0, hides ? view.degree(nodes_[slot]) : rows_[slot].degree};
   }
 
-  KG_HOST_DEVICE Update candidate_update(int32_t row, int32_t node) const { return {row, slot_of_[node], view.degree(node)}; }
+  KG_HOST_DEVICE Update candidate_update(int32_t row, int32_t node) const {
+    return {row, slot_of_[node], view.degree(node)};
+  }
 
   // The messages that reach a candidate from the frontier. The next call overwrites them.
   KG_HOST_DEVICE Arrivals arrivals_at(int32_t node) {
@@ -148,7 +158,8 @@ class PathForward {
       next += is_member(members, graph.neighbor(place));
     };
     if (sample.weight == 1 && view.partner(node) < 0) {
-      for (int64_t place = sample[0], end = place + sample.size; place < end; ++place) fetch_past(graph.pairs + 2 * place), read(place);
+      for (int64_t place = sample[0], end = place + sample.size; place < end; ++place)
+        fetch_past(graph.pairs + 2 * place), read(place);
     } else {
       for (int32_t draw = 0; draw < sample.size; ++draw)
         if (!view.hides(node, sample[draw])) read(sample[draw]);
@@ -196,13 +207,15 @@ class PathForward {
       });
       const float degree = tile.degrees[i] = count_of(view.degree(node)).log, seen = count > 0;
       const auto known = [&](int half) {
-        return head_row(half, kHeadDegree) * degree + head_row(half, kHeadCount) * count + head_row(half, kHeadSeen) * seen;
+        return head_row(half, kHeadDegree) * degree + head_row(half, kHeadCount) * count +
+               head_row(half, kHeadSeen) * seen;
       };
       put(tile.halves[0][i], first + known(0)), put(tile.halves[1][i], second + known(1));
       put(tile.states[i], state(row));
       tile.counts[i] = count, any_state |= is_reached(row);
     }
-    for (int half = 0; any_state && half < 2; ++half) add_products(tile.states, weights.matrix(last + 1, half), tile.halves[half]);
+    for (int half = 0; any_state && half < 2; ++half)
+      add_products(tile.states, weights.matrix(last + 1, half), tile.halves[half]);
   }
 
   const PathProblem* problem;
@@ -219,7 +232,9 @@ class PathForward {
     Judged tile;
     judge(candidates, rows, size, tile);
     for (int i = 0; i < size; ++i) {
-      const auto half = [&](int at) { return where_positive(tile.halves[at][i], tile.halves[at][i]) * head_row(at, kHeadOut); };
+      const auto half = [&](int at) {
+        return where_positive(tile.halves[at][i], tile.halves[at][i]) * head_row(at, kHeadOut);
+      };
       unreached_.keep(keys[i], scores[rows[i]] = kPrior + tile.counts[i] + sum_of(half(0) + half(1)));
     }
   }
@@ -244,7 +259,9 @@ class PathForward {
 
   KG_HOST_DEVICE Row made_vector(int layer, int32_t kind) const {
     const float *vectors = weights.vectors(kind, layer), *shares = weights.layer_row(query, layer, kMix);
-    Row row = kind == relation ? layer_row(layer, kSame) : kind == view.graph.inverse(relation) ? layer_row(layer, kInverse) : Row{};
+    Row row = kind == relation                       ? layer_row(layer, kSame)
+              : kind == view.graph.inverse(relation) ? layer_row(layer, kInverse)
+                                                     : Row{};
     for (int64_t j = 0; j < weights.rank; ++j) row += row_at(vectors + j * kWidth) * shares[j];
     return row;
   }

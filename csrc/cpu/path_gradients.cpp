@@ -18,7 +18,8 @@ float soften(const PathProblem& problem, int64_t query, const float* corrections
   float top = -1e30f, total = 0;
   for (int64_t column = 0; column < size; ++column)
     top = std::max(top, scores[column] = !column || ids[column] < 0 ? -INFINITY : scores[column] + corrections[column]);
-  for_each_vector(size, [&](int64_t at, int count) { store(scores + at, exp_nonpositive(load(scores + at, count) - top), count); });
+  for_each_vector(
+      size, [&](int64_t at, int count) { store(scores + at, exp_nonpositive(load(scores + at, count) - top), count); });
   for (int64_t column = 1; column < size; ++column) total += scores[column];
   const PathLoss loss(answer, corrections[0], top + std::log(total));
   for (int64_t column = 1; column < size; ++column)
@@ -29,8 +30,9 @@ float soften(const PathProblem& problem, int64_t query, const float* corrections
 
 }  // namespace
 
-void path_gradients(const Context& context, KG_PATH_PARAMETERS, const float* transposed, const float* given, double kept,
-                    int64_t copies, float* losses, float* of_own, float* of_basis, float* of_matrices, float* of_kinds) {
+void path_gradients(const Context& context, KG_PATH_PARAMETERS, const float* transposed, const float* given,
+                    double kept, int64_t copies, float* losses, float* of_own, float* of_basis, float* of_matrices,
+                    float* of_kinds) {
   const PathProblem problem = KG_PATH_PROBLEM;
   parallel_for(context, copies, 1, [&](int64_t copy, int64_t) {
     static thread_local PathBackward buffers;
@@ -47,7 +49,8 @@ void path_gradients(const Context& context, KG_PATH_PARAMETERS, const float* tra
         losses[query] = soften(problem, query, given + query * columns, kept, scores.data());
         pass.through_head(ids, scores.data(), columns);
       } else {
-        for (int64_t row = 0; row < columns; ++row) pass.add_slope(row, row_at(given + (query * columns + row) * kWidth));
+        for (int64_t row = 0; row < columns; ++row)
+          pass.add_slope(row, row_at(given + (query * columns + row) * kWidth));
       }
       pass.through_layers(ids);
     }

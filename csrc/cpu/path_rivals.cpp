@@ -27,9 +27,9 @@ void settle(const Rivals& rivals, int64_t query, std::vector<int32_t>& seen, int
 
 }  // namespace
 
-void path_rivals(const Context& context, KG_PATH_QUERY_PARAMETERS, const int64_t* answer_offsets, const int32_t* answers,
-                 int64_t walks, int64_t steps, int64_t frequent, int64_t uniform, int64_t seed, int32_t* candidates,
-                 float* corrections) {
+void path_rivals(const Context& context, KG_PATH_QUERY_PARAMETERS, const int64_t* answer_offsets,
+                 const int32_t* answers, int64_t walks, int64_t steps, int64_t frequent, int64_t uniform, int64_t seed,
+                 int32_t* candidates, float* corrections) {
   const Rivals rivals{KG_PATH_QUERIES, answer_offsets, answers, walks, steps, frequent, uniform, seed};
   parallel_for(context, size, 4, [&](int64_t begin, int64_t end) {
     std::vector<int32_t> seen(4 * rivals.columns());
@@ -39,10 +39,13 @@ void path_rivals(const Context& context, KG_PATH_QUERY_PARAMETERS, const int64_t
       row[0] = others[query];
       for (int64_t step = 0; step < steps; ++step) {
         for (int64_t walk = 0; walk < walks; ++walk) rivals.walk(view, query, walk, step, row);
-        for (int64_t walk = 0; walk < walks; ++walk) fetch_edges(view.graph, std::max(0, row[rivals.column_of(walk, step)]));
+        for (int64_t walk = 0; walk < walks; ++walk)
+          fetch_edges(view.graph, std::max(0, row[rivals.column_of(walk, step)]));
       }
-      for (int64_t column = rivals.walked(); column < rivals.columns(); ++column) row[column] = rivals.drawn(query, column);
-      for (int64_t column = rivals.walked(); column < rivals.columns(); ++column) fetch_edges(view.graph, std::max(0, row[column]));
+      for (int64_t column = rivals.walked(); column < rivals.columns(); ++column)
+        row[column] = rivals.drawn(query, column);
+      for (int64_t column = rivals.walked(); column < rivals.columns(); ++column)
+        fetch_edges(view.graph, std::max(0, row[column]));
       for (int64_t column = 1; column < rivals.walked(); column += 2) rivals.borrow(view, query, column, row);
       settle(rivals, query, seen, row, corrections + query * rivals.columns());
     }

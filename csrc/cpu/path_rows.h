@@ -30,9 +30,13 @@ KG_HOST_DEVICE Row row_of(Make&& make) {
 
 KG_HOST_DEVICE Row row_at(const float* from) { return row_of([&](int part) { return load(from + part * kLanes); }); }
 
-KG_HOST_DEVICE Row operator+(const Row& a, const Row& b) { return row_of([&](int i) { return a.parts[i] + b.parts[i]; }); }
+KG_HOST_DEVICE Row operator+(const Row& a, const Row& b) {
+  return row_of([&](int i) { return a.parts[i] + b.parts[i]; });
+}
 
-KG_HOST_DEVICE Row operator*(const Row& a, const Row& b) { return row_of([&](int i) { return a.parts[i] * b.parts[i]; }); }
+KG_HOST_DEVICE Row operator*(const Row& a, const Row& b) {
+  return row_of([&](int i) { return a.parts[i] * b.parts[i]; });
+}
 
 KG_HOST_DEVICE Row operator*(const Row& a, float b) { return row_of([&](int i) { return a.parts[i] * b; }); }
 

@@ -9,7 +9,8 @@ namespace kgdgl {
 void path_values(const Context& context, KG_PATH_PARAMETERS, float* out) {
   constexpr int64_t kRun = 120, kLeastShare = 4096;
   const PathProblem problem = KG_PATH_PROBLEM;
-  const int64_t shares = std::max<int64_t>(1, std::min(context.threads / std::max<int64_t>(size, 1), columns / kLeastShare));
+  const int64_t shares =
+      std::max<int64_t>(1, std::min(context.threads / std::max<int64_t>(size, 1), columns / kLeastShare));
   parallel_for(context, size * shares, 1, [&](int64_t task, int64_t) {
     static thread_local PathForward kept;
     PathForward& pass = kept;

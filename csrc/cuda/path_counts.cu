@@ -7,7 +7,8 @@
 namespace kgdgl {
 namespace {
 
-__global__ void count_runs(PathQueries queries, const uint8_t* whole, const int32_t* mirrors, float* counts, uint8_t* marks) {
+__global__ void count_runs(PathQueries queries, const uint8_t* whole, const int32_t* mirrors, float* counts,
+                           uint8_t* marks) {
   const int64_t query = warp_number();
   if (query >= queries.size) return;
   const int32_t* range = queries.graph.run_offsets + queries.subjects[query];

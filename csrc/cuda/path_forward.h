@@ -25,10 +25,12 @@ struct Scratch {
     const int64_t most = 2 + std::min(problem.queries.graph.num_nodes, (layers - 1) * (problem.limits.budget + 1));
     const auto take = [&](int64_t size) { return int32_t(std::exchange(total, total + size)); };
     slots = int32_t(most), cells = 2 * slots;
-    states = take(layers * most * kWidth), sums = take(layers * most * kWidth), slopes = take((2 * most + relations) * kWidth);
+    states = take(layers * most * kWidth), sums = take(layers * most * kWidth),
+    slopes = take((2 * most + relations) * kWidth);
     vectors = take(layers * relations * kWidth), keys = take(cells), values = take(cells), nodes = take(slots);
     sizes = take(3 * layers), scores = take(columns);
-    if (total > available || available > INT32_MAX) throw std::invalid_argument("the path kernels' scratch memory does not fit");
+    if (total > available || available > INT32_MAX)
+      throw std::invalid_argument("the path kernels' scratch memory does not fit");
     total = available;
   }
 };
@@ -75,7 +77,9 @@ struct PathPass {
 
   __device__ float& sum(int layer, int32_t slot) const { return cell(scratch.sums, layer * scratch.slots + slot); }
 
-  __device__ float& vector(int layer, int32_t kind) const { return cell(scratch.vectors, layer * int32_t(view.graph.num_relations) + kind); }
+  __device__ float& vector(int layer, int32_t kind) const {
+    return cell(scratch.vectors, layer * int32_t(view.graph.num_relations) + kind);
+  }
 
   // Before a layer: the end of the frontier's slots, the end of its senders', and how many messages each sends.
   __device__ int32_t& reached(int layer) const { return words[scratch.sizes + 3 * layer]; }
@@ -86,11 +90,17 @@ struct PathPass {
 
   __device__ int32_t& node_in(int32_t slot) const { return words[scratch.nodes + slot]; }
 
-  __device__ float own(int layer, LayerRow row) const { return problem.weights.layer_row(query, layer, row)[lane_number()]; }
+  __device__ float own(int layer, LayerRow row) const {
+    return problem.weights.layer_row(query, layer, row)[lane_number()];
+  }
 
-  __device__ float own(int half, HeadRow row) const { return problem.weights.head_row(query, half, row)[lane_number()]; }
+  __device__ float own(int half, HeadRow row) const {
+    return problem.weights.head_row(query, half, row)[lane_number()];
+  }
 
-  __device__ int32_t first_cell(int32_t node) const { return int32_t(uint64_t(uint32_t(node) * 0x9e3779b9u) * scratch.cells >> 32); }
+  __device__ int32_t first_cell(int32_t node) const {
+    return int32_t(uint64_t(uint32_t(node) * 0x9e3779b9u) * scratch.cells >> 32);
+  }
 
   // 0 for a node outside the frontier.
   __device__ int32_t slot_of(int32_t node) const {
@@ -114,7 +124,8 @@ struct PathPass {
     const EvenSample sample(view.graph.row(node), k, problem.limits.seed, node, layer);
     for (int32_t first = 0; first < sample.size; first += kWarp) {
       const int64_t place = sample[min(first + lane_number(), sample.size - 1)];
-      const int32_t slot = view.hides(node, place) ? 0 : slot_of(view.graph.neighbor(place)), kind = view.graph.relation(place);
+      const int32_t slot = view.hides(node, place) ? 0 : slot_of(view.graph.neighbor(place)),
+                    kind = view.graph.relation(place);
       if (!__any_sync(~0u, slot)) continue;
       for (int turn = 0; turn < min(kWarp, sample.size - first); ++turn)
         if (const int32_t found = __shfl_sync(~0u, slot, turn)) visit(found, __shfl_sync(~0u, kind, turn));
@@ -127,7 +138,8 @@ struct PathPass {
     __syncthreads();
     for (int32_t at = threadIdx.x; at < scratch.cells; at += kBlock) words[scratch.keys + at] = -1;
     for (int layer = 0; layer <= last(); ++layer)
-      for (int32_t kind = threadIdx.x / kWarp; kind < view.graph.num_relations; kind += kWarps) vector(layer, kind) = made_vector(layer, kind);
+      for (int32_t kind = threadIdx.x / kWarp; kind < view.graph.num_relations; kind += kWarps)
+        vector(layer, kind) = made_vector(layer, kind);
     __syncthreads();
     if (threadIdx.x == 0) reached(0) = 1, admit(view.subject, &reached(0));
     if (threadIdx.x < kWarp) state(0, 0) = 0, state(0, 1) = problem.weights.start(query)[lane_number()];
@@ -136,9 +148,12 @@ struct PathPass {
   }
 
   __device__ float made_vector(int layer, int32_t kind) const {
-    float value = kind == relation() ? own(layer, kSame) : kind == view.graph.inverse(relation()) ? own(layer, kInverse) : 0.f;
+    float value = kind == relation()                       ? own(layer, kSame)
+                  : kind == view.graph.inverse(relation()) ? own(layer, kInverse)
+                                                           : 0.f;
     for (int j = 0; j < problem.weights.rank; ++j)
-      value += problem.weights.layer_row(query, layer, kMix)[j] * problem.weights.vectors(kind, layer)[j * kWidth + lane_number()];
+      value += problem.weights.layer_row(query, layer, kMix)[j] *
+               problem.weights.vectors(kind, layer)[j * kWidth + lane_number()];
     return value;
   }
 
@@ -147,7 +162,8 @@ struct PathPass {
     const int32_t end = problem.limits.can_all_send(reached(layer) - 1) ? reached(layer) : senders(layer - 1);
     const int32_t k = problem.limits.fan_out([&](int32_t most) {
       int32_t total = 0;
-      for (int32_t slot = 1 + threadIdx.x; slot < end; slot += kBlock) total += min(view.graph.row(node_in(slot)).degree, most);
+      for (int32_t slot = 1 + threadIdx.x; slot < end; slot += kBlock)
+        total += min(view.graph.row(node_in(slot)).degree, most);
       return reduce_block(total, shared_memory<int32_t>());
     });
     if (threadIdx.x == 0) senders(layer) = end, fan_out(layer) = k, reached(layer + 1) = reached(layer);
@@ -166,8 +182,9 @@ struct PathPass {
     for (int32_t slot = warp; slot < reached(layer + 1); slot += kWarps) sum(layer, slot) = 0;
     __syncthreads();
     for (int32_t from = 1 + warp; from < senders(layer); from += kWarps)
-      for_each_edge(node_in(from), fan_out(layer), layer,
-                    [&](int32_t to, int32_t kind) { atomicAdd(&sum(layer, to), state(layer, from) * vector(layer, kind)); });
+      for_each_edge(node_in(from), fan_out(layer), layer, [&](int32_t to, int32_t kind) {
+        atomicAdd(&sum(layer, to), state(layer, from) * vector(layer, kind));
+      });
     __syncthreads();
     for (int32_t slot = warp; slot < reached(layer + 1); slot += kWarps) {
       const float old = old_state(layer, slot);
@@ -178,7 +195,9 @@ struct PathPass {
 
   __device__ float old_state(int layer, int32_t slot) const { return slot < reached(layer) ? state(layer, slot) : 0.f; }
 
-  __device__ float scale(int layer, float root) const { return own(layer, kSum) + (own(layer, kRoot) + own(layer, kMean) * root) * root; }
+  __device__ float scale(int layer, float root) const {
+    return own(layer, kSum) + (own(layer, kRoot) + own(layer, kMean) * root) * root;
+  }
 
   __device__ Mixed mix(int layer, int32_t node, float messages, float old) const {
     const float degree = float(view.degree(node));
@@ -221,7 +240,8 @@ struct PathPass {
   __device__ Judged judge(int32_t node, float pulled) const {
     Judged at{0, 0, log1pf(float(view.degree(node))), 0};
     for_each_count(node, [&](int32_t kind, float log) {
-      at.first += problem.weights.kind(kind, 0)[lane_number()] * log, at.second += problem.weights.kind(kind, 1)[lane_number()] * log;
+      at.first += problem.weights.kind(kind, 0)[lane_number()] * log,
+          at.second += problem.weights.kind(kind, 1)[lane_number()] * log;
       if (kind == view.graph.inverse(relation())) at.count = log;
     });
     const auto rest = [&](int half) {

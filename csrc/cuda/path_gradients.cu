@@ -21,15 +21,22 @@ struct Backward {
   const float* transposed;
 
   // The slope of a state that a layer reads. Layers take turns with two arrays.
-  __device__ float& slope_of(int layer, int32_t slot) const { return pass.cell(pass.scratch.slopes, layer % 2 * pass.scratch.slots + slot); }
+  __device__ float& slope_of(int layer, int32_t slot) const {
+    return pass.cell(pass.scratch.slopes, layer % 2 * pass.scratch.slots + slot);
+  }
 
-  __device__ float& vector_slope(int32_t kind) const { return pass.cell(pass.scratch.slopes, 2 * pass.scratch.slots + kind); }
+  __device__ float& vector_slope(int32_t kind) const {
+    return pass.cell(pass.scratch.slopes, 2 * pass.scratch.slots + kind);
+  }
 
-  __device__ float back(float slope, int layer, int which) const { return times(slope, transposed + (2 * layer + which) * kMatrix); }
+  __device__ float back(float slope, int layer, int which) const {
+    return times(slope, transposed + (2 * layer + which) * kMatrix);
+  }
 
   __device__ void clear(int layer) const {
     for (int32_t slot = threadIdx.x / kWarp; slot < pass.reached(layer); slot += kWarps) slope_of(layer, slot) = 0;
-    for (int32_t kind = threadIdx.x / kWarp; kind < pass.view.graph.num_relations; kind += kWarps) vector_slope(kind) = 0;
+    for (int32_t kind = threadIdx.x / kWarp; kind < pass.view.graph.num_relations; kind += kWarps)
+      vector_slope(kind) = 0;
     __syncthreads();
   }
 
@@ -66,7 +73,8 @@ struct Backward {
       atomicAdd(&slope_of(layer, slot), slope + back(inner, layer, 1));
     }
     const float scaled = back(inner, layer, 0);
-    own(kSum, scaled * messages), own(kRoot, scaled * messages * at.root), own(kMean, scaled * messages * at.root * at.root);
+    own(kSum, scaled * messages), own(kRoot, scaled * messages * at.root),
+        own(kMean, scaled * messages * at.root * at.root);
     return scaled * pass.scale(layer, at.root);
   }
 
@@ -82,8 +90,9 @@ struct Backward {
     if (grads.kinds) slope = through_head(node, at.state, slope);
     if (!at.reached) return;
     slope = through_update(pass.last(), node, at.slot, at.messages, slope) * at.weight;
-    pass.for_each_edge(node, int32_t(pass.problem.limits.fan_in), pass.last(),
-                       [&](int32_t from, int32_t kind) { through_message(pass.last(), from, pass.view.graph.inverse(kind), slope); });
+    pass.for_each_edge(node, int32_t(pass.problem.limits.fan_in), pass.last(), [&](int32_t from, int32_t kind) {
+      through_message(pass.last(), from, pass.view.graph.inverse(kind), slope);
+    });
   }
 
   __device__ void through_push(int layer) const {
@@ -93,8 +102,9 @@ struct Backward {
         slope = through_update(layer, pass.node_in(slot), slot, pass.sum(layer, slot), slope);
     __syncthreads();
     for (int32_t from = 1 + threadIdx.x / kWarp; from < pass.senders(layer); from += kWarps)
-      pass.for_each_edge(pass.node_in(from), pass.fan_out(layer), layer,
-                         [&](int32_t to, int32_t kind) { through_message(layer, from, kind, slope_of(layer + 1, to)); });
+      pass.for_each_edge(pass.node_in(from), pass.fan_out(layer), layer, [&](int32_t to, int32_t kind) {
+        through_message(layer, from, kind, slope_of(layer + 1, to));
+      });
   }
 
   __device__ void through_vectors(int layer) const {
@@ -138,8 +148,8 @@ __device__ float soften(const PathPass& pass, const float* corrections, float ke
   return loss.value;
 }
 
-__global__ void find_gradients(PathProblem problem, Scratch scratch, int64_t blocks, const float* transposed, const float* given,
-                               float kept, float* losses, PathWeights<float> grads) {
+__global__ void find_gradients(PathProblem problem, Scratch scratch, int64_t blocks, const float* transposed,
+                               const float* given, float kept, float* losses, PathWeights<float> grads) {
   const int64_t columns = problem.candidates.size;
   for (int64_t query = blockIdx.x; query < problem.queries.size; query += blocks) {
     const PathPass pass{problem, scratch, query};
@@ -150,7 +160,8 @@ __global__ void find_gradients(PathProblem problem, Scratch scratch, int64_t blo
     backward.clear(pass.last());
     for (int64_t column = threadIdx.x / kWarp; column < columns; column += kWarps) {
       const int32_t node = problem.candidates.of(query)[column];
-      const float slope = grads.kinds ? pass.floats(scratch.scores)[column] : given[(query * columns + column) * kWidth + lane_number()];
+      const float slope = grads.kinds ? pass.floats(scratch.scores)[column]
+                                      : given[(query * columns + column) * kWidth + lane_number()];
       if (node >= 0 && __any_sync(~0u, slope != 0)) backward.through_candidate(node, slope);
     }
     for (int layer = pass.last(); layer >= 0; --layer) {
@@ -163,11 +174,13 @@ __global__ void find_gradients(PathProblem problem, Scratch scratch, int64_t blo
 
 }  // namespace
 
-void path_gradients(const Context& context, KG_PATH_PARAMETERS, const float* transposed, const float* given, double kept,
-                    int64_t, float* losses, float* of_own, float* of_basis, float* of_matrices, float* of_kinds) {
+void path_gradients(const Context& context, KG_PATH_PARAMETERS, const float* transposed, const float* given,
+                    double kept, int64_t, float* losses, float* of_own, float* of_basis, float* of_matrices,
+                    float* of_kinds) {
   const PathProblem problem = KG_PATH_PROBLEM;
-  launch(context, {blocks, kPathShared}, find_gradients, problem, Scratch(problem, scratch, words, columns), blocks, transposed,
-         given, float(kept), losses, PathWeights<float>{of_own, of_basis, of_matrices, of_kinds, layers, rank});
+  launch(context, {blocks, kPathShared}, find_gradients, problem, Scratch(problem, scratch, words, columns), blocks,
+         transposed, given, float(kept), losses,
+         PathWeights<float>{of_own, of_basis, of_matrices, of_kinds, layers, rank});
 }
 KG_EXPORT(path_gradients);
 

@@ -16,7 +16,8 @@ __global__ void draw_rivals(Rivals rivals, int32_t* candidates, float* correctio
   for (int64_t walk = threadIdx.x; walk < rivals.walks; walk += kBlock)
     for (int64_t step = 0; step < rivals.steps; ++step)
       rivals.walk(view, query, walk, step, row), rivals.borrow(view, query, rivals.column_of(walk, step), row);
-  for (int64_t column = walked + threadIdx.x; column < columns; column += kBlock) row[column] = rivals.drawn(query, column);
+  for (int64_t column = walked + threadIdx.x; column < columns; column += kBlock)
+    row[column] = rivals.drawn(query, column);
   __syncthreads();
   const Span known = view.graph.edges(view.subject, rivals.queries.relations[query]);
   for (int64_t column = threadIdx.x; column < columns; column += kBlock) {
@@ -32,9 +33,9 @@ __global__ void draw_rivals(Rivals rivals, int32_t* candidates, float* correctio
 
 }  // namespace
 
-void path_rivals(const Context& context, KG_PATH_QUERY_PARAMETERS, const int64_t* answer_offsets, const int32_t* answers,
-                 int64_t walks, int64_t steps, int64_t frequent, int64_t uniform, int64_t seed, int32_t* candidates,
-                 float* corrections) {
+void path_rivals(const Context& context, KG_PATH_QUERY_PARAMETERS, const int64_t* answer_offsets,
+                 const int32_t* answers, int64_t walks, int64_t steps, int64_t frequent, int64_t uniform, int64_t seed,
+                 int32_t* candidates, float* corrections) {
   const Rivals rivals{KG_PATH_QUERIES, answer_offsets, answers, walks, steps, frequent, uniform, seed};
   launch(context, {size, 4 * rivals.columns()}, draw_rivals, rivals, candidates, corrections);
 }

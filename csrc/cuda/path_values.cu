@@ -26,7 +26,8 @@ __global__ void find_values(PathProblem problem, Scratch scratch, int64_t blocks
 void path_values(const Context& context, KG_PATH_PARAMETERS, float* out) {
   const PathProblem problem = KG_PATH_PROBLEM;
   const int64_t shares = std::max<int64_t>(1, blocks / std::max<int64_t>(size, 1));
-  launch(context, {blocks, kPathShared}, find_values, problem, Scratch(problem, scratch, words, 0), blocks, shares, out);
+  launch(context, {blocks, kPathShared}, find_values, problem, Scratch(problem, scratch, words, 0), blocks, shares,
+         out);
 }
 KG_EXPORT(path_values);
 
