@@ -129,9 +129,6 @@ struct PathLoss {
   KG_PATH_QUERY_PARAMETERS, const float *own, const float *basis, const float *matrices, const float *kinds,    \
       int64_t layers, int64_t rank, int64_t budget, int64_t fan_in, int64_t seed, const int32_t *candidates,    \
       int64_t stride, int64_t columns, int32_t *scratch, int64_t blocks, int64_t words
-#define KG_PATH_PROBLEM                                                                     \
-  PathProblem {                                                                             \
-    KG_PATH_QUERIES, {own, basis, matrices, kinds, layers, rank}, {budget, fan_in, seed}, { \
-      candidates, stride, columns                                                           \
-    }                                                                                       \
-  }
+#define KG_PATH_PROBLEM                                                                               \
+  PathProblem{KG_PATH_QUERIES, {own, basis, matrices, kinds, layers, rank}, {budget, fan_in, seed}, \
+              {candidates, stride, columns}}
