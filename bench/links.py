@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from bench.command import Outcome, public_data, run_kgdgl
-from bench.link_parts import faithful_share, mrr, parts
+from bench.link_parts import faithful_share, mrr, parts, state_of
 from bench.results import Row, report
 
 GRAPHS = ("umls", "codex-s", "wn18rr", "fb15k-237")
@@ -26,7 +26,7 @@ def train(triples: Path, out: Path, *options: object) -> Outcome:
 
 def figures(metrics: dict, run: Outcome) -> Row:
     return {
-        **{name: f"{metrics[name]:.3f}" for name in ("mrr", "hits@1", "hits@10")},
+        **{name: f"{metrics[name]:.4f}" for name in ("mrr", "hits@1", "hits@10")},
         **{metrics[key]["name"]: f"{metrics[key]['mrr']:.3f}" for key in ("path_count", "baseline")},
         "seconds": round(run.seconds),
         "GiB": run.gibibytes,
@@ -60,15 +60,13 @@ def unseen(name: str, out: Path) -> Row:
 def drugs(seed: int, out: Path) -> Row:
     """One split of the indications. A new drug is one that has no indication in training."""
     edges, options = public_data("hetionet-part") / "edges.sif", ("--target-relation", "CtD", "--seed", seed)
-    run, alone = train(edges, out / "both", *options), train(edges, out / "tables", *options, "--paths", 0)
-    new, theirs = (each.result["by_query"]["heads without such facts"] for each in (run, alone))
-    paths = mrr(parts(out / "both")["paths"])
-    return {
-        "seed": seed,
-        **figures(run.result, run),
-        **{"--paths 0": alone.result["mrr"], "its seconds": alone.seconds, "paths": paths},
-        **{"new drugs": new["queries"], "their hits@10": new["hits@10"], "with --paths 0": theirs["hits@10"]},
-    }
+    run = train(edges, out, *options)
+    new, row = run.result["by_query"]["heads without such facts"], {"seed": seed, **figures(run.result, run)}
+    row |= {"new drugs": new["queries"], "their hits@10": new["hits@10"]}
+    for name, ranks in parts(out).items():
+        cold = ~ranks.seen & (ranks.relations >= len(state_of(out).facts.relations))
+        row |= {name: mrr(ranks), f"by {name}": float((ranks.model[cold] <= 10).float().mean())}
+    return row
 
 
 def runs(graph: str, *options: str) -> dict[str, Callable[[Path], Row]]:
