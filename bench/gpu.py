@@ -13,7 +13,7 @@ from bench.gpu_models import fits
 from bench.results import Row, report
 from bench.steps import timed_step
 from kgdgl.benchmarks.timing import Timing, side_by_side
-from kgdgl.doctor.checks import relative_error
+from kgdgl.doctor.comparisons import relative_error
 from kgdgl.doctor.installation import device_name
 from kgdgl.ops import backend
 from kgdgl.training.machine import resolve_device

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from kgdgl.doctor.checks import serving
+from kgdgl.doctor.comparisons import serving
 from kgdgl.graph.index import GraphIndex
 from kgdgl.ops import backends, circular_correlation
 from kgdgl.ops.attention import attention_aggregate

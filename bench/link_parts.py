@@ -16,7 +16,7 @@ from kgdgl.links.queries import Queries
 from kgdgl.links.ranks import rank_metrics
 from kgdgl.links.scorer import LoopPenalty, Scorer, columns_of
 from kgdgl.links.state import LinkState
-from kgdgl.store.model import Saved
+from kgdgl.store.saved import Saved
 
 
 @dataclass

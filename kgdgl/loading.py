@@ -5,7 +5,7 @@ from typing import Any
 
 import kgdgl
 from kgdgl.ops.isolation import isolated
-from kgdgl.store.model import Saved
+from kgdgl.store.saved import Saved
 from kgdgl.training.machine import resolve_device
 
 _CLASSES = {

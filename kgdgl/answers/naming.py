@@ -47,7 +47,7 @@ def candidate_ids(
     """
     ids = np.arange(len(vocabulary), dtype=np.int32) if type is None else vocabulary.of_type(type)
     if candidates is not None:
-        from kgdgl.data.queries import read_names
+        from kgdgl.data.lookups import read_names
 
         try:
             listed = read_names(candidates, vocabulary, what, options, type or usual)

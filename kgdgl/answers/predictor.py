@@ -9,7 +9,7 @@ from torch import nn
 from torch.overrides import TorchFunctionMode
 
 from kgdgl.errors import InputError
-from kgdgl.store.model import Contents
+from kgdgl.store.saved import Contents
 
 if TYPE_CHECKING:
     import numpy as np

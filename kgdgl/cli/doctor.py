@@ -15,7 +15,7 @@ def add(commands: Commands) -> None:
 def run(args: Arguments) -> None:
     import pandas as pd
 
-    from kgdgl.doctor.checks import checks
+    from kgdgl.doctor.comparisons import checks
     from kgdgl.doctor.installation import backend_states, device_name, versions
     from kgdgl.ops import backend
     from kgdgl.training.machine import resolve_device

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from kgdgl.data import format_1
-from kgdgl.data.facts import UNTYPED, Facts
 from kgdgl.data.numbering import numbered
+from kgdgl.data.triples import UNTYPED, Facts
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
 

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kgdgl.data.facts import UNTYPED
 from kgdgl.data.numbering import keys
+from kgdgl.data.triples import UNTYPED
 from kgdgl.data.vocabulary import Vocabulary
 
 if TYPE_CHECKING:

@@ -5,10 +5,10 @@ import dataclasses
 import numpy as np
 import pyarrow as pa
 
-from kgdgl.data.facts import UNTYPED, Facts
 from kgdgl.data.knowledge_graph import KnowledgeGraph
+from kgdgl.data.lookups import ids_in_facts
 from kgdgl.data.numbering import numbered, typed
-from kgdgl.data.queries import ids_in_facts
+from kgdgl.data.triples import UNTYPED, Facts
 from kgdgl.data.vocabulary import Vocabulary
 
 

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from kgdgl.data.dgl_fields import DGLFields, is_dgl
-from kgdgl.data.facts import Facts, read_facts
 from kgdgl.data.heterographs import heterograph
 from kgdgl.data.numbering import distinct_rows, sorted_set
+from kgdgl.data.triples import Facts, read_facts
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
 from kgdgl.tables.column import Source

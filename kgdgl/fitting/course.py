@@ -17,7 +17,7 @@ from kgdgl.ops.generators import seed_generators
 from kgdgl.report.figures import shortfall
 from kgdgl.report.page import Page, write_report
 from kgdgl.store.folder import REPORT
-from kgdgl.store.model import Saved
+from kgdgl.store.saved import Saved
 from kgdgl.training.batches import derived_seed
 from kgdgl.training.run import Destination, Run, started
 from kgdgl.training.run_options import MACHINE_OPTIONS, TrainingOptions

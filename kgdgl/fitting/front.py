@@ -16,7 +16,7 @@ from kgdgl.errors import InputError
 from kgdgl.fitting.job import Fitted, Job, RunRecord
 from kgdgl.ops.isolation import isolated
 from kgdgl.store.folder import claim
-from kgdgl.store.model import Saved
+from kgdgl.store.saved import Saved
 from kgdgl.training.machine import resolve_device
 from kgdgl.training.run import Destination
 from kgdgl.training.run_options import TrainingOptions

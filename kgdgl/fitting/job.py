@@ -11,7 +11,7 @@ from torch import Tensor
 
 from kgdgl.answers.predictor import Predictor
 from kgdgl.store.folder import Folder
-from kgdgl.store.model import Saved, write_model
+from kgdgl.store.saved import Saved, write_model
 from kgdgl.training.run_options import TrainingOptions
 
 

@@ -9,13 +9,13 @@ import numpy as np
 
 from kgdgl.data.attributes import with_features, with_titles
 from kgdgl.data.dgl_fields import is_dgl
-from kgdgl.data.facts import Facts, read_facts, triple_files
 from kgdgl.data.inheritance import described_like
 from kgdgl.data.knowledge_graph import KnowledgeGraph
+from kgdgl.data.lookups import columns_of, ids_in_facts
 from kgdgl.data.numbering import among, distinct_rows, fingerprint, name_hashes, sorted_set
-from kgdgl.data.queries import columns_of, ids_in_facts
 from kgdgl.data.splits import TEST, TRAIN, VALID, HeldOut, Holdout
 from kgdgl.data.summary import announced, split_summary
+from kgdgl.data.triples import Facts, read_facts, triple_files
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
 from kgdgl.links.options import TripleOptions

@@ -12,7 +12,7 @@ from kgdgl.links.options import LinkOptions
 from kgdgl.links.paths.defaults import PathSettings, path_settings
 from kgdgl.training.encoder_options import WHOLE_GRAPH
 from kgdgl.training.memory import Need
-from kgdgl.training.ranks import process_count
+from kgdgl.training.processes import process_count
 
 # Vectors narrow, and negatives grow fewer, to keep their products with the graph's size below these.
 _ENTITY_DIMS, _TRIPLE_DIMS, _TRIPLE_NEGATIVES = 1 << 25, 1 << 28, 1 << 30

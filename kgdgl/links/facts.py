@@ -12,7 +12,7 @@ from kgdgl.data.splits import HeldOut, reported
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
 from kgdgl.links.graph import LinkGraph
-from kgdgl.store.model import Contents, Saved
+from kgdgl.store.saved import Contents, Saved
 
 if TYPE_CHECKING:
     from kgdgl.links.data import LinkData

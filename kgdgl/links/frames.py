@@ -20,7 +20,7 @@ from kgdgl.links.ranks import best_answers, best_known
 from kgdgl.links.state import LinkState
 
 if TYPE_CHECKING:
-    from kgdgl.data.queries import Lookup
+    from kgdgl.data.lookups import Lookup
 
 log = logging.getLogger("kgdgl")
 
@@ -120,7 +120,7 @@ def read_asked(
     queries: Any, facts: LinkFacts, unknown: str, options: LinkOptions
 ) -> tuple[np.ndarray, np.ndarray]:
     """Triples with "?" for an end, as `Predictions` takes them. unknown: what an unknown name gets."""
-    from kgdgl.data.queries import ASKED, read_queries
+    from kgdgl.data.lookups import ASKED, read_queries
 
     lookup = read_queries(queries, facts.entities, facts.relations, options)
     heads, kinds, tails = _well_typed(lookup, facts, unknown).T
@@ -134,7 +134,7 @@ def read_asked(
 
 def read_scored(triples: Any, facts: LinkFacts, options: LinkOptions) -> np.ndarray:
     """The ids of triples, [n, 3]."""
-    from kgdgl.data.queries import read_triples
+    from kgdgl.data.lookups import read_triples
 
     return _well_typed(read_triples(triples, facts.entities, facts.relations, options), facts, "error")
 

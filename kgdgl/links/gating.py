@@ -9,7 +9,7 @@ from torch.nn import functional
 from kgdgl.links.model.gate import LINKED, NO_ROW
 from kgdgl.links.model.mixture import Mixture
 from kgdgl.links.shortlist import Shortlist
-from kgdgl.training.adam import Adam
+from kgdgl.training.adam_optimizer import Adam
 
 _STEPS, _RATE = 100, 0.2
 _ABSOLUTE = 0.3  # the weight of the loss that makes scores comparable between queries

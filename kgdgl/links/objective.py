@@ -19,11 +19,11 @@ from kgdgl.ops.precision import product_dtype
 from kgdgl.sampling.blocks import sample_blocks
 from kgdgl.sampling.negatives import NegativeSampler
 from kgdgl.sampling.padding import distinct
-from kgdgl.training.adam import Adam
+from kgdgl.training.adagrad_optimizer import RowAdagrad
+from kgdgl.training.adam_optimizer import Adam
 from kgdgl.training.encoder_options import WHOLE_GRAPH
 from kgdgl.training.objective import Objective
 from kgdgl.training.optimizer import Optimizer
-from kgdgl.training.row_adagrad import RowAdagrad
 
 _DENSE_RATE = 0.03  # Adam's rate on the layers, as a share of Adagrad's on the tables
 

@@ -21,7 +21,7 @@ from kgdgl.links.metrics import Ranked, tested
 from kgdgl.links.model.link_model import LinkModel
 from kgdgl.links.options import LinkOptions
 from kgdgl.links.state import LinkState
-from kgdgl.store.model import Contents, Saved
+from kgdgl.store.saved import Contents, Saved
 from kgdgl.tables.spelling import qualified
 
 

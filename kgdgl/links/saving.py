@@ -16,7 +16,7 @@ from kgdgl.links.options import LinkOptions
 from kgdgl.links.path_count import SIDES
 from kgdgl.links.paths.model import PathModel
 from kgdgl.links.state import LinkState
-from kgdgl.store.model import Contents, Saved
+from kgdgl.store.saved import Contents, Saved
 
 
 def contents_of(state: LinkState) -> Contents:

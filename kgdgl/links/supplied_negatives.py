@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from kgdgl.data.facts import TRIPLES
-from kgdgl.data.queries import triples_in
+from kgdgl.data.lookups import triples_in
 from kgdgl.data.reading_options import ReadingOptions
+from kgdgl.data.triples import TRIPLES
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
 from kgdgl.tables.column import Column

@@ -24,7 +24,7 @@ from kgdgl.recommend.objective.problem import RecommendationProblem, Recommender
 from kgdgl.recommend.options import KGNNLSOptions, RecommenderOptions
 from kgdgl.recommend.predictor.predictor import ItemPredictor
 from kgdgl.training.memory import Need, check_memory
-from kgdgl.training.ranks import process_count
+from kgdgl.training.processes import process_count
 from kgdgl.training.trials import Trials
 
 log = logging.getLogger("kgdgl")

@@ -6,7 +6,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from kgdgl.training.ranks import Ranks, together
+from kgdgl.training.processes import Ranks, together
 
 _ABSENT, _DENSE = -1, -2
 

@@ -15,7 +15,7 @@ from kgdgl.errors import InputError
 from kgdgl.store.folder import Folder, claim
 from kgdgl.store.manifest import CHECKPOINT, MODEL, read_manifest, unchecked_facts
 from kgdgl.training.machine import borrowed, training_device
-from kgdgl.training.ranks import Ranks
+from kgdgl.training.processes import Ranks
 from kgdgl.training.run_options import TrainingOptions
 from kgdgl.training.signals import delivering_signals
 

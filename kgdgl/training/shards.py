@@ -8,7 +8,7 @@ from torch import Tensor
 
 from kgdgl.nn.table import Table
 from kgdgl.store.tensors import Stream, row_ranges
-from kgdgl.training.ranks import Ranks, together
+from kgdgl.training.processes import Ranks, together
 
 
 class Shard:

@@ -19,7 +19,7 @@ from kgdgl.store.tensors import Stream, read_rows, row_ranges, weights_of
 from kgdgl.training.gradients import sum_gradients
 from kgdgl.training.machine import return_freed_memory
 from kgdgl.training.objective import Objective
-from kgdgl.training.ranks import Ranks
+from kgdgl.training.processes import Ranks
 from kgdgl.training.shards import Shard
 
 

@@ -7,7 +7,7 @@ import sys
 import pytest
 import torch
 
-from kgdgl.doctor.checks import serving
+from kgdgl.doctor.comparisons import serving
 from kgdgl.ops import backends
 from kgdgl.ops.known import Known, spread
 from kgdgl.ops.loss_gradient import loss_gradient

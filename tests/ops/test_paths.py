@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from kgdgl.doctor.checks import relative_error, serving
+from kgdgl.doctor.comparisons import relative_error, serving
 from kgdgl.graph.index import GraphIndex
 from kgdgl.ops import backends
 from kgdgl.ops.adjacency import PathQueries, edges_of

@@ -1,6 +1,6 @@
 import pytest
 
-from kgdgl.data.queries import read_names
+from kgdgl.data.lookups import read_names
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.recommend.data.lookups import read_exclusions, read_history, read_pairs
 from kgdgl.recommend.options import InteractionOptions

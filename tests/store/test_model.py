@@ -11,7 +11,7 @@ from kgdgl import InputError
 from kgdgl.store import tensors
 from kgdgl.store.folder import claim, is_ours
 from kgdgl.store.manifest import FORMAT
-from kgdgl.store.model import Contents, Saved, write_model
+from kgdgl.store.saved import Contents, Saved, write_model
 from tests.training.toy import Toy, flat, reopened, snapshot
 
 

@@ -4,9 +4,9 @@ import pyarrow as pa
 import pytest
 import torch
 
-from kgdgl.store import manifest, model
+from kgdgl.store import manifest, saved
 from kgdgl.store.folder import claim
-from kgdgl.store.model import Contents, Saved, write_model
+from kgdgl.store.saved import Contents, Saved, write_model
 
 
 def write(path, number):
@@ -23,7 +23,7 @@ def read(path):
 
 
 @pytest.mark.parametrize(
-    ("module", "name"), [(manifest, "_checked"), (manifest, "_signature"), (model, "map_tensors")]
+    ("module", "name"), [(manifest, "_checked"), (manifest, "_signature"), (saved, "map_tensors")]
 )
 def test_a_model_replaced_while_it_is_opened_gives_the_new_one(tmp_path, monkeypatch, module, name):
     write(tmp_path, 0)

@@ -1,6 +1,6 @@
 import torch
 
-from kgdgl.training.adam import Adam
+from kgdgl.training.adam_optimizer import Adam
 
 
 def test_dense_steps_equal_those_of_torch():

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from kgdgl import InputError
-from kgdgl.training.adam import Adam
+from kgdgl.training.adam_optimizer import Adam
 from tests.training.toy import Toy, ToyObjective, at_step, flat, reopened, watched
 
 

@@ -13,8 +13,8 @@ from kgdgl.fitting.job import Job
 from kgdgl.fitting.trainer import Trained
 from kgdgl.nn.dropout import Dropout
 from kgdgl.nn.table import Table
-from kgdgl.store.model import Contents, Saved
-from kgdgl.training.adam import Adam
+from kgdgl.store.saved import Contents, Saved
+from kgdgl.training.adam_optimizer import Adam
 from kgdgl.training.objective import Objective
 from kgdgl.training.run import Destination
 from kgdgl.training.run_options import TrainingOptions

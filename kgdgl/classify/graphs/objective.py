@@ -14,7 +14,7 @@ from kgdgl.classify.options import GraphClassifierOptions
 from kgdgl.data.splits import TEST, TRAIN, VALID, Holdout
 from kgdgl.sampling.graph_batches import GraphSet
 from kgdgl.sampling.padding import pads
-from kgdgl.training.adam import Adam
+from kgdgl.training.adam_optimizer import Adam
 from kgdgl.training.objective import Objective
 from kgdgl.training.optimizer import Optimizer
 

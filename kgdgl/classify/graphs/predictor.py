@@ -16,7 +16,7 @@ from kgdgl.classify.metrics import Tally, without_repeats
 from kgdgl.classify.options import GraphClassifierOptions
 from kgdgl.data.feature_ranges import FeatureRanges, Range
 from kgdgl.data.vocabulary import Vocabulary
-from kgdgl.store.model import Contents, Saved
+from kgdgl.store.saved import Contents, Saved
 
 log = logging.getLogger("kgdgl")
 _NAMES = ("node_labels", "relations", "classes")

@@ -11,11 +11,11 @@ from kgdgl.classify.options import NodeClassifierOptions
 from kgdgl.graph.index import GraphIndex
 from kgdgl.sampling.blocks import Block, sample_blocks
 from kgdgl.sampling.padding import real_sum
-from kgdgl.training.adam import Adam
+from kgdgl.training.adagrad_optimizer import RowAdagrad
+from kgdgl.training.adam_optimizer import Adam
 from kgdgl.training.encoder_options import WHOLE_GRAPH
 from kgdgl.training.objective import Objective
 from kgdgl.training.optimizer import Optimizer
-from kgdgl.training.row_adagrad import RowAdagrad
 
 _TABLE_RATE = 5  # Adagrad's rate on the table, over Adam's on the layers
 _VALIDATION_BATCH = 1024

@@ -19,10 +19,10 @@ from kgdgl.classify.metrics import Tally
 from kgdgl.classify.nodes.model import NodeModel
 from kgdgl.classify.nodes.record import NodeRecord
 from kgdgl.classify.options import NodeClassifierOptions
-from kgdgl.data.queries import read_names
+from kgdgl.data.lookups import read_names
 from kgdgl.data.reading_options import ReadingOptions
 from kgdgl.data.splits import HeldOut
-from kgdgl.store.model import Contents, Saved
+from kgdgl.store.saved import Contents, Saved
 
 log = logging.getLogger("kgdgl")
 

@@ -11,7 +11,7 @@ from torch import Tensor
 from kgdgl.data.splits import HeldOut, reported
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.graph.index import GraphIndex
-from kgdgl.store.model import Contents, Saved
+from kgdgl.store.saved import Contents, Saved
 
 if TYPE_CHECKING:
     from kgdgl.classify.nodes.data import NodeData

@@ -11,7 +11,7 @@ from kgdgl.ops.adjacency import PathQueries
 from kgdgl.ops.path_reference import PathWeights
 from kgdgl.ops.path_rivals import Answers, Draws, path_rivals
 from kgdgl.ops.paths import path_loss, path_values
-from kgdgl.training.adam import Adam
+from kgdgl.training.adam_optimizer import Adam
 from kgdgl.training.objective import Objective
 from kgdgl.training.optimizer import Optimizer
 

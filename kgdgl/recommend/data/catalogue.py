@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgdgl.data.attributes import Keyed
-from kgdgl.data.facts import Facts
 from kgdgl.data.knowledge_graph import KnowledgeGraph
 from kgdgl.data.numbering import numbered, typed
+from kgdgl.data.triples import Facts
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
 from kgdgl.recommend.data.numbers import numbers_of

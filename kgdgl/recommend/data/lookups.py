@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kgdgl.data.queries import LISTS, Lookup, columns_of, read_names
+from kgdgl.data.lookups import LISTS, Lookup, columns_of, read_names
 from kgdgl.data.reading_options import ReadingOptions
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.recommend.data.interactions import INTERACTIONS, Interactions

@@ -17,7 +17,7 @@ from kgdgl.nn.feature_input import unit_rows
 from kgdgl.recommend.data.item_nodes import node_triples, without_dead_ends
 from kgdgl.recommend.data.user_items import UserItems
 from kgdgl.recommend.options import RecommenderOptions
-from kgdgl.store.model import Saved
+from kgdgl.store.saved import Saved
 
 if TYPE_CHECKING:
     from kgdgl.recommend.data.dataset import RecommendationData

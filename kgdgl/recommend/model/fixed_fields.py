@@ -14,7 +14,7 @@ from kgdgl.recommend.model.paper import PaperRecommender
 from kgdgl.recommend.model.recommender import Population, Recommender
 from kgdgl.recommend.options import RecommenderOptions
 from kgdgl.sampling.fields import Fields, counts_of, fixed_neighbors, sampled_neighbors
-from kgdgl.store.model import Saved
+from kgdgl.store.saved import Saved
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,10 +15,10 @@ from kgdgl.recommend.objective.problem import RecommendationProblem, Recommender
 from kgdgl.recommend.options import RecommenderOptions
 from kgdgl.sampling.negatives import NegativeSampler
 from kgdgl.sampling.padding import distinct, real_sum
-from kgdgl.training.adam import Adam
+from kgdgl.training.adagrad_optimizer import RowAdagrad
+from kgdgl.training.adam_optimizer import Adam
 from kgdgl.training.batches import derived_seed
 from kgdgl.training.optimizer import Optimizer
-from kgdgl.training.row_adagrad import RowAdagrad
 
 _SMOOTHED_USERS = 128  # of a batch; the relations' scores need few examples
 _DENSE_LR, _LAYER_LR = 0.2, 0.01  # times the table's

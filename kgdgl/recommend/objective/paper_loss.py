@@ -8,7 +8,7 @@ from kgdgl.recommend.model.paper import PaperRecommender
 from kgdgl.recommend.objective.problem import RecommendationProblem, RecommenderObjective
 from kgdgl.recommend.options import RecommenderOptions
 from kgdgl.sampling.padding import real_sum
-from kgdgl.training.adam import Adam
+from kgdgl.training.adam_optimizer import Adam
 from kgdgl.training.optimizer import Optimizer
 
 _TRAINED_PER_SCORED = 40  # how many pairs can be scored in the time it takes to train on one

@@ -26,7 +26,7 @@ from kgdgl.recommend.predictor import requests
 from kgdgl.recommend.predictor.reasons import reasons
 from kgdgl.recommend.predictor.top_items import recommendations
 from kgdgl.recommend.predictor.vectors import entity_vectors, serving_vectors
-from kgdgl.store.model import Contents, Saved
+from kgdgl.store.saved import Contents, Saved
 
 
 @dataclass(frozen=True, eq=False)

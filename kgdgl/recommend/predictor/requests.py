@@ -49,7 +49,7 @@ def trained_users(users: Any, rule: str, record: Record, options: RecommenderOpt
         rows = np.arange(len(record.users))
         return Audience(record.users.names_of(rows), rows, record.histories, record.known, record.users)
     if isinstance(users, PurePath) or hasattr(users, "columns"):
-        from kgdgl.data.queries import read_names
+        from kgdgl.data.lookups import read_names
 
         lookup = read_names(users, record.users, "user", options)
         names, rows = lookup.frame()["user"].to_numpy(), lookup.under(rule)[:, 0]

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 import torch
 
-from kgdgl.doctor import checks as doctor
+from kgdgl.doctor import comparisons as doctor
 from kgdgl.doctor.cases import distances, ranking
 from kgdgl.ops import backends
 

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgdgl.data.facts import TRIPLES, Facts
 from kgdgl.data.reading_options import ReadingOptions
+from kgdgl.data.triples import TRIPLES, Facts
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
 from kgdgl.tables.column import Column, Source

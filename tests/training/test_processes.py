@@ -12,7 +12,7 @@ import torch
 import kgdgl
 from kgdgl import InputError
 from kgdgl.store import tensors
-from kgdgl.training.ranks import together
+from kgdgl.training.processes import together
 from tests.links.test_mixture import FACTS, QUICK, typed
 from tests.training.toy import Toy, at_step, flat, reopened, watched
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from kgdgl import InputError, KnowledgeGraph
-from kgdgl.data.queries import (
+from kgdgl.data.lookups import (
     ASKED,
     read_names,
     read_queries,
