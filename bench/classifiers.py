@@ -25,7 +25,7 @@ def node_row(folder: Path) -> dict[str, Any]:
     files = folder / "mutag_stripped.nt.gz", folder / "trainingSet.tsv"
     start = time.perf_counter()
     runs = [
-        kgdgl.NodeClassifier(seed=seed).fit(*files, test=folder / "testSet.tsv").metrics
+        kgdgl.NodeClassifier(seed=seed, split_seed=seed).fit(*files, test=folder / "testSet.tsv").metrics
         for seed in range(SEEDS)
     ]
     accuracies = [metrics["accuracy"] for metrics in runs]

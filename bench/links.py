@@ -59,7 +59,10 @@ def unseen(name: str, out: Path) -> Row:
 
 def drugs(seed: int, out: Path) -> Row:
     """One split of the indications. A new drug is one that has no indication in training."""
-    edges, options = public_data("hetionet-part") / "edges.sif", ("--target-relation", "CtD", "--seed", seed)
+    edges, options = (
+        public_data("hetionet-part") / "edges.sif",
+        ("--target-relation", "CtD", "--seed", seed, "--split-seed", seed),
+    )
     run = train(edges, out, *options)
     new, row = run.result["by_query"]["heads without such facts"], {"seed": seed, **figures(run.result, run)}
     row |= {"new drugs": new["queries"], "their hits@10": new["hits@10"]}

@@ -20,7 +20,7 @@ VARIANTS: list[tuple[str, dict[str, Any]]] = [
 
 def run(job: tuple[str, dict[str, Any], int]) -> dict[str, float]:
     name, options, seed = job
-    model = MODELS[name](seed=seed, **options, **protocol(DATA)).fit(**files(DATA))
+    model = MODELS[name](seed=seed, split_seed=seed, **options, **protocol(DATA)).fit(**files(DATA))
     groups = model.breakdown()
     rare = groups[groups.iloc[:, 0].isin(RARE)]
     shares = rare["count"] / rare["count"].sum()

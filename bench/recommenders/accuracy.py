@@ -52,7 +52,7 @@ BASELINES = {"popularity": popular, "EASE": ease, "ALS": als}
 
 
 def baseline_metrics(name: str, data: str, seed: int) -> dict[str, float]:
-    options = KGCNOptions(seed=seed, **protocol(data))
+    options = KGCNOptions(seed=seed, split_seed=seed, **protocol(data))
     record = Record.of(RecommendationData.read(**files(data), options=options))
     valid, test = (
         Exam.of(held, seen, np.arange(len(record.items)), len(record.users), seed)
@@ -70,7 +70,7 @@ def run(job: tuple[str, str, int]) -> dict[str, float] | str:
             metrics = baseline_metrics(name, data, seed)
         else:
             metrics = (
-                MODELS[model](preset=preset or "default", seed=seed, **protocol(data))
+                MODELS[model](preset=preset or "default", seed=seed, split_seed=seed, **protocol(data))
                 .fit(**files(data))
                 .metrics
             )

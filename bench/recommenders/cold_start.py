@@ -41,7 +41,7 @@ def run(job: tuple[str, str, int]) -> dict[str, float]:
     cold = likes["item"].isin(films)
     new = likes["user"].isin(random.choice(np.unique(likes["user"]), USERS, replace=False))
     train, theirs = likes[~cold & ~new], likes[~cold & new]
-    model = MODELS[name](seed=seed).fit(**files(data) | {"interactions": train})
+    model = MODELS[name](seed=seed, split_seed=seed).fit(**files(data) | {"interactions": train})
     history = theirs.groupby("user").sample(frac=0.5, random_state=seed)
     wanted, counts = theirs.drop(history.index), train["item"].value_counts()
     popular = history[["user"]].drop_duplicates().merge(counts.reset_index(), how="cross")

@@ -17,7 +17,7 @@ from kgdgl.links.options import TripleOptions
 from kgdgl.recommend.options import InteractionOptions
 from kgdgl.training.run_options import TrainingOptions
 
-_TRAINING_ONLY = {entry.name for entry in declared(TrainingOptions)} - {"holdout", "seed"}
+_TRAINING_ONLY = {entry.name for entry in declared(TrainingOptions)} - {"holdout", "split_seed", "seed"}
 _OPTIONS = {
     entry.name: entry
     for entry in (*declared(TripleOptions), *declared(LabelOptions), *declared(InteractionOptions))

@@ -15,4 +15,5 @@ class ReadingOptions(Options):
     holdout: float | None = option(
         None, "Share held out for validation, and again for test; 0 trains on everything.", low=0, high=0.45
     )
-    seed: int = option(0, "Seed of the split, the initial weights and all sampling.", low=0, high=2**63 - 1)
+    split_seed: int = option(0, "Seed of what is held out, and of how it is tested.", low=0, high=2**63 - 1)
+    seed: int = option(0, "Seed of the initial weights and of training's samples.", low=0, high=2**63 - 1)

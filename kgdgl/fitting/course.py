@@ -45,14 +45,15 @@ def fit[O: TrainingOptions, P: Predictor, D: Data](
     asked = job.options.build(keywords)
     given = _carried_over(asked, keywords, earlier.record.given.changed()) if earlier else asked
     with started(given, destination) as run:
-        if (data := _format_1_data(run, lambda: read(asked, None))) is None:
+        one_seed = dataclasses.replace(asked, split_seed=keywords.get("split_seed", asked.seed))
+        if (data := _format_1_data(run, lambda: read(one_seed, None))) is None:
             data = read(given, earlier.predictor if earlier else None)
         else:
-            given = asked
+            given = asked = one_seed
         record = RunRecord(
             given, given, summary=dict(data.summary), request=_request(job, asked, data, earlier)
         )
-        if not run.begin(record.request, job.format_1):
+        if not run.begin(record.request, job.format_1 | {"split_seed": asked.seed}):
             return _led(run, record, lambda: _finished(job, run))
         request = run.notes["request"]
         record, given = (

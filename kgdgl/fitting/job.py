@@ -72,9 +72,10 @@ class Job[O: TrainingOptions, P: Predictor]:
         """The inverse of `write`."""
         header = saved.header
         try:
+            split = {"split_seed": header["options"]["seed"]} if header["format"] == 1 else {}
             record = RunRecord(
-                self.options.build(header["given"]),
-                self.options.build(header["options"]),
+                self.options.build(header["given"] | split),
+                self.options.build(header["options"] | split),
                 dict(header["metrics"]),
                 list(header["history"]),
                 dict(header["summary"]),

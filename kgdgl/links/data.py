@@ -69,7 +69,7 @@ class LinkData:
             for part, source in (("valid", valid), ("test", test))
             if source is not None
         }
-        holdout = Holdout.beside(valid, test, options.holdout, options.seed, MAX_HELD_OUT)
+        holdout = Holdout.beside(valid, test, options.holdout, options.split_seed, MAX_HELD_OUT)
         train, withheld, held = _carved(whole, holdout, targets)
         held |= {part: facts.held_out(targets, whole.triples, part) for part, facts in given.items()}
         summary = whole.summary | split_summary(train, held["valid"], held["test"])
@@ -86,7 +86,7 @@ class LinkData:
         """This data or, if it has no validation facts, what our default split would leave of it."""
         if len(self.valid.rows):
             return self
-        holdout = Holdout.beside(None, self.test or None, None, options.seed, MAX_HELD_OUT)
+        holdout = Holdout.beside(None, self.test or None, None, options.split_seed, MAX_HELD_OUT)
         train, _, held = _carved(
             self.kg, holdout, self.relations.require(options.target_relation, "relation")
         )

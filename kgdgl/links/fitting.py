@@ -70,8 +70,8 @@ def train(data: LinkData, options: LinkOptions, trainer: LinkTrainer) -> Trained
     def measured() -> tuple[LinkPredictor, dict[str, Any]]:
         calibration, side = None, SIDES[0]
         if len(lesson.checked.valid.rows):
-            calibration = calibrated(module, rehearsed, lesson.checked, data.train, options.seed)
-            side = better_side(lesson.checked, device, options.seed)
+            calibration = calibrated(module, rehearsed, lesson.checked, data.train, options.split_seed)
+            side = better_side(lesson.checked, device, options.split_seed)
         facts = LinkFacts.of(data, device)
         state = LinkState(module, facts, Taught(facts.entities, facts.train), calibration, side)
         predictor = LinkPredictor(state, options)
@@ -121,7 +121,7 @@ def _table_objective(
     count, device = len(data.entities), trainer.run.device
     module = trainer.built(lambda: TableModel(count, len(data.relations), features, options))
     sample = bounded(
-        HeldOut.of(data.valid.rows), count * (options.dim or 1), _VALIDATION_PRODUCTS, options.seed
+        HeldOut.of(data.valid.rows), count * (options.dim or 1), _VALIDATION_PRODUCTS, options.split_seed
     )
     valid = (torch.tensor(rows, device=device) for rows in (data.valid.rows, sample.rows))
     problem = LinkProblem(graph_of(data, device), *valid)

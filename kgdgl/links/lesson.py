@@ -49,7 +49,7 @@ def _with_singles(data: LinkData, mirrors: np.ndarray, options: LinkOptions) -> 
     eligible = np.isin(data.train[:, 1], targets) | (not len(targets))
     # By name, as in the split, so that a refresh keeps nearly the same facts from the tables.
     names, (heads, kinds, tails) = name_hashes(data.entities), data.train.T
-    pairs = Holdout.beside(None, None, None, options.seed, 0).lots(heads, tails, (names, names))
+    pairs = Holdout.beside(None, None, None, options.split_seed, 0).lots(heads, tails, (names, names))
     lots = mixed(pairs + name_hashes(data.relations)[kinds])
     singles, gone = single_facts(data.train, mirrors, eligible, len(data.valid.rows), lots)
     kg, valid = (

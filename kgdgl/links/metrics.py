@@ -166,7 +166,7 @@ def _sample_metrics(ranks: Tensor, misses: int, worst: int = 0) -> dict[str, Any
 def tested(part: HeldOut, num_entities: int, options: LinkOptions) -> HeldOut:
     """What the metrics of a run are measured on."""
     products = max(options.dim or 1, _PATH_PRODUCTS if options.paths else 0)
-    return bounded(part, num_entities * products, _TEST_PRODUCTS, options.seed)
+    return bounded(part, num_entities * products, _TEST_PRODUCTS, options.split_seed)
 
 
 def bounded(part: HeldOut, products_per_query: int, products: float, seed: int) -> HeldOut:

@@ -217,8 +217,8 @@ def test_init_from_matches_rows_by_name(name, data, tmp_path):
 
 @pytest.mark.parametrize("name", CLASSES[:-1])
 def test_what_the_earlier_model_trained_on_is_not_tested_on(name, data, caplog):
-    options = {"seed": 1, "epochs": 1, "holdout": 0.3}
-    earlier, fresh = fitted(name, data, {**options, "seed": 0}), fitted(name, data, options)
+    options = {"split_seed": 1, "epochs": 1, "holdout": 0.3}
+    earlier, fresh = fitted(name, data, {**options, "split_seed": 0}), fitted(name, data, options)
     later = fitted(name, data, options, init_from=earlier)
     assert 0 < later.breakdown()["count"].sum() < fresh.breakdown()["count"].sum()
     assert "the earlier model's training data" in caplog.text
@@ -226,8 +226,8 @@ def test_what_the_earlier_model_trained_on_is_not_tested_on(name, data, caplog):
 
 @pytest.mark.parametrize("name", CLASSES[:-1])
 def test_what_a_chain_of_models_trained_on_is_not_tested_on(name, data, tmp_path):
-    options = {"seed": 1, "epochs": 1, "holdout": 0.3}
-    second = fitted(name, data, options, init_from=fitted(name, data, {**options, "seed": 0}))
+    options = {"split_seed": 1, "epochs": 1, "holdout": 0.3}
+    second = fitted(name, data, options, init_from=fitted(name, data, {**options, "split_seed": 0}))
     second.save(tmp_path)
     third = fitted(name, data, options, init_from=tmp_path)
     assert third.breakdown()["count"].sum() == second.breakdown()["count"].sum()

@@ -50,8 +50,8 @@ def test_a_graph_stored_both_ways_holds_out_the_same_pairs(frame, prefix):
     assert not pairs(twice.train) & (pairs(twice.test.rows) | pairs(twice.valid.rows))
 
 
-def test_the_split_follows_the_seed_and_not_the_order_of_rows(frame):
-    assert read(frame).fingerprint == read(frame[::-1]).fingerprint != read(frame, seed=1).fingerprint
+def test_the_split_follows_its_seed_and_not_the_order_of_rows(frame):
+    assert read(frame).fingerprint == read(frame[::-1]).fingerprint != read(frame, split_seed=1).fingerprint
 
 
 def test_the_default_holdout_is_bounded(frame, monkeypatch):

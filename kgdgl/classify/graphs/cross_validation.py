@@ -32,7 +32,7 @@ def cross_validated(
 ) -> tuple[Tally, dict[str, Any]]:
     """The tally and the metrics of all graphs, each classified by a model trained on the other folds."""
     labels = data.required_labels()
-    folds, repeated = folds_of(labels, options.folds, options.seed), np.zeros(len(labels), bool)
+    folds, repeated = folds_of(labels, options.folds, options.split_seed), np.zeros(len(labels), bool)
     predicted, majority = np.empty_like(labels), np.empty_like(labels)
     accuracies, curves = [], []
     for fold in range(options.folds):

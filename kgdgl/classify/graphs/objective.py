@@ -50,7 +50,7 @@ class GraphSplit:
         """
         parts = np.full(len(labels), TEST, np.int8)
         rest = np.ones(len(labels), bool) if test is None else ~test
-        holdout = Holdout.beside(None, test, options.holdout, options.seed, _MAX_HELD_OUT)
+        holdout = Holdout.beside(None, test, options.holdout, options.split_seed, _MAX_HELD_OUT)
         parts[rest] = holdout.by_class(labels[rest])
         if taught is not None:
             parts[taught] = TRAIN

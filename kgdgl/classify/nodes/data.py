@@ -74,7 +74,9 @@ class NodeData:
         whole = described_like(whole, like.entities, like.relations) if like else whole
         given = _Labels.read(labels, whole.entities, options)
         classes, rows = given.for_training()
-        drawn = Holdout.beside(valid, test, options.holdout, options.seed, MAX_HELD_OUT).by_class(rows[:, 1])
+        drawn = Holdout.beside(valid, test, options.holdout, options.split_seed, MAX_HELD_OUT).by_class(
+            rows[:, 1]
+        )
         train, held = (
             rows[drawn == TRAIN],
             {"valid": HeldOut.of(rows[drawn == VALID]), "test": HeldOut.of(rows[drawn == TEST])},

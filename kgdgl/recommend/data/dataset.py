@@ -87,7 +87,7 @@ class RecommendationData:
         likes = Likes.of(log, graph.items, options)
         if (min_rating := log.min_rating(options)) is not None:  # the held-out files share its scale
             options = replace(options, min_rating=min_rating)
-        holdout = Holdout.beside(valid, test, options.holdout, options.seed, MAX_HELD_OUT)
+        holdout = Holdout.beside(valid, test, options.holdout, options.split_seed, MAX_HELD_OUT)
         train, weights, held = likes.carved(holdout, graph.items)
         known, overlaps = [likes.known], {}
         for part, source in (("valid", valid), ("test", test)):
@@ -121,7 +121,7 @@ class RecommendationData:
         )
         if valid is not None or options.holdout != 0 or earlier or format_1.IN_FORCE.get():
             return data
-        usual = Holdout.beside(None, test, None, options.seed, MAX_HELD_OUT)
+        usual = Holdout.beside(None, test, None, options.split_seed, MAX_HELD_OUT)
         train, weights, held = likes.carved(usual, graph.items)
         return replace(data, trial=replace(data, train=train, weights=weights, valid=held["valid"]))
 

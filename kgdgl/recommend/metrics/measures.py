@@ -33,7 +33,7 @@ def validation_exam(record: Record, options: RecommenderOptions) -> Exam:
     """It knows only the training likes, so that the test part steers nothing."""
     limit = user_limit(VALIDATION_PAIRS, len(record.items), options)
     return Exam.of(
-        HeldOut.of(record.valid.rows), record.likes, np.arange(len(record.items)), limit, options.seed
+        HeldOut.of(record.valid.rows), record.likes, np.arange(len(record.items)), limit, options.split_seed
     )
 
 
@@ -56,7 +56,7 @@ def measured(
 ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     """The metrics beside the baseline's, and some again by how often an item was liked in training."""
     limit = user_limit(TEST_PAIRS, len(scorer.items), options)
-    exam = Exam.of(held, record.known, scorer.items.cpu().numpy(), limit, options.seed)
+    exam = Exam.of(held, record.known, scorer.items.cpu().numpy(), limit, options.split_seed)
     if not len(exam.users) and not exam.strangers:
         raise InputError(f"No like in the {split} data is of an item among the candidates.")
     counts = {"sampled_users" if len(exam.users) == limit else "users": len(exam.users)}
