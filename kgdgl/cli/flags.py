@@ -33,9 +33,18 @@ def add_device(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", default="auto", help="auto (the default), cpu, cuda or cuda:N.")
 
 
-def add_file(parser: argparse._ActionsContainer, flag: str, help: str, required: bool = False) -> None:
-    """A flag that names something to read."""
-    parser.add_argument(flag, type=user_path, metavar="PATH", help=help, required=required)
+def add_file(
+    parser: argparse._ActionsContainer, flag: str, help: str, required: bool = False, repeated: bool = False
+) -> None:
+    """A flag that names something to read. A repeated one gives a list."""
+    parser.add_argument(
+        flag,
+        action="append" if repeated else "store",
+        type=user_path,
+        metavar="PATH",
+        help=help,
+        required=required,
+    )
 
 
 def user_path(text: str) -> Path:

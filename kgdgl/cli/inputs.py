@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
 from kgdgl.cli.flags import add_file
 from kgdgl.cli.parser import Arguments
@@ -12,7 +12,7 @@ FILES = {
     "triples": "The graph: a file of head, relation and tail, or a folder with train, valid and test files.",
     "interactions": "Users and the items that they liked: a file, or a folder of files.",
     "links": "Items and their entities (default: an item is the entity of the same name).",
-    "items": "A catalogue table to make the graph from, in place of --triples.",
+    "items": "A table of items to make the graph from, in place of --triples. Repeat it for several tables.",
     "labels": "Entities and their classes.",
     "graphs": "A folder of labelled graphs in TU format.",
     "valid": "Validation data (default: held out).",
@@ -43,9 +43,9 @@ def add_files(parser: argparse.ArgumentParser, required: Iterable[str], optional
     group = parser.add_argument_group("data")
     for names, needed in ((required, True), (optional, False)):
         for name in names:
-            add_file(group, f"--{name}", FILES[name], needed)
+            add_file(group, f"--{name}", FILES[name], needed, repeated=name == "items")
 
 
-def given_files(args: Arguments) -> dict[str, Path]:
+def given_files(args: Arguments) -> dict[str, Any]:
     """The files that the user named."""
     return {name: getattr(args, name) for name in FILES if getattr(args, name, None)}

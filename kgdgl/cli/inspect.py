@@ -1,7 +1,6 @@
 """kgdgl inspect: what training would read."""
 
 import logging
-from pathlib import Path
 from typing import Any
 
 from kgdgl.classify.options import LabelOptions
@@ -38,7 +37,7 @@ def run(args: Arguments) -> None:
     print_object(_read(given_files(args), args).summary, args)
 
 
-def _read(files: dict[str, Path], args: Arguments) -> Any:
+def _read(files: dict[str, Any], args: Arguments) -> Any:
     from kgdgl.classify.graphs.data import GraphData
     from kgdgl.classify.nodes.data import NodeData
     from kgdgl.links.data import LinkData
@@ -61,7 +60,7 @@ def _options_for(inputs: Inputs, options: type[Options], args: Arguments) -> Opt
     """The options given, once it is clear that every flag belongs to this kind of data."""
     files, given = given_files(args), given_options(options, args)
     if not files.keys() >= set(inputs.required):
-        raise InputError("Give --triples, or --interactions with --triples or --items, or --graphs.")
+        raise InputError("Give --triples, --interactions or --graphs.")
     for name in (*files, *(name for name in _OPTIONS if name in args)):
         if name not in (*inputs.required, *inputs.optional, *given):
             cure = "Leave it out." if inputs is LIKES else "Leave it out, or give --interactions."

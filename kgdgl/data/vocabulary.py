@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgdgl.errors import InputError, suggestion
-from kgdgl.tables.spelling import qualified, spelled, spelling
+from kgdgl.tables.spelling import may_hold, other_spellings, qualified, spelled, spelling
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -79,7 +79,7 @@ class Vocabulary:
             asked = enumerate(zip(names.to_pylist(), self._type_codes(types, len(names)), strict=True))
             return np.array([self._searched(name, code, where, row) for row, (name, code) in asked], np.int32)
         if not self.types:
-            return _positions(names, self.names)
+            return self._untyped_ids(names)
         wanted = self._type_codes(types, len(names))
         found = np.full(len(names), UNKNOWN, np.int32)
         for code, (start, end) in enumerate(zip(self.offsets[:-1], self.offsets[1:], strict=True)):
@@ -94,6 +94,13 @@ class Vocabulary:
         for row in missed[np.asarray(pc.match_substring(names.take(missed), "::"), bool)]:
             found[row] = next(iter(self._qualified(names[row].as_py())), UNKNOWN)
         return found
+
+    def respelled(self, names: pa.ChunkedArray) -> pa.ChunkedArray:
+        """`names`, with a whole number spelled as it is here: 12347 or 12347.0."""
+        if not may_hold(pa.chunked_array([self.names, *names.chunks]), b".0"):
+            return names
+        ids = self.ids(names)
+        return pc.coalesce(pa.chunked_array([self.names.take(pa.array(ids, mask=ids < 0))]), names)
 
     def positions_of(self, other: "Vocabulary") -> np.ndarray:
         """The id here of each of another vocabulary's names, or -1."""
@@ -212,7 +219,21 @@ class Vocabulary:
     def _position(self, name: str) -> int:
         return bisect.bisect_left(self._order, name, key=lambda i: self.names[i].as_py())
 
+    def _untyped_ids(self, names: pa.ChunkedArray) -> np.ndarray:
+        ids = _positions(names, self.names).copy()
+        missed = np.flatnonzero(ids < 0)
+        if len(missed) and may_hold(pa.chunked_array([self.names, *names.chunks]), b".0"):
+            ids[missed] = _positions(other_spellings(names.take(missed)), self.names)
+        return ids
+
     def _search(self, name: str) -> list[int]:
+        """Without types, a whole number is found with or without the ".0" that pandas writes."""
+        found = self._exactly(name)
+        if found or self.types or not name[-1:].isdigit():
+            return found
+        return self._exactly(other_spellings(pa.array([name]))[0].as_py())
+
+    def _exactly(self, name: str) -> list[int]:
         start = self._position(name)
         nearby = self._order[start : start + max(1, len(self.types))].tolist()
         return list(itertools.takewhile(lambda i: self.names[i].as_py() == name, nearby))

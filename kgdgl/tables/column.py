@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgdgl.errors import InputError
-from kgdgl.tables.spelling import spelled
+from kgdgl.tables.spelling import may_hold, spelled
 
 type Source = str | os.PathLike[str] | pd.DataFrame
 
@@ -53,6 +53,14 @@ class Column:
         values = [part.values if alike else part.texts() for part in parts]
         chunks = [chunk for part in values for chunk in part.chunks]
         return cls(parts[0].name, pa.chunked_array(chunks, values[0].type), where, parts[0].decimal)
+
+    def where_true(self, kept: np.ndarray) -> Self:
+        """Some of the rows, which still know their lines."""
+        if kept.all():
+            return self
+        where = self.where
+        values = self.values.filter(kept)
+        return type(self)(self.name, values, lambda row: where(np.flatnonzero(kept)[row]), self.decimal)
 
     def refuse(self, bad: Any, problem: str) -> None:
         """Raise at the first row where `bad` is true. `problem` may show that row's {value}."""
@@ -157,12 +165,6 @@ class Column:
             self.name, pc.list_flatten(lists), lambda cell: self.where(cell // width), decimal=True
         )
         return read(cells).reshape(len(self), width)
-
-
-def may_hold(texts: pa.ChunkedArray, *parts: bytes) -> bool:
-    """A quick look at a column's bytes: False only if no cell has any of these parts."""
-    held = (chunk.buffers()[2].to_pybytes() for chunk in texts.chunks if len(chunk))
-    return any(part[:1] in chunk and part in chunk for chunk in held for part in parts)
 
 
 def _without_grouping(texts: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -14,10 +14,10 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from kgdgl.errors import InputError
-from kgdgl.tables.column import may_hold
 from kgdgl.tables.grid import Grid
 from kgdgl.tables.roles import Layout
 from kgdgl.tables.rows import SAMPLE, TOP, Row, Start, filled
+from kgdgl.tables.spelling import may_hold
 from kgdgl.tables.text import MAX_LINE, lines_of, utf8
 
 # The csv module's limit on a cell holds for the whole process, so we raise that of an instance of our own.

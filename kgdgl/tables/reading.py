@@ -58,6 +58,8 @@ def read_table(source: Source, layout: Layout, strict: bool = False) -> Table:
     for role, name in layout.chosen.items() if strict and grid.header else ():
         if not name.isdecimal() and not (role in found and is_called(grid.column(found[role]).name, name)):
             raise _unsettled(grid, role, f"no column is called {name!r}")
+    if grid.header:
+        found |= layout.spare_columns({i: grid.header[i] for i in used if i not in found.values()})
     table = Table({role: grid.column(position) for role, position in found.items()})
     table.origin, table.named, table.width = grid.origin, grid.header is not None, len(used)
     table.others = [grid.column(i) for i in used if layout.wide and i not in found.values()]

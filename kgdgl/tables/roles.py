@@ -14,6 +14,7 @@ _HEADS = "head subject source src from h s subj entity1 node1 start"
 _TAILS = "tail object target dst to t o obj entity2 node2 end destination"
 _ITEMS = "item product sku movie film artist book song track article asin isbn game video business"
 _RATERS = "star user customer review my book movie film"  # a product_rating is everyone's mean
+_OCCASIONS = "invoice order purchase transaction sale sales event review rating interaction click visit"
 
 
 def _with(names: str, ending: str) -> str:
@@ -38,7 +39,9 @@ _USUAL = {
     "quantity": "quantity qty; units quantityordered orderquantity orderqty",
     "dislike": "disliked dislike isdisliked returned isreturn isreturned refunded isrefunded",
     "event": "event eventtype action behavior behaviour behaviortype eventname; interaction interactiontype",
-    "time": "timestamp; time datetime ts eventtime createdat; date day",
+    "time": "timestamp; time datetime ts eventtime createdat; date day; "
+    f"{_with(_OCCASIONS, 'date')} {_with(_OCCASIONS, 'time')} {_with(_OCCASIONS, 'timestamp')} "
+    "unixreviewtime unixtime orderedat purchasedat ratedat viewedat playedat",
     "entity": "entity node; id identifier; name",
     "key": f"entity item; {_ITEMS} node; id identifier key",
     "type": "type entitytype nodetype ntype; kind",
@@ -62,7 +65,8 @@ class Layout:
     """A kind of table. Without a header, its columns are `required`, then `unnamed`, in that order.
 
     wide: further columns are data too. headed: a first row of words is a header. chosen: the user's `columns`
-    option, by role. known: names that the first required column should hold.
+    option, by role. known: names that the first required column should hold. spare: roles for the columns
+    that are left over, each with its usual names, the best first.
     """
 
     required: tuple[str, ...]
@@ -72,6 +76,7 @@ class Layout:
     headed: bool = False
     chosen: Mapping[str, str] = field(default_factory=dict)
     known: Names | None = None
+    spare: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def may_list(self) -> bool:
@@ -89,7 +94,12 @@ class Layout:
             raise InputError(f"The option columns names an unknown role, {role!r}.{hint}")
         optional = tuple(role for role in self.optional if chosen.get(role, "").lower() != _IGNORED)
         own = {role: chosen[role] for role in self.required + optional if role in chosen}
-        return dataclasses.replace(self, optional=optional, chosen=own, known=known)
+        spare = {
+            role: f"{_key(chosen.get(role, ''))} {usual}"
+            for role, usual in self.spare.items()
+            if chosen.get(role, "").lower() != _IGNORED
+        }
+        return dataclasses.replace(self, optional=optional, chosen=own, known=known, spare=spare)
 
     @property
     def in_order(self) -> str:
@@ -114,6 +124,16 @@ class Layout:
             if role not in found and (columns := _usual(role, free)):
                 found[role] = columns
         return found
+
+    def spare_columns(self, names: Mapping[int, str]) -> dict[str, int]:
+        """The position of each spare role that one of these columns has."""
+        positions = {_key(name): position for position, name in names.items()}
+        return {
+            role: positions[name]
+            for role, usual in self.spare.items()
+            for name in reversed(usual.split())
+            if name in positions
+        }
 
     def is_header(self, row: Sequence[str]) -> bool:
         """Whether a row names every required role."""
@@ -159,8 +179,12 @@ def is_unmistakable(name: str) -> bool:
     return len(name) > 2 and name.lower() not in (*_ITEMS.split(), "type", "label", "rel", "property", "edge")
 
 
+def _key(name: str) -> str:
+    return "".join(words(name))
+
+
 def _usual(role: str, names: Mapping[int, str]) -> list[int]:
-    keys = {i: "".join(words(name)) for i, name in names.items()}
+    keys = {i: _key(name) for i, name in names.items()}
     for rank in _RANKS[role]:
         with_id = [i for i, key in keys.items() if key.endswith("id") and key[:-2] in rank]
         if found := with_id or [i for i, key in keys.items() if key in rank]:

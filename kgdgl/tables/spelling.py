@@ -39,6 +39,20 @@ def spelled(names: pa.ChunkedArray) -> pa.ChunkedArray:
     return pa.chunked_array(map(_spelled_chunk, names.chunks), pa.string())
 
 
+def other_spellings[T: (pa.Array, pa.ChunkedArray)](names: T) -> T:
+    """12347 for 12347.0, as pandas writes ids in a column with gaps, and the reverse. Other names stay."""
+    whole = pc.match_substring_regex(names, r"^(0|[1-9]\d{0,14})(\.0)?$")
+    longer = pc.binary_join_element_wise(names, ".0", "")
+    other = pc.if_else(pc.ends_with(names, ".0"), pc.utf8_slice_codeunits(names, 0, -2), longer)
+    return pc.if_else(whole, other, names)
+
+
+def may_hold(texts: pa.ChunkedArray, *parts: bytes) -> bool:
+    """A quick look at a column's bytes: False only if no cell has any of these parts."""
+    held = (chunk.buffers()[2].to_pybytes() for chunk in texts.chunks if len(chunk))
+    return any(part[:1] in chunk and part in chunk for chunk in held for part in parts)
+
+
 def warn_of_twins(*groups: pa.Array) -> None:
     """Names that differ only in case, width or a final full stop stay apart, but may be slips."""
     for names in (names.unique() for names in groups if len(names) <= _TYPED_BY_HAND):

@@ -101,7 +101,7 @@ def test_a_whole_number_is_the_same_name_as_a_float_or_a_tensor():
 
     vocabulary = Vocabulary.of(["7", "7.5", "9007199254740992"])
     names = [7.0, np.float64(7), torch.tensor(7), 7.5, "7.0", float(9007199254740993)]
-    assert vocabulary.ids(names).tolist() == [0, 0, 0, 1, -1, -1]
+    assert vocabulary.ids(names).tolist() == [0, 0, 0, 1, 0, -1]
 
 
 def test_a_name_of_the_wrong_type_is_shown_its_own(typed):

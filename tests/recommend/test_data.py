@@ -185,6 +185,7 @@ def test_a_catalogue_becomes_a_graph_with_values_kept_apart(shop, facts):
         ("added", "2020"),
     }
     sizes = {"added": 2, "brand": 2, "colour": 2, "item": 40, "price": 10, "rooms": 2, "tags": 3}
+    sizes["word"] = 30  # the numbers from 10 up; every item has the other words
     assert shop.summary["types"] == sizes
 
 
@@ -193,7 +194,7 @@ def test_a_catalogue_brings_unused_items_titles_and_an_account_of_its_columns(sh
     assert shop.items.titles_of([shop.items.id("p7")]).tolist() == ["Thing 7"]
     notes = shop.summary["catalogue_columns"]
     assert len(notes) == 10
-    assert [name for name, note in notes.items() if note.startswith("left out")] == ["blurb", "picture"]
+    assert [name for name, note in notes.items() if note.startswith("left out")] == ["picture"]
 
 
 @pytest.mark.parametrize(
@@ -260,7 +261,7 @@ def test_a_catalogue_without_a_header_has_its_titles_and_genres(file):
     data = read(pd.DataFrame({"user": ["u", "u"], "item": [7, 2]}), None, items=file(films))
     assert data.summary["catalogue_columns"] == {
         "1": "the item",
-        "2": "the title",
+        "2": "the title, 0 words",
         "3": "lists split at '|', 3 values",
     }
     assert data.items.titles_of(data.train[:, 1]).tolist() == ["Film 2 (1995)", "Film 7 (1995)"]

@@ -81,7 +81,7 @@ def test_a_genre_rated_low_is_not_recommended_in_training_or_from_a_history():
         ("user,item,liked u,a,yes u,a,no", [0, 0]),
         ("user,item,clicked u,a,1 u,a,0", [1, 0]),
         ("user,item,count u,a,2 u,a,-2", [0, 0]),
-        ("StockCode,Quantity,CustomerID a1,6,7 a2,3,7 a2,-1,7 a3,-1,7 a4,0,7", [1, 0, 0, 0, 0]),
+        ("StockCode,Quantity,CustomerID a1,6,7 a2,3,7 a2,-3,7 a3,-1,7 a4,0,7", [1, 0, 0, 0, 0]),
         ("user,item,event,qty u,a,view, u,b,view,0 u,c,buy,2", [1, 1, 5]),
     ],
 )

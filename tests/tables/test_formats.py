@@ -24,9 +24,9 @@ def test_uuids_are_named_as_they_print(tmp_path, stored):
 
 
 def test_categories_of_mixed_types_are_names_and_a_missing_one_is_not():
-    frame = pd.DataFrame({"user": pd.Categorical([1, "a", None]), "item": "x"})
-    assert Interactions.read(frame[:2]).users.names.to_pylist() == ["1", "a"]
-    with pytest.raises(InputError, match="row 3, column user: the cell is empty"):
+    frame = pd.DataFrame({"item": pd.Categorical([1, "a", None]), "user": "x"})
+    assert Interactions.read(frame[:2]).items.names.to_pylist() == ["1", "a"]
+    with pytest.raises(InputError, match="row 3, column item: the cell is empty"):
         Interactions.read(frame)
 
 

@@ -102,8 +102,8 @@ def test_ids_that_a_float_has_rounded_are_refused(tmp_path):
 
 @pytest.mark.parametrize("missing", [None, np.nan])
 def test_a_missing_cell_of_a_frame_is_no_name(missing):
-    with pytest.raises(InputError, match="row 2, column user: the cell is empty"):
-        Interactions.from_frame(pd.DataFrame({"user": ["a", missing], "item": ["x", "y"]}))
+    with pytest.raises(InputError, match="row 2, column item: the cell is empty"):
+        Interactions.from_frame(pd.DataFrame({"item": ["a", missing], "user": ["x", "y"]}))
 
 
 @pytest.mark.parametrize("name", ["a.parquet", "a.xlsx", "a.ttl"])

@@ -14,9 +14,10 @@ from kgdgl.data.splits import HeldOut, Holdout
 from kgdgl.data.summary import announced, split_summary
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
-from kgdgl.recommend.data.interactions import Interactions, interaction_files
+from kgdgl.recommend.data.interactions import Interactions
 from kgdgl.recommend.data.item_graph import ItemGraph, earlier_links, links_beside
 from kgdgl.recommend.data.likes import Likes, given_likes
+from kgdgl.recommend.data.log_files import interaction_files
 from kgdgl.recommend.options import InteractionOptions
 from kgdgl.tables.column import Source
 from kgdgl.tables.folders import one_part, parts
@@ -60,7 +61,7 @@ class RecommendationData:
         triples: Any = None,
         *,
         links: "Source | None" = None,
-        items: "Source | None" = None,
+        items: Any = None,
         valid: Any = None,
         test: Any = None,
         names: "Source | None" = None,
@@ -69,15 +70,13 @@ class RecommendationData:
         options: InteractionOptions | None = None,
         earlier: "Record | None" = None,
     ) -> Self:
-        """The graph comes from `triples`, with or without `links`, or from the catalogue `items`.
+        """The graph comes from `triples`, with or without `links`, or from `items` and the log's titles.
 
         earlier: a model whose links, types, titles and features stand in for those that are not given.
         """
         options = options or InteractionOptions()
-        if (triples is None) == (items is None) or (
-            items is not None and (links is not None or types is not None)
-        ):
-            raise InputError("Give either a graph (triples, with links if needed) or a catalogue (items).")
+        if (items is not None) if triples is not None else (links is not None or types is not None):
+            raise InputError("Give a graph (triples, with links if needed), a catalogue (items), or neither.")
         if triples is not None and links is None:
             links = links_beside(triples, interactions)
         interactions, valid, test = parts(interactions, valid, test, interaction_files)
@@ -98,6 +97,7 @@ class RecommendationData:
                 overlaps[f"names_only_in_{part}"] = new_names
                 known.append(met)
         summary = graph.kg.summary | likes.summary | _link_summary(graph, likes.pairs)
+        summary |= {"guest_rows": len(log.guests)} if log.guests else {}
         summary |= split_summary(train, held["valid"], held["test"]) | overlaps
         summary |= {} if min_rating is None else {"min_rating": min_rating}
         if known[1:]:
@@ -150,23 +150,23 @@ def _item_graph(
     options: InteractionOptions,
     earlier: "Record | None",
 ) -> ItemGraph:
-    if items is not None:
-        graph = ItemGraph.from_catalogue(items, used, options.columns)
+    if triples is None:
+        graph = ItemGraph.from_catalogue(items, used, options)
+        return graph.linked_only() if options.linked_only and items is not None else graph
+    kg = KnowledgeGraph.of(triples, types, options.columns)
+    if earlier:
+        kg = described_like(kg, earlier.entities, earlier.relations)
+        links = earlier_links(earlier) if links is None else links
+    if links is None:
+        graph = ItemGraph.by_name(used, kg)
     else:
-        kg = KnowledgeGraph.of(triples, types, options.columns)
-        if earlier:
-            kg = described_like(kg, earlier.entities, earlier.relations)
-            links = earlier_links(earlier) if links is None else links
-        if links is None:
-            graph = ItemGraph.by_name(used, kg)
-        else:
-            graph = ItemGraph.from_links(links, used, kg, options.columns)
+        graph = ItemGraph.from_links(links, used, kg, options.columns)
     if (graph.entities[graph.items.ids(used.names)] < 0).all():
         cure = "Give --links, a table of items and their entities."
         raise InputError(
             f"No item of the interactions is linked to the graph. The items have names such as "
             f"{used.names[:3].to_pylist()}, the entities {graph.kg.entities.names[:3].to_pylist()}. "
-            + (cure if links is None and items is None else "Check that the files use the same ids.")
+            + (cure if links is None else "Check that the files use the same ids.")
         )
     return graph.linked_only() if options.linked_only else graph
 

@@ -14,8 +14,6 @@ from kgdgl.errors import InputError, suggestion
 from kgdgl.tables.column import NUMBER, Column
 from kgdgl.tables.roles import assignments, words
 
-logger = logging.getLogger("kgdgl")
-
 #: The weight of a dislike or a return, which undoes the user's earlier likes of the item.
 CANCEL = -1.0
 _NAMES = {
@@ -31,7 +29,7 @@ _EMPTY = pa.array(["", "na", "n/a", "nan", "null"])
 USUAL = {name: weight for weight, names in _NAMES.items() for name in names.split()}
 
 
-def event_weights(events: Column, chosen: Sequence[str], counted: bool) -> np.ndarray:
+def event_weights(events: Column, chosen: Sequence[str], counted: bool, logger: logging.Logger) -> np.ndarray:
     """The weight of each row's event. chosen: the `event_weights` option, which overrides the usual ones.
 
     counted: the rows have weights of their own, which take the place of the usual ones above 0.

@@ -1,50 +1,45 @@
 """A log of what users did with items."""
 
 import logging
-import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from kgdgl.data import format_1
-from kgdgl.data.numbering import among, keys, numbered
+from kgdgl.data.numbering import among, keys
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
 from kgdgl.recommend.data.feedback import CANCEL, event_weights, given_numbers, middle_rating
 from kgdgl.recommend.data.format_1_strengths import format_1_strengths
+from kgdgl.recommend.data.log_files import read_log
+from kgdgl.recommend.data.log_names import guest_rows, log_ids, usual_titles
 from kgdgl.recommend.options import InteractionOptions
 from kgdgl.tables.column import Column, Source
-from kgdgl.tables.folders import data_files, folder_of, listed, split_files, stem, suffix
-from kgdgl.tables.reading import Table, read_table
-from kgdgl.tables.roles import Columns, Layout
+from kgdgl.tables.roles import Columns
 from kgdgl.tables.spelling import warn_of_twins
 
 if TYPE_CHECKING:
     import pandas as pd
 
 logger = logging.getLogger("kgdgl")
-
-INTERACTIONS = Layout(
-    ("user", "item"),
-    ("rating", "label", "weight", "event", "quantity", "dislike", "time"),
-    ("rating", "time"),
-)
+_UNHEARD = logging.Logger("guests", logging.CRITICAL)  # the users' rows have had their say in the log
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Interactions:
     """pairs: int32 [rows, 2], as user, item, in the order read. details: the other columns, by role.
 
-    The details are parsed only when an option needs them.
+    The details are parsed only when an option needs them. guests: the rows that name no user, which are in
+    neither; they have the same items, and the user -1. The items have titles if the log gives them.
     """
 
     users: Vocabulary
     items: Vocabulary
     pairs: np.ndarray
     details: Mapping[str, Column]
+    guests: "Interactions | None" = None
 
     @classmethod
     def read(cls, source: Source, *, columns: Columns = (), strict: bool = True) -> Self:
@@ -52,14 +47,29 @@ class Interactions:
 
         columns: such as {"user": "customer"}. strict: those columns must be there.
         """
-        layout, folder = INTERACTIONS.choosing(columns), folder_of(source)
-        table = _joined(folder, layout) if folder else _read(source, layout, strict)
-        users, (user_ids,) = numbered(table.pop("user").names())
-        items, (item_ids,) = numbered(table.pop("item").names())
-        if not len(user_ids):
-            raise InputError(f"{table.origin} has no rows. Check the export that wrote it.")
+        table = read_log(source, columns, strict)
+        items, item_ids = log_ids(table.pop("item").names())
+        if "title" in table:
+            items = items.titled(usual_titles(table.pop("title"), item_ids, len(items)))
+        guests = guest_rows(table["user"])
+        if guests.all():
+            raise InputError(
+                f"{table.origin}: no row names a user in the column {table['user'].name}. "
+                "Choose another with --columns user=NAME."
+            )
+        details = {role: column.where_true(~guests) for role, column in table.items()}
+        users, user_ids = log_ids(details.pop("user").names())
         warn_of_twins(users.names, items.names)
-        return cls(users, items, np.stack([user_ids, item_ids], 1), dict(table))
+        if not guests.any():
+            return cls(users, items, np.stack([user_ids, item_ids], 1), details)
+        logger.info(
+            "%s: %s of %s rows name no user. They are guests, and count toward popularity alone.",
+            *(table.origin, f"{guests.sum():,}", f"{len(guests):,}"),
+        )
+        theirs = {role: table[role].where_true(guests) for role in details}
+        pairs = np.stack([np.full(guests.sum(), -1, np.int32), item_ids[guests]], 1)
+        log = cls(users, items, np.stack([user_ids, item_ids[~guests]], 1), details)
+        return replace(log, guests=cls(Vocabulary.of([]), items, pairs, theirs))
 
     @classmethod
     def from_frame(cls, frame: "pd.DataFrame", *, columns: Columns = ()) -> Self:
@@ -117,11 +127,26 @@ class Interactions:
             strengths[self._cancelled(strengths > 0, cancels)] = 0
         return strengths
 
-    def _verdicts(self, options: InteractionOptions) -> Iterator[np.ndarray]:
+    def guest_likes(
+        self, items: Vocabulary, options: InteractionOptions
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """For each guest's row that is a like of one of `items`: the item, and its time if there are times.
+
+        Nothing says whose purchase a guest returns, so a return cancels none.
+        """
+        if (guests := self.guests) is None:
+            return np.empty(0, np.int32), np.empty(0) if "time" in self.details else None
+        ids = items.ids(self.items.names)[guests.pairs[:, 1]]
+        liked = ids >= 0
+        for weights in guests._verdicts(replace(options, min_rating=self.min_rating(options)), _UNHEARD):
+            liked &= weights > 0
+        return ids[liked], guests.details["time"].times()[liked] if "time" in self.details else None
+
+    def _verdicts(self, options: InteractionOptions, logger: logging.Logger = logger) -> Iterator[np.ndarray]:
         """For each column that has a say, a weight for each row; a negative one cancels."""
         details = self.details
         if "event" in details:
-            yield event_weights(details["event"], options.event_weights, "weight" in details)
+            yield event_weights(details["event"], options.event_weights, "weight" in details, logger)
         if "weight" in details:
             yield details["weight"].numbers()
         if "quantity" in details:  # a log of events may give its views a quantity of 0
@@ -150,57 +175,18 @@ class Interactions:
         pairs = keys(list(self.pairs.T), (len(self.users), len(self.items)))
         rows = np.flatnonzero(np.isin(pairs, pairs[rows]))
         times = self.details["time"].times()[rows] if "time" in self.details else rows
-        rows = rows[np.lexsort((times, pairs[rows]))][::-1]
+        rows = rows[np.lexsort((times, pairs[rows]))]
+        rows = rows[~self._are_partial_returns(rows, pairs[rows])][::-1]
         # Going back in time, the place of the last dislike met.
         last = np.maximum.accumulate(np.where(cancels[rows], np.arange(len(rows)), -1))
         ordered = pairs[rows]
         return rows[(last >= 0) & (ordered[last] == ordered)]
 
-
-def interaction_files(folder: Path) -> list[Path]:
-    """A folder's files, but for a graph, links or a catalogue that lie beside the interactions."""
-    beside = (
-        r"(kg|kg_final|triples|graph|links?|item_index2entity_id|items|catalog(ue)?|names|types|features)"
-    )
-    files = data_files(folder, (".inter",))
-    return [
-        path
-        for path in files
-        if not re.fullmatch(beside, stem(path)) and suffix(path) not in (".kg", ".link")
-    ]
-
-
-def _read(source: Source, layout: Layout, strict: bool) -> Table:
-    """Without a header, a third column is a label if it holds only -1, 0 and 1, or events if words."""
-    table = read_table(source, layout, strict=strict)
-    table["user"].refuse_summaries()
-    if not table.named and not layout.positions and "rating" in table:
-        numbers = table["rating"].numbers_or_nan()
-        if np.isin(numbers, (-1, 0, 1)).all():
-            table["label"] = table.pop("rating")
-        elif np.isnan(numbers).all():
-            dated = re.match(r"\d", table["rating"].texts()[0].as_py())
-            table["time" if dated else "event"] = table.pop("rating")
-        elif "time" not in table and np.nanmin(numbers) > 1e8:
-            table["time"] = table.pop("rating")
-    return table
-
-
-def _joined(folder: Path, layout: Layout) -> Table:
-    files = interaction_files(folder)
-    files = [split["train"]] if (split := split_files(files)) else files
-    tables = [_read(path, layout, strict=False) for path in files if path.stat().st_size]
-    tables = [table for table in tables if table.rows]
-    if not tables:
-        raise InputError(f"{folder} has no interactions: {listed(files)}. Give their file or folder.")
-    for table in tables:
-        if table.keys() != tables[0].keys() or table.named != tables[0].named:
-            seen = (
-                f"{each.origin} has {', '.join(column.name for column in each.values())}"
-                for each in (tables[0], table)
-            )
-            raise InputError(f"The files of a folder must have the same columns, but {' and '.join(seen)}.")
-    logger.info("%s: reading %s.", folder, listed(files))
-    joined = Table({role: Column.joined([table[role] for table in tables]) for role in tables[0]})
-    joined.origin = str(folder)
-    return joined
+    def _are_partial_returns(self, rows: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+        """Whether each row returns fewer than the user has. rows: by pair, then in time."""
+        if "quantity" not in self.details:
+            return np.zeros(len(rows), bool)
+        quantities = np.nan_to_num(given_numbers(self.details["quantity"], "quantity")[rows])
+        totals = np.cumsum(quantities)
+        kept = totals - (totals - quantities)[np.searchsorted(pairs, pairs)]
+        return (quantities < 0) & (kept > 1e-6)

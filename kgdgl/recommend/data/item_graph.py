@@ -15,7 +15,10 @@ from kgdgl.data.inheritance import titled_like
 from kgdgl.data.knowledge_graph import KnowledgeGraph
 from kgdgl.data.numbering import numbered
 from kgdgl.data.vocabulary import Vocabulary
-from kgdgl.recommend.data.catalogue import ITEM, read_catalogue
+from kgdgl.errors import InputError
+from kgdgl.recommend.data.catalogue.attribute_graph import attribute_graph, edgeless, with_title
+from kgdgl.recommend.data.catalogue.item_tables import ITEM, ItemTables
+from kgdgl.recommend.options import InteractionOptions
 from kgdgl.tables.column import Source
 from kgdgl.tables.folders import data_files, folder_of, path_of, stem, suffix
 from kgdgl.tables.reading import read_table
@@ -44,8 +47,18 @@ class ItemGraph:
     dropped: Vocabulary = field(default_factory=lambda: Vocabulary.of([]))
 
     @classmethod
-    def from_catalogue(cls, source: Source, used: Vocabulary, columns: Columns) -> Self:
-        kg, notes = read_catalogue(source, used, columns)
+    def from_catalogue(cls, sources: Any, used: Vocabulary, options: InteractionOptions) -> Self:
+        """From tables of items and the titles that the log gives. With neither, the graph is empty."""
+        tables = ItemTables(Vocabulary.of([]), {})
+        if sources is not None:
+            tables = with_title(ItemTables.read(sources, used, options.columns))
+            _require_any(used, tables.items)
+        tables = tables.titled_by(used, joining=sources is None or not options.linked_only)
+        if not len(tables.items):
+            return cls(
+                used, edgeless(tables.items), np.full(len(used), -1, np.int32), {"catalogue_columns": {}}
+            )
+        kg, notes = attribute_graph(tables)
         items = _with_listed(used, kg.entities.names.take(kg.entities.of_type(ITEM)))
         return cls(items, kg, kg.entities.ids(items.names, ITEM), {"catalogue_columns": notes})
 
@@ -184,8 +197,17 @@ def _link_files(folder: Path) -> list[Path]:
     ]
 
 
+def _require_any(used: Vocabulary, listed: Vocabulary) -> None:
+    if (listed.ids(used.names) < 0).all():
+        raise InputError(
+            f"No item of the interactions is in the catalogue. They have names such as "
+            f"{used.names[:3].to_pylist()}, and it has {listed.names[:3].to_pylist()}. "
+            "Check that the files use the same ids."
+        )
+
+
 def _with_listed(used: Vocabulary, listed: pa.Array) -> Vocabulary:
-    items = _union(used, listed)
+    items = titled_like(_union(used, used.respelled(pa.chunked_array([listed])).combine_chunks()), used)
     if len(items) > len(used):
         warn_of_twins(items.names)
     return items

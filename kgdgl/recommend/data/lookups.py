@@ -8,7 +8,8 @@ import numpy as np
 from kgdgl.data.lookups import LISTS, Lookup, columns_of, read_names
 from kgdgl.data.reading_options import ReadingOptions
 from kgdgl.data.vocabulary import Vocabulary
-from kgdgl.recommend.data.interactions import INTERACTIONS, Interactions
+from kgdgl.recommend.data.interactions import Interactions
+from kgdgl.recommend.data.log_files import INTERACTIONS
 from kgdgl.recommend.data.user_items import UserItems
 from kgdgl.recommend.options import InteractionOptions
 from kgdgl.tables.column import Source

@@ -6,12 +6,28 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from kgdgl.data import format_1
 from kgdgl.tables.column import Column
 from kgdgl.tables.roles import words
 
 _DATED = r"\b(date|added|created|launched|listed|published|released?|updated)\b"
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\pL*\.?"
 _SERIAL_DAYS = 10_000, 73_050  # a spreadsheet's numbers for 1927 and 2099
+_CODES = r"\b(id|code|zip|postcode|isbn|ean)\b"
+_ALSO_CODES = r"\b(isbn|issn|ean|upc|gtin|asin|sku|mpn|barcode|zipcode|imdb|tmdb)(id|\d*)\b"
+_LONG_CODE = r"^(\d{9}[\dXx]|\d{11,})$"
+
+
+def holds_codes(column: Column) -> bool:
+    """Whether a column's numbers have no order: it is named like an id, or they are as long as an ISBN."""
+    name = " ".join(words(column.name))
+    if re.search(_CODES, name) or format_1.IN_FORCE.get():
+        return bool(re.search(_CODES, name))
+    if re.search(_ALSO_CODES, name):
+        return True
+    texts = column.texts()[:1000]
+    long = pc.match_substring_regex(texts.filter(pc.not_equal(texts, "")), _LONG_CODE)
+    return (pc.mean(long).as_py() or 0) > 0.9 and not re.search(rf"{_DATED}|time", name)
 
 
 def numbers_of(column: Column) -> np.ndarray:
