@@ -1,8 +1,11 @@
-"""Timing the training loop's own step: the batch, the loss, the backward pass and the optimisers."""
+"""Timing and counting the training loop's own step: the batch, the loss, the backward pass, the optimisers."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 from unittest import mock
+
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from kgdgl.benchmarks.timing import Timing, side_by_side
 from kgdgl.cli.allocator import keep_freed_memory
@@ -53,3 +56,31 @@ def timed_step(fit: Callable[[], object], timer: Timer = briefly) -> Step:
     except _Timed as result:
         return result.args[0]
     raise RuntimeError("The fit did not train.")
+
+
+class _Counter(TorchDispatchMode):
+    def __init__(self) -> None:
+        super().__init__()
+        self.names: list[str] = []
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if not func.is_view:
+            self.names.append(str(func.overloadpacket))
+        return func(*args, **(kwargs or {}))
+
+
+def step_operators(fit: Callable[[], object]) -> list[str]:
+    """The operators that reach torch's dispatcher in the second step of `fit`, ours and torch's.
+
+    All but views count: casts, allocations and reads of a value too. The first step builds what is kept.
+    """
+    counter = _Counter()
+
+    def count(step: Callable[[], object]) -> Timing:
+        step()
+        with counter:
+            step()
+        return Timing([])
+
+    timed_step(fit, count)
+    return counter.names

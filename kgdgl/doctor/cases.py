@@ -8,7 +8,7 @@ from torch import Tensor
 
 from kgdgl.doctor.random_inputs import NODES, RELATIONS, Inputs
 from kgdgl.ops.activation import activated
-from kgdgl.ops.adam import row_adam
+from kgdgl.ops.adam import dense_adam, row_adam
 from kgdgl.ops.adjacency import PathQueries
 from kgdgl.ops.attention import attention_aggregate
 from kgdgl.ops.composition import Composition, compose_aggregate
@@ -142,6 +142,15 @@ def row_updates(draw: Inputs) -> Iterator[Tensor]:
         yield from (table, means, squares, steps)
 
 
+def dense_updates(draw: Inputs) -> Iterator[Tensor]:
+    states = [
+        (draw.floats(size), draw.floats(size), draw.floats(size).abs(), draw.ids(9).float())
+        for size in (20_001, *range(1, 70))
+    ]
+    dense_adam([(*state, draw.floats(len(state[0])), 1 / len(state[0])) for state in states])
+    yield from (torch.hstack(parts) for parts in zip(*states, strict=True))
+
+
 def paths(draw: Inputs) -> Iterator[Tensor]:
     graph, size = draw.graph(edges=200).adjacency, 2 * RELATIONS
     subjects = draw.ids(NODES - 10, 3).int()
@@ -166,4 +175,4 @@ def _leaves(*tensors: Tensor) -> list[Tensor]:
 #: Cases whose kernels also take half precision.
 MIXED: tuple[Case, ...] = (correlation, composition, attention, loss)
 _SINGLE = ranking, shared_fields, first_layer, degrees, whole_matrices, distances, triples, row_updates
-CASES: tuple[Case, ...] = (sampling, *MIXED, *_SINGLE, paths)
+CASES: tuple[Case, ...] = (sampling, *MIXED, *_SINGLE, dense_updates, paths)

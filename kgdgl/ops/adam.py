@@ -1,8 +1,10 @@
-"""One Adam step, on a whole tensor or on some rows of a table."""
+"""One Adam step, on many whole tensors at once or on some rows of a table."""
+
+import struct
+from array import array
 
 import torch
 from torch import Tensor
-from torch.optim.adam import adam
 
 from kgdgl.ops.backends import kernel_for
 from kgdgl.ops.checks import require
@@ -10,23 +12,40 @@ from kgdgl.ops.registration import operator
 from kgdgl.ops.sorting import sorted_ids
 
 _BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8
+_ENTRY = struct.Struct("5Pqd")  # AdamTensor in csrc/core/adam.h
 
 
-def dense_adam(
-    weight: Tensor, means: Tensor, squares: Tensor, steps: Tensor, grad: Tensor, lr: float
+@operator(fake=lambda *_: None, mutates=("first", "weights", "means", "squares", "steps"))
+def _dense_adam(
+    first: Tensor,
+    weights: list[Tensor],
+    means: list[Tensor],
+    squares: list[Tensor],
+    steps: list[Tensor],
+    grads: list[Tensor],
+    rates: list[float],
 ) -> None:
-    """By torch's fused kernel. `steps` is a float32 scalar that counts the steps."""
-    adam(
-        *([weight], [grad], [means], [squares], [], [steps]),
-        fused=True,
-        amsgrad=False,
-        beta1=_BETA1,
-        beta2=_BETA2,
-        lr=lr,
-        weight_decay=0.0,
-        eps=_EPSILON,
-        maximize=False,
-    )
+    kernel, entries, device = kernel_for("dense_adam", first), array("b"), first.device
+    for weight, mean, square, count, grad, lr in zip(
+        weights, means, squares, steps, grads, rates, strict=True
+    ):
+        require(weight.shape == mean.shape == square.shape == grad.shape and weight.device == device)
+        if kernel and _are_plain_floats(weight, mean, square, count, grad):
+            addresses = weight.data_ptr(), mean.data_ptr(), square.data_ptr(), count.data_ptr()
+            entries.frombytes(_ENTRY.pack(*addresses, grad.data_ptr(), weight.numel(), lr))
+        else:
+            _reference(weight, mean, square, count, grad, lr)
+    if kernel and entries:
+        kernel(steps[0], entries.buffer_info()[0], len(entries) // _ENTRY.size, _BETA1, _BETA2, _EPSILON)
+
+
+def dense_adam(updates: list[tuple[Tensor, Tensor, Tensor, Tensor, Tensor, float]]) -> None:
+    """Update weights of one device in one call. Each is (weight, mean, square, steps, gradient, lr).
+
+    `steps` is a float32 scalar that counts the weight's steps.
+    """
+    if updates:
+        _dense_adam(updates[0][0], *map(list, zip(*updates, strict=True)))
 
 
 @operator(fake=lambda *_: None, mutates=("table", "means", "squares", "steps"))
@@ -45,6 +64,20 @@ def row_adam(
     first = torch.searchsorted(ids, ids)
     sums = torch.zeros_like(grads).index_add_(0, first, grads[order])[first]
     weight, mean, square = parts = [whole.index_select(0, ids) for whole in (table, means, squares)]
-    dense_adam(weight, mean, square, steps, sums, lr)
+    _reference(weight, mean, square, steps, sums, lr)
     for whole, part in zip((table, means, squares), parts, strict=True):
         whole.index_copy_(0, ids, part)
+
+
+def _are_plain_floats(*tensors: Tensor) -> bool:
+    for tensor in tensors:  # noqa: SIM110 (a generator would take twice as long)
+        if tensor.dtype is not torch.float32 or not tensor.is_contiguous():
+            return False
+    return True
+
+
+def _reference(weight: Tensor, mean: Tensor, square: Tensor, steps: Tensor, grad: Tensor, lr: float) -> None:
+    step = steps.add_(1).double()
+    mean.lerp_(grad, 1 - _BETA1)
+    square.lerp_(grad * grad, 1 - _BETA2)
+    weight -= lr / (1 - _BETA1**step) * mean / ((square / (1 - _BETA2**step)).sqrt() + _EPSILON)

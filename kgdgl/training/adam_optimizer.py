@@ -1,5 +1,7 @@
 """Adam."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
@@ -14,9 +16,25 @@ class Adam(Optimizer):
         steps = torch.zeros((), device=parameter.device)
         return {"mean": torch.zeros_like(parameter), "square": torch.zeros_like(parameter), "steps": steps}
 
+    def step(self, rate: float = 1.0) -> None:
+        apply_dense_gradients([self], rate)
+        super().step(rate)
+
     def update(self, parameter: Tensor, grad: Tensor, state: dict[str, Tensor], lr: float) -> None:
-        tensors = parameter, state["mean"], state["square"], state["steps"]
-        if grad.is_sparse:
-            row_adam(*tensors, grad._values(), grad._indices()[0], lr)
-        else:
-            dense_adam(*tensors, grad, lr)
+        moments = state["mean"], state["square"], state["steps"]
+        row_adam(parameter, *moments, grad._values(), grad._indices()[0], lr)
+
+
+@torch.no_grad()
+def apply_dense_gradients(optimizers: Sequence[Optimizer], rate: float) -> None:
+    """The dense part of the next step of every Adam among these, in one call. It clears those gradients."""
+    updates = []
+    for optimizer in optimizers:
+        if not isinstance(optimizer, Adam):
+            continue
+        for parameter, state in zip(optimizer.parameters, optimizer.state, strict=True):
+            if (grad := parameter.grad) is not None and not grad.is_sparse:
+                moments = state["mean"], state["square"], state["steps"]
+                updates.append((parameter, *moments, grad, optimizer.lr * rate))
+                parameter.grad = None
+    dense_adam(updates)

@@ -16,6 +16,7 @@ from kgdgl.ops.file_backed import empty_in_file
 from kgdgl.store.folder import Folder
 from kgdgl.store.manifest import CHECKPOINT
 from kgdgl.store.tensors import Stream, read_rows, row_ranges, weights_of
+from kgdgl.training.adam_optimizer import apply_dense_gradients
 from kgdgl.training.gradients import sum_gradients
 from kgdgl.training.machine import return_freed_memory
 from kgdgl.training.objective import Objective
@@ -52,6 +53,7 @@ class State:
         for shard in self._shards.values():
             shard.return_gradients()
         sum_gradients(self._replicated, self.ranks)
+        apply_dense_gradients(self.optimizers, rate)
         for optimizer in self.optimizers:
             optimizer.step(rate)
 

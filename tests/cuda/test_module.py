@@ -16,7 +16,7 @@ from kgdgl.ops.sample_fixed import sample_fixed
 
 # On a GPU their references serve, which are a few of torch's own kernels each.
 CPU_ONLY = {"group_by", "compact", "block_starts", "sort_ids"}
-CPU_ONLY |= {"row_adam", "shared_layer", "tanh_values", "transpose_matrix"}
+CPU_ONLY |= {"shared_layer", "tanh_values", "transpose_matrix"}
 
 
 def signatures(backend):

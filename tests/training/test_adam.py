@@ -1,6 +1,6 @@
 import torch
 
-from kgdgl.training.adam_optimizer import Adam
+from kgdgl.training.adam_optimizer import Adam, apply_dense_gradients
 
 
 def test_dense_steps_equal_those_of_torch():
@@ -25,3 +25,19 @@ def test_sparse_steps_sum_repeats_and_touch_no_other_row(device):
         reference.step()
     torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=0)
     assert (ours[[3, 5]] == 1).all()
+
+
+def test_several_optimisers_step_together_each_at_its_own_rate(device):
+    shapes = [(), (5, 3), (20_001,), (4, 6)]
+    ours, theirs = ([torch.ones(shape, device=device) for shape in shapes] for _ in range(2))
+    ours[3] = ours[3].T.contiguous().T  # no kernel takes it
+    optimizers = [Adam(ours[:2], 0.1), Adam(ours[2:], 0.02)]
+    reference = torch.optim.Adam([{"params": theirs[:2], "lr": 0.05}, {"params": theirs[2:], "lr": 0.01}])
+    for step in range(3):
+        for own, other in zip(ours[step % 2 :], theirs[step % 2 :], strict=True):
+            own.grad = other.grad = torch.randn(own.shape).to(device)
+        apply_dense_gradients(optimizers, 0.5)
+        reference.step()
+        reference.zero_grad()
+    torch.testing.assert_close(ours, theirs)
+    assert all(weight.grad is None for weight in ours)

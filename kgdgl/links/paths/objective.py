@@ -105,6 +105,8 @@ class _ShrinkingAdam(Adam):
         super().__init__(parameters, lr)
         self.decay = shrinkage / lr
 
-    def update(self, parameter: Tensor, grad: Tensor, state: dict[str, Tensor], lr: float) -> None:
-        super().update(parameter, grad, state, lr)
-        parameter.lerp_(parameter.mean(0), self.decay * lr)
+    @torch.no_grad()
+    def step(self, rate: float = 1.0) -> None:
+        super().step(rate)
+        for parameter in self.parameters:
+            parameter.lerp_(parameter.mean(0), self.decay * (self.lr * rate))

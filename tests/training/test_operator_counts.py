@@ -1,0 +1,45 @@
+"""Each operator is a launch on a GPU, and some microseconds on a CPU."""
+
+from functools import partial
+
+import pytest
+import torch
+
+import kgdgl
+from bench.gpu_models import Generated
+from bench.steps import step_operators
+
+DATA = Generated(entities=60, relations=4, facts=300)
+CPU = {"device": "cpu", "holdout": 0}
+
+
+def links(_, **options):
+    model = kgdgl.CompGCN(paths=0, regularization=0.01, dim=16, **CPU, **options)
+    return partial(model.fit, DATA.triples())
+
+
+def nodes(_, **options):
+    return partial(kgdgl.NodeClassifier(**CPU, **options).fit, DATA.triples(), DATA.labels())
+
+
+def graphs(folder):
+    return partial(kgdgl.GraphClassifier(**CPU).fit, DATA.graphs(folder))
+
+
+#: How to start a fit, given a folder, and the most operators that its step may take.
+STEPS = {
+    "links": (links, 153),
+    "links, sampled": (partial(links, neighbors=3, negatives=16), 189),
+    "nodes": (nodes, 128),
+    "graphs": (graphs, 600),
+}
+
+
+@pytest.mark.parametrize("name", STEPS)
+def test_a_step_takes_few_operators_and_one_for_its_dense_weights(name, tmp_path, monkeypatch):
+    # The casts for bfloat16 products count, whether or not this processor would make them.
+    monkeypatch.setattr("kgdgl.links.objective.product_dtype", lambda _: torch.bfloat16)
+    start, most = STEPS[name]
+    operators = step_operators(start(tmp_path))
+    assert len(operators) <= most, operators
+    assert operators.count("kgdgl.dense_adam") == 1
