@@ -1,4 +1,4 @@
-"""Choosing a back end, and calling its kernels with checked arguments."""
+"""Choosing a back end, and finding its kernels."""
 
 import functools
 import importlib
@@ -7,58 +7,52 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any
+from typing import Any, ClassVar, NoReturn
 
 import torch
 from torch import Tensor
 
 from kgdgl.errors import InputError
-from kgdgl.ops.checks import require
-
-_PRECISIONS = {torch.float32: 0, torch.float16: 1, torch.bfloat16: 2}  # as in csrc/core/kernel.h
-_FIRST_PROCESS = os.getpid()
-_CPU = torch.device("cpu")  # comparing with it is quicker than reading a device's type
 
 
 @dataclass(frozen=True)
 class Kernel:
-    """A compiled function. Calling it checks each tensor's type, device and layout, but not its shape."""
+    """A compiled function. A call checks each tensor's type, device and layout, but not its shape."""
 
     name: str
     signature: list[str]
-    function: Callable[[int, int, int, list[Any]], None]
+    function: Callable[..., None]
 
-    def __call__(self, *arguments: Tensor | float | None) -> None:
-        values: list[Any] = list(arguments)
-        require(len(values) == len(self.signature))
-        device = None
-        for place, dtype in self._tensors:
-            tensor = values[place]
-            if tensor is None:
-                values[place] = 0 if dtype else (0, 0)
-                continue
-            device = device or tensor.device
-            typed = tensor.dtype is dtype if dtype else tensor.dtype in _PRECISIONS
-            if not (typed and tensor.device == device and tensor.is_contiguous()):
-                raise InputError(
-                    f"{self.name} needs contiguous {self.signature[place]} on {device}, not {tensor.dtype} "
-                    f"on {tensor.device} with strides {tensor.stride()}."
-                )
-            values[place] = tensor.data_ptr() if dtype else (tensor.data_ptr(), _PRECISIONS[tensor.dtype])
-        if device is not None and device != _CPU and device.type == "cuda":
-            with torch.cuda.device(device):  # the launch selects the device, and this restores the caller's
-                self.function(1, device.index, torch.cuda.current_stream(device).cuda_stream, values)
-        else:
-            # OpenMP's threads do not survive a fork, and waiting for them would hang.
-            self.function(torch.get_num_threads() if os.getpid() == _FIRST_PROCESS else 1, 0, 0, values)
 
-    @functools.cached_property
-    def _tensors(self) -> list[tuple[int, torch.dtype | None]]:
-        """Where the tensors stand among the arguments, and their types; None for any of the precisions."""
-        kinds = [
-            (place, kind) for place, kind in enumerate(self.signature) if kind not in ("integer", "real")
-        ]
-        return [(place, None if kind == "floats" else getattr(torch, kind)) for place, kind in kinds]
+class _Host:
+    """What csrc/bindings.cpp needs from torch, whose headers it does not include."""
+
+    first_process = os.getpid()
+    threads = torch.get_num_threads
+    current_device = torch.cuda.current_device
+    #: The types that each kind of tensor may have, in the order that csrc/core numbers them.
+    dtypes: ClassVar = {
+        **{kind: [getattr(torch, kind)] for kind in ("float32", "int32", "int64", "uint8")},
+        "floats": [torch.float32, torch.float16, torch.bfloat16],
+        "ids": [torch.int32, torch.int64],
+    }
+    #: The address of a GPU's current stream. The public way builds an object for it at each launch.
+    current_stream = getattr(
+        torch._C, "_cuda_getCurrentRawStream", lambda device: torch.cuda.current_stream(device).cuda_stream
+    )
+
+    @staticmethod
+    def on_device(device: int, function: Callable[..., None], arguments: tuple[Any, ...]) -> None:
+        """Launch on another GPU than the current one. A launch selects it, and this restores that one."""
+        with torch.cuda.device(device):
+            function(*arguments)
+
+    @staticmethod
+    def refuse(name: str, kind: str, tensor: Tensor, first: Tensor) -> NoReturn:
+        raise InputError(
+            f"{name} needs contiguous {kind} on {first.device}, not {tensor.dtype} "
+            f"on {tensor.device} with strides {tensor.stride()}."
+        )
 
 
 @dataclass(frozen=True)
@@ -70,7 +64,7 @@ class Backend:
 
     @classmethod
     def of(cls, name: str, module: ModuleType) -> "Backend":
-        return cls(name, {key: Kernel(key, *entry) for key, entry in module.kernels.items()})
+        return cls(name, {key: Kernel(key, *entry) for key, entry in module.functions(_Host).items()})
 
 
 REFERENCE = Backend("reference", {})
@@ -95,11 +89,13 @@ def backend(device: str | torch.device = "cpu") -> str:
     return backend_for(str(device).partition(":")[0]).name
 
 
-def kernel_for(name: str, like: Tensor) -> Kernel | None:
+def kernel_for(name: str, like: Tensor) -> Callable[..., None] | None:
     """The kernel for tensors of `like`'s device and type, or None where the reference must serve."""
     if like.dtype is torch.float64 or like.is_complex():
         return None
-    return backend_for("cpu" if like.is_cpu else like.device.type).kernels.get(name)
+    kind = "cpu" if like.is_cpu else "cuda" if like.is_cuda else like.device.type
+    kernel = (in_use.get(kind) or backend_for(kind)).kernels.get(name)
+    return None if kernel is None else kernel.function
 
 
 def cuda_serves(like: Tensor) -> bool:

@@ -41,7 +41,7 @@ def test_the_compiled_module_loads_without_a_driver():
 @pytest.mark.skipif(bool(ctypes.util.find_library("cuda")), reason="this machine has a driver")
 def test_a_launch_without_a_fit_driver_gives_the_cure():
     pytest.importorskip("kgdgl._kernels_cuda", reason="installed without nvcc")
-    kernel = backends.load_backend("cuda").kernels["l1_scores"]
+    kernel = backends.load_backend("cuda").kernels["l1_scores"].function
     with pytest.raises(RuntimeError, match=r"driver version is insufficient.*KGDGL_CUDA=0"):
         kernel(torch.ones(1), torch.ones(1), 1, 1, 1, torch.ones(1))
 

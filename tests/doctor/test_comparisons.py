@@ -22,7 +22,7 @@ def spoil(monkeypatch, name, damage):
 
     def function(*arguments):
         sound.kernels[name].function(*arguments)
-        damage(arguments[-1][-1])
+        damage(arguments[-1].data_ptr())
 
     kernels = {**sound.kernels, name: replace(sound.kernels[name], function=function)}
     monkeypatch.setitem(backends.in_use, "cpu", replace(sound, kernels=kernels))
