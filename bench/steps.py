@@ -1,4 +1,4 @@
-"""Timing and counting the training loop's own step: the batch, the loss, the backward pass, the optimisers."""
+"""The training loop's own step, timed or counted: the batch, the loss, the backward pass, the optimisers."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
