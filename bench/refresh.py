@@ -41,7 +41,8 @@ def compared(name: str, metric: str, today: pd.DataFrame, fit: Callable[..., Any
         began = time.perf_counter()
         model = fit(today, start)
         figures = {"seconds": time.perf_counter() - began, "metric": metric, "test": model.metrics[metric]}
-        yield {"data": name, "start": label, "epochs": model.history[-1]["epoch"], **figures}
+        epochs = max(row["epoch"] for row in model.history if row["stage"] == "main")
+        yield {"data": name, "start": label, "epochs": epochs, **figures}
 
 
 if __name__ == "__main__":

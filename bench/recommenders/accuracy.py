@@ -58,7 +58,7 @@ def baseline_metrics(name: str, data: str, seed: int) -> dict[str, float]:
         Exam.of(held, seen, np.arange(len(record.items)), len(record.users), seed)
         for held, seen in ((record.valid, record.likes), (record.test, record.known))
     )
-    best = max(BASELINES[name](record), key=lambda score: valid.taken(score, CPU).ndcg(10))
+    best = max(BASELINES[name](record), key=lambda score: valid.taken(score, CPU).rankings()["ndcg@10"])
     return test.taken(best, CPU).metrics()
 
 

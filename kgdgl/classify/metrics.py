@@ -10,9 +10,12 @@ from torch import Tensor
 from kgdgl.data.vocabulary import Vocabulary
 
 
-def expected_accuracy(probabilities: Tensor, labels: Tensor) -> float:
-    """The mean probability of the right class. On a few dozen examples it is steadier than accuracy."""
-    return float(probabilities.gather(1, labels[:, None]).mean())
+def validation_figures(probabilities: Tensor, labels: Tensor) -> dict[str, float]:
+    """The mean probability of the right class leads: on a few dozen examples it is steadier than accuracy."""
+    return {
+        "expected_accuracy": float(probabilities.gather(1, labels[:, None]).mean()),
+        "accuracy": int((probabilities.argmax(1) == labels).sum()) / len(labels),
+    }
 
 
 @dataclass(frozen=True)

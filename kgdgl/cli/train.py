@@ -52,6 +52,7 @@ def run(args: Arguments) -> None:
         resume=args.resume,
         overwrite=args.overwrite,
         init_from=args.init_from,
+        tensorboard=args.tensorboard,
     )
     log.info("The model is in %s; its report is %s.", args.out, args.out / "report.html")
     print_metrics(model.metrics, args)
@@ -63,3 +64,4 @@ def _add_destination(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--resume", action="store_true", help="Carry on the interrupted run in --out.")
     group.add_argument("--overwrite", action="store_true", help="Replace the model in --out, on success.")
     add_file(group, "--init-from", "Start from this earlier model, matching rows by name.")
+    group.add_argument("--tensorboard", type=user_path, metavar="DIR", help="Log the curves for TensorBoard.")

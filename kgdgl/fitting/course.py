@@ -2,8 +2,8 @@
 
 import dataclasses
 import logging
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -16,6 +16,7 @@ from kgdgl.fitting.trainer import Trained, Trainer
 from kgdgl.ops.generators import seed_generators
 from kgdgl.report.figures import shortfall
 from kgdgl.report.page import Page, write_report
+from kgdgl.report.tensorboard import TensorBoard
 from kgdgl.store.folder import REPORT
 from kgdgl.store.saved import Saved
 from kgdgl.training.batches import derived_seed
@@ -44,7 +45,7 @@ def fit[O: TrainingOptions, P: Predictor, D: Data](
     """The predictor, which only the first of several processes gets, and the record of the run."""
     asked = job.options.build(keywords)
     given = _carried_over(asked, keywords, earlier.record.given.changed()) if earlier else asked
-    with started(given, destination) as run:
+    with started(given, destination) as run, _board(run) as board:
         one_seed = dataclasses.replace(asked, split_seed=keywords.get("split_seed", asked.seed))
         if (data := _format_1_data(run, lambda: read(one_seed, None))) is None:
             data = read(given, earlier.predictor if earlier else None)
@@ -64,8 +65,21 @@ def fit[O: TrainingOptions, P: Predictor, D: Data](
         trainer = Trainer(run, given, earlier)
         trained = train(data, _carried_over(given, keywords, kept), trainer)
         options = trainer.budgeted(trained.options)
-        record = dataclasses.replace(record, options=options, history=trained.history, learnt=trained.learnt)
-        return _led(run, record, lambda: _concluded(job, trained, record, run))
+        record = dataclasses.replace(record, options=options, history=run.history, learnt=trained.learnt)
+        predictor, record = _led(run, record, lambda: _concluded(job, trained, record, run))
+        if board:
+            board.conclude(record.metrics)
+        return predictor, record
+
+
+@contextmanager
+def _board(run: Run) -> Iterator[TensorBoard | None]:
+    if run.destination.tensorboard is None:
+        yield None
+        return
+    with closing(TensorBoard(run.destination.tensorboard)) as board:
+        run.callbacks.insert(0, board)
+        yield board
 
 
 def _format_1_data[D: Data](run: Run, read: Callable[[], D]) -> D | None:

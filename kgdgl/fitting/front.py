@@ -65,7 +65,7 @@ class Front[O: TrainingOptions, P: Predictor]:
 
     @property
     def history(self) -> list[dict[str, Any]]:
-        """The loss and the validation figure at each validation."""
+        """The step, the epoch, the loss and the validation figures at each validation."""
         return self._record.history
 
     @property

@@ -33,7 +33,6 @@ class Trained[O: TrainingOptions, P: Predictor]:
     """options: all worked out. measured: gives the predictor and its metrics, on the first process alone."""
 
     options: O
-    history: list[dict[str, Any]]
     measured: Callable[[], tuple[P, dict[str, Any]]]
     learnt: Tensor | None = None
 
@@ -76,13 +75,14 @@ class Trainer[O: TrainingOptions, P: Predictor]:
             epochs=self.budgeted(options).epochs,
             deadline=deadline and deadline - _SAVING_SECONDS * self.run.is_kept,
             patience=options.patience,
+            validate_every=options.validate_every,
             # A fresh optimiser's first steps are its largest, and would undo what the earlier model knows.
             warmup=20 if self.earlier else 0,
             checkpoint_seconds=options.checkpoint_seconds,
         )
 
-    def train(self, objective: Objective, plan: Plan) -> list[dict[str, Any]]:
-        """Leave the module with its best weights. Returns the loss and the figure at each validation."""
+    def train(self, objective: Objective, plan: Plan) -> None:
+        """Leave the module with its best weights."""
         ranks = self.run.ranks
         if (
             self.given.shard
@@ -94,9 +94,7 @@ class Trainer[O: TrainingOptions, P: Predictor]:
                 "there is one process" if ranks.size == 1 else "each step of this model reads whole tables"
             )
             log.warning("--shard has no effect: %s.", cause)
-        end = train(objective, plan, self.run)
-        self._explain(end)
-        return end.history
+        self._explain(train(objective, plan, self.run))
 
     def _explain(self, end: Position) -> None:
         if end.diverged and not end.best_step:
@@ -112,6 +110,8 @@ class Trainer[O: TrainingOptions, P: Predictor]:
                 "from step %d. A lower --lr may help.",
                 *(end.step, end.best_step),
             )
+        elif end.stopped:
+            log.info("A callback stopped the run, after %.1f epochs.", end.history[-1]["epoch"])
         elif end.schedule.closing:
             epoch = end.history[-1]["epoch"]
             log.info("Stopped early, after %.1f epochs: validation had stopped improving.", epoch)

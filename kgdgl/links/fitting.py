@@ -58,7 +58,9 @@ def train(data: LinkData, options: LinkOptions, trainer: LinkTrainer) -> Trained
     objective_of = functools.partial(_table_objective, trainer, _features(data, trainer))
     options = tuned(data, options, Trials(trainer.run, objective_of))
     lesson = Lesson.of(data, options)
-    tables, history = _trained_tables(objective_of(lesson.learnt, options), data, options, trainer)
+    tables = _trained_tables(objective_of(lesson.learnt, options), data, options, trainer)
+    if trainer.run.is_stopped:
+        lesson = Lesson.of(data, options := dataclasses.replace(options, paths=0))
     rehearsed = tables
     if len(lesson.checked.valid.rows) and not (is_fresh and lesson.checked is lesson.learnt):
         brief = narrowed(unhurried(options, trainer.given, size))
@@ -77,7 +79,7 @@ def train(data: LinkData, options: LinkOptions, trainer: LinkTrainer) -> Trained
         predictor = LinkPredictor(state, options)
         return predictor, predictor.evaluate() if facts.held_out else {"split": "none"}
 
-    return Trained(options, history, measured, learnt)
+    return Trained(options, measured, learnt)
 
 
 def _filled(options: LinkOptions, size: GraphSize, trainer: LinkTrainer) -> LinkOptions:
@@ -130,7 +132,7 @@ def _table_objective(
 
 def _trained_tables(
     objective: LinkObjective, data: LinkData, options: LinkOptions, trainer: LinkTrainer
-) -> tuple[TableModel, list[dict[str, Any]]]:
+) -> TableModel:
     tables, plan = objective.module, trainer.plan(options)
     if trainer.earlier:
         state = trainer.earlier.predictor.state
@@ -142,7 +144,8 @@ def _trained_tables(
         )
     if options.paths and options.max_minutes:
         plan = dataclasses.replace(plan, deadline=trainer.run.deadline(TABLES_SHARE * options.max_minutes))
-    return tables, trainer.train(objective, plan)
+    trainer.train(objective, plan)
+    return tables
 
 
 def _rehearsed(objective: LinkObjective, options: LinkOptions, trainer: LinkTrainer) -> TableModel:

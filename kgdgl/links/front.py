@@ -62,6 +62,8 @@ class CompGCN(Front[LinkOptions, LinkPredictor]):
         resume: bool = False,
         overwrite: bool = False,
         init_from: Any = None,
+        callbacks: Any = None,
+        tensorboard: Any = None,
     ) -> Self:
         """Train on a file, folder, DataFrame, KnowledgeGraph or DGL graph; save to `out`, if given."""
         from kgdgl.links.data import LinkData
@@ -72,4 +74,4 @@ class CompGCN(Front[LinkOptions, LinkPredictor]):
             files = {"types": types, "features": features, "names": names}
             return LinkData.read(triples, valid, test, **files, options=options, like=like)
 
-        return self._fit(read, train, Destination(out, resume, overwrite), init_from)
+        return self._fit(read, train, Destination(out, resume, overwrite, callbacks, tensorboard), init_from)

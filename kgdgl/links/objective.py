@@ -66,15 +66,15 @@ class LinkObjective(Objective):
         rest = [weight for weight in self.module.parameters() if not any(weight is table for table in tables)]
         return [RowAdagrad(tables, self.options.lr), Adam(rest, _DENSE_RATE * self.options.lr)]
 
-    def validate(self) -> float | None:
+    def validate(self) -> dict[str, float]:
         if not len(self.valid_answers):
-            return None
+            return {}
         everyone = torch.arange(self.index.num_targets, dtype=torch.int32, device=self.index.device)
         dtype = torch.float32 if self.form.l1 else self.form.dtype or torch.float32
         tables = TableScorer(self.module.decoder, self.module.infer(self.index), dtype)
         scorer = LoopPenalty(tables, self.module.loop_scores)
         ranks = link_ranks(scorer, self.valid_queries, self.valid_answers, self.valid_known, everyone)
-        return rank_metrics(ranks)["mrr"]
+        return rank_metrics(ranks)
 
     def _encoded(
         self, ids: Tensor | None, seed: int, hidden_edges: Tensor | None = None, real: Tensor | None = None

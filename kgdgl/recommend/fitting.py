@@ -57,10 +57,10 @@ def train(data: RecommendationData, options: RecommenderOptions, trainer: _Train
     if earlier and not record.valid:
         settled = _Settled.of(earlier.module, earlier.calibration)
     objective = _objective(record, options.filled(**settled.tuned) if settled else options, trainer)
-    history = trainer.train(objective, trainer.plan(options))
+    trainer.train(objective, trainer.plan(options))
     options = options.filled(**objective.module.tuned_options())
     parts = objective.module, record, objective.problem.fields, options
-    return Trained(options, history, partial(_concluded, *parts, settled), learnt)
+    return Trained(options, partial(_concluded, *parts, settled), learnt)
 
 
 def _concluded(

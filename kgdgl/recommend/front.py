@@ -29,6 +29,8 @@ class RecommenderFront(Front[RecommenderOptions, ItemPredictor]):
         resume: bool = False,
         overwrite: bool = False,
         init_from: Any = None,
+        callbacks: Any = None,
+        tensorboard: Any = None,
     ) -> Self:
         """Train on interactions and either a graph or a catalogue of `items`; save to `out`, if given."""
         from kgdgl.recommend.data.dataset import RecommendationData
@@ -42,7 +44,7 @@ class RecommenderFront(Front[RecommenderOptions, ItemPredictor]):
                 interactions, triples, **files, features=features, options=options, earlier=record
             )
 
-        return self._fit(read, train, Destination(out, resume, overwrite), init_from)
+        return self._fit(read, train, Destination(out, resume, overwrite, callbacks, tensorboard), init_from)
 
     @property
     def users(self) -> Vocabulary:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -37,8 +38,9 @@ class Page:
 def write_report(path: Path, run: Page) -> None:
     """Write the page. It loads nothing from elsewhere and runs no script."""
     curves = [
-        curve(run.history, "loss", "Training loss"),
-        curve(run.history, "valid", f"Validation {run.monitored}"),
+        curve(rows, key, title if stage == "main" else f"{title} of the {stage}")
+        for stage, rows in _stages(run.history).items()
+        for key, title in (("loss", "Training loss"), ("valid", f"Validation {run.monitored}"))
     ]
     page = _template().render(
         run=run,
@@ -51,6 +53,16 @@ def write_report(path: Path, run: Page) -> None:
     )
     with replacing(path) as draft:
         draft.write_text(page, encoding="utf-8")
+
+
+def _stages(history: Sequence[Mapping[str, Any]]) -> dict[str, list[Mapping[str, Any]]]:
+    """Each stage's rows, with epochs counted from its start."""
+    stages: dict[str, list[Mapping[str, Any]]] = {}
+    began = 0.0
+    for stage, group in groupby(history, lambda row: row.get("stage", "main")):
+        stages[stage] = [{**row, "epoch": row["epoch"] - began} for row in group]
+        began += stages[stage][-1]["epoch"]
+    return stages
 
 
 def _template() -> jinja2.Template:

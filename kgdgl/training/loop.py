@@ -15,6 +15,7 @@ import torch
 
 from kgdgl.ops.generators import seed_generators
 from kgdgl.training.batches import Batches, derived_seed
+from kgdgl.training.callbacks import Report, asks_to_stop
 from kgdgl.training.objective import Objective
 from kgdgl.training.pace import VALIDATION_RATIO, Pace
 from kgdgl.training.position import Position
@@ -39,8 +40,10 @@ class Plan:
     steps: int | None = None
     deadline: float | None = None
     patience: int | None = None
+    #: In epochs. By default, as often as its cost allows.
+    validate_every: int | None = None
     warmup: int = 0
-    #: A trial writes no checkpoints, and leaves no time for closing work.
+    #: A trial writes no checkpoints, tells no callback, and leaves no time for closing work.
     is_trial: bool = False
     checkpoint_seconds: float = math.inf
     title: str = "Training"
@@ -95,6 +98,9 @@ class _Loop:
         self._drop_best()
         self.objective.module.zero_grad()
         self.objective.module.eval()
+        if not self.plan.is_trial:
+            self.run.history += self.at.history
+            self.run.is_stopped = self.at.stopped
         return self.at
 
     def _stretch(self, signals: HeldSignals) -> None:
@@ -144,7 +150,9 @@ class _Loop:
             if fitting < total:  # a budget that does not bind changes nothing
                 total, cost = fitting, measured
         epoch_ended = at.step % per_epoch == 0
-        validate = at.step >= total or (epoch_ended and at.step - at.validated >= VALIDATION_RATIO * cost)
+        every = self.plan.validate_every
+        gap = every * per_epoch if every else VALIDATION_RATIO * cost
+        validate = at.step >= total or (epoch_ended and at.step - at.validated >= gap)
         return (
             total,
             pace.stride,
@@ -154,16 +162,15 @@ class _Loop:
 
     def _validate(self) -> None:
         at, began = self.at, time.monotonic()
-        score = self._score() if self.state.is_finite() else math.nan
-        if score is not None and not math.isfinite(score):
+        report = self._report() if self.state.is_finite() else None
+        if report is None or not math.isfinite(report.valid or 0):
             at.diverged = True
             return
-        epoch, loss = at.step / self.batches.per_epoch, at.loss_sum / (at.step - at.validated)
-        at.history.append(
-            {"step": at.step, "epoch": epoch, "seconds": self.run.seconds, "loss": loss, "valid": score}
-        )
-        if at.judge(score) and (self.checkpoints or not at.finished):
+        at.history.append(report.row())
+        if at.judge(report.valid) and (self.checkpoints or not at.finished):
             self._keep_best()
+        if not self.plan.is_trial:
+            at.stopped = self.ranks.led(lambda: asks_to_stop(self.run.callbacks, report))
         at.loss_sum = 0.0
         self.loss_sum.zero_()
         if not at.finished:
@@ -172,12 +179,20 @@ class _Loop:
                 at.schedule.close(at.step)
         self.pace.validation_seconds = time.monotonic() - began
 
-    def _score(self) -> float | None:
+    def _report(self) -> Report:
         self.objective.module.eval()
         seed_generators(derived_seed(self.plan.seed, "validation"))
         with torch.no_grad(), self.state.whole():
-            score = self.ranks.led(self.objective.validate)
-        return None if score is None else float(score)
+            metrics = self.ranks.led(self.objective.validate)
+        at, before = self.at, (self.run.history or [{"step": 0, "epoch": 0}])[-1]
+        return Report(
+            step=before["step"] + at.step,
+            epoch=before["epoch"] + at.step / self.batches.per_epoch,
+            seconds=self.run.seconds,
+            stage=self.plan.stage or "main",
+            loss=at.loss_sum / (at.step - at.validated),
+            metrics=metrics,
+        )
 
     def _keep_best(self) -> None:
         # The best weights live in a file: a large table has no room for a copy in memory.

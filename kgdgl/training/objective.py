@@ -34,8 +34,8 @@ class Objective(ABC):
         """
 
     @abstractmethod
-    def validate(self) -> float | None:
-        """The validation figure, higher being better; None without validation data.
+    def validate(self) -> dict[str, float]:
+        """The validation figures, if there is such data. The first, higher being better, picks the weights.
 
         It runs in evaluation mode, without gradients, on the first process only.
         """

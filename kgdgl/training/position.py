@@ -18,6 +18,7 @@ class Position:
     best: float | None = None
     stale: int = 0
     diverged: bool = False
+    stopped: bool = False
     history: list[dict[str, Any]] = field(default_factory=list)
 
     @classmethod
@@ -26,7 +27,7 @@ class Position:
 
     @property
     def finished(self) -> bool:
-        return self.diverged or self.step >= self.schedule.total
+        return self.diverged or self.stopped or self.step >= self.schedule.total
 
     def judge(self, score: float | None) -> bool:
         """Note a validation figure, and say whether to keep these weights. Of equals, the latest are kept."""

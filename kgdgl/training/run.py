@@ -3,7 +3,7 @@
 import os
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +14,7 @@ import torch
 from kgdgl.errors import InputError
 from kgdgl.store.folder import Folder, claim
 from kgdgl.store.manifest import CHECKPOINT, MODEL, read_manifest, unchecked_facts
+from kgdgl.training.callbacks import Callback, checked_callbacks
 from kgdgl.training.machine import borrowed, training_device
 from kgdgl.training.processes import Ranks
 from kgdgl.training.run_options import TrainingOptions
@@ -22,11 +23,13 @@ from kgdgl.training.signals import delivering_signals
 
 @dataclass(frozen=True)
 class Destination:
-    """Where a run saves its checkpoints and its model, and what to do if something is there."""
+    """Where a run saves its checkpoints and its model, what to do if something is there, and who watches."""
 
     out: str | os.PathLike[str] | None = None
     resume: bool = False
     overwrite: bool = False
+    callbacks: Callback | Iterable[Callback] | None = None
+    tensorboard: str | os.PathLike[str] | None = None
 
 
 class Run:
@@ -43,6 +46,10 @@ class Run:
             "seconds": 0.0,
         }
         self.files: dict[str, Path] = {}
+        self.callbacks = checked_callbacks(destination.callbacks)
+        #: The validations of the stages that have ended, and whether a callback ended the last one.
+        self.history: list[dict[str, Any]] = []
+        self.is_stopped = False
         self._started = time.monotonic()
 
     @property

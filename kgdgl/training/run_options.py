@@ -14,6 +14,7 @@ class TrainingOptions(ReadingOptions):
     epochs: int | None = option(None, "Passes over the training data.", low=1)
     max_minutes: float | None = option(None, "Time budget; the schedule is fitted to it.", low=0.001)
     patience: int | None = option(None, "Stop after this many validations without a gain.", low=1)
+    validate_every: int | None = option(None, "Epochs from one validation to the next.", low=1)
     batch_size: int | None = option(None, "Examples in a step, over all processes.", low=1)
     lr: float | None = option(None, "Peak learning rate.", low=1e-9)
     threads: int | None = option(None, "CPU threads.", low=1, high=1024)

@@ -99,7 +99,8 @@ def test_link_prediction_with_paths(waits, tmp_path):
     """The emulator takes long over each query's paths, so the graph is smaller still."""
     triples = Generated(entities=12, relations=2, facts=40).triples()
     model = kgdgl.CompGCN(**SMALL | {"epochs": 4}, paths=3, regularization=0.01).fit(triples)
-    assert len(waits) > len(model.history)  # the tables take one step an epoch, so the paths were watched too
+    # The tables take one step an epoch, so the paths were watched too.
+    assert len(waits) > sum(row["stage"] == "main" for row in model.history)
     check_links(model, waits, triples[:3], tmp_path)
 
 

@@ -60,7 +60,8 @@ class ToyObjective(Objective):
         return self.task.on_loss(errors.mean())
 
     def validate(self):
-        return self.task.on_validation(self.module, fit_of(self.module, self.data))
+        score = self.task.on_validation(self.module, fit_of(self.module, self.data))
+        return {} if score is None else {"fit": score}
 
     def adapt(self, progress):
         self.module.penalty *= 0.9
@@ -100,10 +101,8 @@ class Toy(Front):
         restore=ToyPredictor.restored,
     )
 
-    def fit(self, seed=0, out=None, resume=False, overwrite=False, init_from=None):
-        return self._fit(
-            lambda *_: ToyData(seed), self._train, Destination(out, resume, overwrite), init_from
-        )
+    def fit(self, seed=0, init_from=None, **destination):
+        return self._fit(lambda *_: ToyData(seed), self._train, Destination(**destination), init_from)
 
     def on_module(self, module):
         return module
@@ -125,8 +124,9 @@ class Toy(Front):
             candidates = [ToyOptions(**{**vars(options), "lr": lr}) for lr in (1e-5, 0.04)]
             options = max(candidates, key=lambda options: trials.score(data, options, epochs=2, share=0.1))
         objective = objective_of(data, options)
-        history, module = trainer.train(objective, trainer.plan(options)), objective.module
-        return Trained(options, history, lambda: (ToyPredictor(module), {"fit": fit_of(module, data)}))
+        trainer.train(objective, trainer.plan(options))
+        module = objective.module
+        return Trained(options, lambda: (ToyPredictor(module), {"fit": fit_of(module, data)}))
 
 
 def fit_of(module, data):

@@ -53,8 +53,8 @@ def train(
         cross_validated(data, graphs, options, Trials(trainer.run, objective_of)) if options.folds else None
     )
     objective = objective_of(split, options := trainer.scheduled(options))
-    history = trainer.train(objective, trainer.plan(options))
-    return Trained(options, history, lambda: _measured(objective, data, folds))
+    trainer.train(objective, trainer.plan(options))
+    return Trained(options, lambda: _measured(objective, data, folds))
 
 
 def _filled(options: GraphClassifierOptions, data: GraphData, examples: int) -> GraphClassifierOptions:

@@ -33,6 +33,8 @@ class GraphClassifier(Front[GraphClassifierOptions, GraphPredictor]):
         resume: bool = False,
         overwrite: bool = False,
         init_from: Any = None,
+        callbacks: Any = None,
+        tensorboard: Any = None,
     ) -> Self:
         """Train on a folder in TU format, or on a list of DGL graphs with a label for each.
 
@@ -40,7 +42,7 @@ class GraphClassifier(Front[GraphClassifierOptions, GraphPredictor]):
         """
         from kgdgl.classify.graphs.fitting import train
 
-        destination = Destination(out, resume, overwrite)
+        destination = Destination(out, resume, overwrite, callbacks, tensorboard)
         return self._fit(lambda *_: GraphData.read(graphs, labels), train, destination, init_from)
 
     predict = forwarded(GraphPredictor.predict)

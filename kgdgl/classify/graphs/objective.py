@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from kgdgl.classify.graphs.model import GraphModel
-from kgdgl.classify.metrics import expected_accuracy
+from kgdgl.classify.metrics import validation_figures
 from kgdgl.classify.options import GraphClassifierOptions
 from kgdgl.data.splits import TEST, TRAIN, VALID, Holdout
 from kgdgl.sampling.graph_batches import GraphSet
@@ -84,13 +84,13 @@ class GraphObjective(Objective):
         logits = self.module(self.graphs.batch(ids, self.room))
         return functional.cross_entropy(logits, self.labels[ids, None].expand(-1, logits.shape[2]))
 
-    def validate(self) -> float | None:
+    def validate(self) -> dict[str, float]:
         split = self.split
         if split.curve is not None:
             predicted = self.module.classify(self.graphs, split.test)[1].cpu().numpy()
             split.curve.append(float(np.mean(predicted == split.labels[split.test])))
         if not len(split.valid):
-            return None
-        return expected_accuracy(
+            return {}
+        return validation_figures(
             self.module.probabilities(self.graphs, split.valid), self.labels[split.valid]
         )

@@ -38,13 +38,13 @@ def train(
     if earlier:
         copy_weights(module, _named_rows(record), earlier.predictor.module, _named_rows(old))
     objective = NodeObjective(module, *record.inputs, data.train, data.valid.rows, options)
-    history = trainer.train(objective, trainer.plan(options))
+    trainer.train(objective, trainer.plan(options))
 
     def measured() -> tuple[NodePredictor, dict[str, Any]]:
         predictor = NodePredictor(module, record, options)
         return predictor, predictor.evaluate()
 
-    return Trained(options, history, measured, learnt)
+    return Trained(options, measured, learnt)
 
 
 def _filled(options: NodeClassifierOptions, record: NodeRecord) -> NodeClassifierOptions:

@@ -37,6 +37,8 @@ class NodeClassifier(Front[NodeClassifierOptions, NodePredictor]):
         resume: bool = False,
         overwrite: bool = False,
         init_from: Any = None,
+        callbacks: Any = None,
+        tensorboard: Any = None,
     ) -> Self:
         """Train on a graph and a table of entities and classes; `valid` and `test` are such tables too.
 
@@ -50,7 +52,7 @@ class NodeClassifier(Front[NodeClassifierOptions, NodePredictor]):
             like = earlier.record if earlier else None
             return NodeData.read(triples, labels, valid, test, options=options, like=like, **extras)
 
-        return self._fit(read, train, Destination(out, resume, overwrite), init_from)
+        return self._fit(read, train, Destination(out, resume, overwrite, callbacks, tensorboard), init_from)
 
     predict = forwarded(NodePredictor.predict)
     evaluate = forwarded(NodePredictor.evaluate)

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from kgdgl.classify.metrics import expected_accuracy
+from kgdgl.classify.metrics import validation_figures
 from kgdgl.classify.nodes.model import NodeModel, sharing
 from kgdgl.classify.options import NodeClassifierOptions
 from kgdgl.graph.index import GraphIndex
@@ -59,13 +59,13 @@ class NodeObjective(Objective):
         penalty = self.options.regularization / self.examples * squares
         return functional.cross_entropy(logits[rows] if self.whole else logits, labels) + penalty
 
-    def validate(self) -> float | None:
+    def validate(self) -> dict[str, float]:
         if not len(self.valid):
-            return None
+            return {}
         entities, labels = self.valid.unbind(1)
         parts = entities.split(len(entities) if self.whole else _VALIDATION_BATCH)
         logits = [self.module.evaluate(*self._field(part, 0), self.features) for part in parts]
-        return expected_accuracy(torch.cat(logits).softmax(1), labels)
+        return validation_figures(torch.cat(logits).softmax(1), labels)
 
     def _field(self, entities: Tensor, seed: int) -> tuple[list[Block], Tensor]:
         if not self.options.layers:

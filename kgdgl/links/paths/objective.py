@@ -7,6 +7,7 @@ from kgdgl.links.paths.defaults import TARGET_SHARE, path_settings
 from kgdgl.links.paths.graph import PathGraph
 from kgdgl.links.paths.model import PathModel
 from kgdgl.links.queries import Queries
+from kgdgl.links.ranks import rank_metrics
 from kgdgl.ops.adjacency import PathQueries
 from kgdgl.ops.path_reference import PathWeights
 from kgdgl.ops.path_rivals import Answers, Draws, path_rivals
@@ -75,10 +76,10 @@ class PathObjective(Objective):
             queries, candidates, corrections, weights, self.module.limits._replace(seed=seed), _KEPT
         )
 
-    def validate(self) -> float | None:
-        """The MRR of some validation facts, each rank estimated from the same sample of rivals every time."""
+    def validate(self) -> dict[str, float]:
+        """Of some validation facts, each rank estimated from the same sample of rivals every time."""
         if not len(self.valid):
-            return None
+            return {}
         facts = self.valid.repeat_interleave(2, dim=0)
         backwards = torch.arange(len(facts), device=facts.device) % 2 == 1
         queries, weights = self._asked(facts, backwards, torch.zeros_like(backwards))
@@ -87,7 +88,7 @@ class PathObjective(Objective):
         )
         scores = path_values(queries, candidates, weights, self.module.limits)
         ahead = ((scores - scores[:, :1]).sign() + 1) / 2 * (candidates >= 0) * corrections.exp()
-        return float((1 + ahead[:, 1:].sum(1)).reciprocal().mean())
+        return rank_metrics(1 + ahead[:, 1:].sum(1))
 
     def _asked(
         self, facts: Tensor, backwards: Tensor, whole_pairs: Tensor

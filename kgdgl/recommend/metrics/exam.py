@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -91,8 +92,7 @@ class Outcome:
         return {
             "auc": (float(self.wins().sum()) + self.exam.misses / 2) / likes,
             "f1": 2 * right / (likes + right + wrong),
-            **{f"recall@{k}": self.recall(k) for k in CUTOFFS},
-            **{f"ndcg@{k}": self.ndcg(k) for k in CUTOFFS},
+            **self.rankings(),
             "coverage@10": int((self.best[:, :10].unique() >= 0).sum()) / self.exam.columns,
         }
 
@@ -111,15 +111,21 @@ class Outcome:
         owners = torch.repeat_interleave(self.exam.likes.lengths)
         return (self.best[owners, :k] == self.exam.likes.items[:, None]).any(1)
 
-    def recall(self, k: int) -> float:
-        return self._mean(self._hits(k).sum(1) / self.exam.wanted)
+    def rankings(self) -> dict[str, float]:
+        """Recall and NDCG at each cutoff."""
+        return {name: self._mean(values) for name, values in self.by_user.items()}
 
-    def ndcg(self, k: int) -> float:
-        gains = math.log(2) / torch.arange(2, k + 2, dtype=torch.float64).log()
-        return self._mean(self._hits(k) @ gains / gains.cumsum(0)[self.exam.wanted.clamp(max=k) - 1])
-
-    def _hits(self, k: int) -> Tensor:
-        return self.exam.likes.contains(torch.arange(len(self.best)), self.best[:, :k]).double()
+    @cached_property
+    def by_user(self) -> dict[str, Tensor]:
+        """Each user's recall and NDCG at each cutoff."""
+        hits, wanted = (
+            self.exam.likes.contains(torch.arange(len(self.best)), self.best).double(),
+            self.exam.wanted,
+        )
+        gains = math.log(2) / torch.arange(2, CUTOFFS[-1] + 2, dtype=torch.float64).log()
+        return {f"recall@{k}": hits[:, :k].sum(1) / wanted for k in CUTOFFS} | {
+            f"ndcg@{k}": hits[:, :k] @ gains[:k] / gains.cumsum(0)[wanted.clamp(max=k) - 1] for k in CUTOFFS
+        }
 
     def _mean(self, by_user: Tensor) -> float:
         return float(by_user.sum()) / (len(by_user) + self.exam.strangers)

@@ -46,11 +46,12 @@ class RecommenderObjective[M: Recommender](Objective):
         self.likes, self.device = problem.likes, problem.index.device
         self._counts, self._smoothness = counts_of(problem.index), LabelSmoothness()
 
-    def validate(self) -> float | None:
+    def validate(self) -> dict[str, float]:
         if not len(self.problem.exam.users):
-            return None
+            return {}
         scorer = ItemScorer.of(self.module, self.problem.fields, self.likes)
-        return self.problem.exam.taken(scorer, self.device).ndcg(100)
+        figures = self.problem.exam.taken(scorer, self.device).rankings()
+        return {"ndcg@100": figures["ndcg@100"], **figures}
 
     def _fields(self, roots: Tensor, hops: int, seed: int) -> Fields:
         """Freshly sampled trees."""

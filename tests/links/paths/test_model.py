@@ -66,7 +66,7 @@ def test_targets_take_much_of_the_effort_and_all_of_the_validation():
     )
     objective.loss(torch.arange(objective.examples), 0)
     assert 0.4 < (asked[0] == BASED_IN).float().mean() < 0.7 and len(asked[0].unique()) == 4
-    assert objective.validate() is None
+    assert objective.validate() == {}
 
 
 def test_a_run_repeats_bit_for_bit():
