@@ -45,7 +45,7 @@ def state_of(folder: Path) -> LinkState:
 def parts(folder: Path) -> dict[str, Ranked]:
     """The held-out facts' ranks by the tables, by the tables without linked entities, and by the paths."""
     state = state_of(folder)
-    whole, facts = state.exam().model, state.facts
+    whole, facts = state.exam.model, state.facts
     assert isinstance(whole, LoopPenalty) and isinstance(whole.scorer, Mixture)
     tables, paths = (LoopPenalty(part, whole.penalties) for part in (whole.scorer.tables, whole.scorer.paths))
     scorers = {"tables": tables, "tables, unlinked": Unlinked(tables, facts.train), "paths": paths}
@@ -63,7 +63,7 @@ def faithful_share(folder: Path, count: int = 100) -> tuple[float, int]:
     The links are held-out facts that have a path; the second result counts them.
     """
     state, random, wins = state_of(folder), np.random.default_rng(0), []
-    graph, mixture = state.facts.train, state.exam().model.scorer
+    graph, mixture = state.facts.train, state.exam.model.scorer
     triples = graph.triples.numpy()
 
     def score(without: list[int], triple: Tensor) -> float:

@@ -43,6 +43,10 @@ class Predictor(ABC):
     def sample_answers(self) -> "pd.DataFrame":
         """A few answers for a person to read."""
 
+    def split(self) -> "dict[str, pd.DataFrame]":
+        """The rows that trained, validated and tested the model."""
+        raise InputError("This model was saved without its split. Train it again to have that.")
+
     def embeddings(self) -> "tuple[pd.DataFrame, np.ndarray]":
         """The names, and a float32 vector for each."""
         raise InputError("This kind of model has no embeddings to give.")

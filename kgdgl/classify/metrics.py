@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
+from kgdgl.answers.intervals import mean_interval
 from kgdgl.data.vocabulary import Vocabulary
 
 
@@ -44,6 +45,7 @@ class Tally:
         return {
             "split": split,
             "accuracy": found / total,
+            "interval": {"accuracy": mean_interval(np.arange(total) < found, np.ones(total))},
             "examples": total,
             "unknown": self.unknown,
             "baseline": {"name": "majority class", "accuracy": guessed / total},

@@ -11,6 +11,9 @@ def add(commands: Commands) -> None:
     parser = commands.add("evaluate", "Measure a saved model, beside a baseline.", run)
     add_model(parser)
     add_file(parser, "--test", "What to measure on (default: the part held out in training).")
+    parser.add_argument(
+        "--split", type=str.lower, choices=("valid", "test"), help="Which held-out part to measure on."
+    )
     add_file(parser, "--negatives", "Rank each test triple against these, as OGB's leaderboards do.")
     add_candidates(parser)
     add_graph(parser)
@@ -18,6 +21,5 @@ def add(commands: Commands) -> None:
 
 
 def run(args: Arguments) -> None:
-    print_metrics(
-        ask(args, "evaluate", given(args, "test", "negatives", "candidates", "type", "facts", "graph")), args
-    )
+    keywords = given(args, "test", "split", "negatives", "candidates", "type", "facts", "graph")
+    print_metrics(ask(args, "evaluate", keywords), args)

@@ -46,11 +46,11 @@ def print_object(values: Mapping[str, Any], args: Arguments) -> None:
 
 def print_metrics(metrics: Mapping[str, Any], args: Arguments) -> None:
     """Like `print_object`, but a table sets each figure beside the baseline's."""
-    from kgdgl.report.figures import by_query, circumstances, comparison
+    from kgdgl.report.figures import by_query, circumstances, comparison, with_named_ends
 
     compared = comparison(metrics)
     if args.format != "table" or compared.empty:
-        print_object(metrics, args)
+        print_object(metrics if args.format == "json" else with_named_ends(metrics), args)
     elif is_first_process():
         print_object(circumstances(metrics), args)
         for table in compared, by_query(metrics):

@@ -108,6 +108,16 @@ class Front[O: TrainingOptions, P: Predictor]:
 
         return export_embeddings(*self.embeddings(), Path(path).expanduser(), overwrite)
 
+    def split(self) -> "dict[str, pd.DataFrame]":
+        """The rows of "train", "valid" and "test", where the model has such a part."""
+        return self._trained().split()
+
+    def export_split(self, folder: str | os.PathLike[str], overwrite: bool = False) -> list[Path]:
+        """Write `split()` as train.txt, valid.txt and test.txt. Returns the files."""
+        from kgdgl.report.split_files import export_split
+
+        return export_split(self.split(), Path(folder).expanduser(), overwrite)
+
     def _fit[D: Data](
         self,
         read: Callable[[O, P | None], D],

@@ -26,19 +26,16 @@ def with_facts(facts: LinkFacts, source: Any, options: LinkOptions) -> LinkFacts
     train, known = (
         empty.joined(_renumbered(graph.triples.numpy(), old), added) for graph in (facts.train, facts.known)
     )
-    withheld, held_out = (_renumbered(rows, old) for rows in (facts.withheld, facts.held_out.joined()))
-    withheld, held_out = (rows[~among(rows, added)] for rows in (withheld, held_out))
-    return LinkFacts(
-        entities, _retyped(facts, entities), train, withheld, known, facts.split, HeldOut.of(held_out)
-    )
+    parts = (_renumbered(rows, old) for rows in (facts.withheld, facts.valid.joined(), facts.test.joined()))
+    withheld, *held_out = (rows[~among(rows, added)] for rows in parts)
+    return LinkFacts(entities, _retyped(facts, entities), train, withheld, known, *map(HeldOut.of, held_out))
 
 
 def with_graph(facts: LinkFacts, source: Any, options: LinkOptions) -> LinkFacts:
     entities, triples = _read(source, facts, options)
     graph = _empty_graph(facts, entities).joined(triples)
-    return LinkFacts(
-        entities, _retyped(facts, entities), graph, triples[:0], graph, "test", HeldOut.of(triples[:0])
-    )
+    nothing = HeldOut.of(triples[:0])
+    return LinkFacts(entities, _retyped(facts, entities), graph, triples[:0], graph, nothing, nothing)
 
 
 def _read(source: Any, facts: LinkFacts, options: LinkOptions) -> tuple[Vocabulary, np.ndarray]:

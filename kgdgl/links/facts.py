@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
+from kgdgl.answers.held_out import saved_parts
 from kgdgl.data.splits import HeldOut, reported
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
@@ -23,7 +24,7 @@ class LinkFacts:
     """train: the graph that metrics are measured on; withheld: what our own split took out of it, [n, 3].
 
     known: the facts of every part, a user's own validation and test facts too.
-    held_out: the part that metrics are reported on, named `split`.
+    valid, test: the parts that metrics are measured on.
     """
 
     entities: Vocabulary
@@ -31,8 +32,8 @@ class LinkFacts:
     train: LinkGraph
     withheld: np.ndarray
     known: LinkGraph
-    split: str
-    held_out: HeldOut
+    valid: HeldOut
+    test: HeldOut
 
     @classmethod
     def of(cls, data: "LinkData", device: torch.device) -> Self:
@@ -40,9 +41,12 @@ class LinkFacts:
         train, known = (
             LinkGraph(torch.from_numpy(rows), *sizes, device) for rows in (data.train, data.known)
         )
-        return cls(
-            data.entities, data.relations, train, data.withheld, known, *reported(data.valid, data.test)
-        )
+        return cls(data.entities, data.relations, train, data.withheld, known, data.valid, data.test)
+
+    @property
+    def held_out(self) -> HeldOut:
+        """The part that a run reports on."""
+        return reported(self.valid, self.test)[1]
 
     @cached_property
     def graph(self) -> LinkGraph:
@@ -51,12 +55,11 @@ class LinkFacts:
         return self.known if everything and len(self.withheld) else self.train.joined(self.withheld)
 
     def contents(self) -> Contents:
-        arrays = {"withheld": self.withheld, "held_out": self.held_out.joined()}
+        arrays = {"withheld": self.withheld, "valid": self.valid.joined(), "test": self.test.joined()}
         tensors = {name: torch.from_numpy(rows) for name, rows in arrays.items()}
         return Contents(
             {"entities": self.entities.to_table(), "relations": self.relations.to_table()},
             {"train": self.train.triples, "facts": self.known.triples, **tensors},
-            {"split": self.split},
         )
 
     @classmethod
@@ -71,8 +74,7 @@ class LinkFacts:
             LinkGraph(saved.ids(name, bounds).int(), *bounds[:2], device) for name in ("train", "facts")
         )
         withheld = saved.ids("withheld", bounds) if "withheld" in saved else train.triples[:0]
-        held_out = HeldOut.of(saved.ids("held_out", bounds, low=-1).numpy())
-        return cls(entities, relations, train, withheld.numpy(), known, str(saved.facts["split"]), held_out)
+        return cls(entities, relations, train, withheld.numpy(), known, *saved_parts(saved, bounds))
 
     def directed(self, triples: np.ndarray, direction: str) -> np.ndarray:
         """The subject, the relation or its inverse, and the answer of queries for the tails or the heads."""

@@ -9,6 +9,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from kgdgl.answers.intervals import mean_interval
 from kgdgl.data.splits import HeldOut
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
@@ -17,24 +18,26 @@ from kgdgl.links.graph import LinkGraph
 from kgdgl.links.options import LinkOptions
 from kgdgl.links.path_count import PathCount
 from kgdgl.links.queries import Queries, both_directions
-from kgdgl.links.ranks import link_ranks, rank_metrics, ranks_among
+from kgdgl.links.ranks import HITS, link_ranks, rank_metrics, ranks_among
 from kgdgl.links.scorer import Scorer
 from kgdgl.ops.membership import are_known
 
 _MIN_SAMPLE = 1000
 _TEST_PRODUCTS = 1e12  # multiplications that the test after training may take before it uses a sample
+_BESIDE_PRODUCTS = 1e11
 _PATH_PRODUCTS = 1600  # what a path model's score counts as
 
 
 @dataclass(frozen=True)
 class Ranked:
-    """For each query asked: its relation, whether its answer has such a fact already, and its ranks.
+    """For each query asked: its relation, its two entities, whether its answer has such a fact, its ranks.
 
     baselines: the name and the ranks of each, by its key in the metrics; NaN where it was not asked.
     misses: how many more queries for tails and for heads had an unknown name; worst: the last rank.
     """
 
     relations: Tensor
+    pairs: Tensor
     seen: Tensor
     model: Tensor
     baselines: Mapping[str, tuple[str, Tensor]]
@@ -50,7 +53,8 @@ class Ranked:
             for key, (name, ranks) in self.baselines.items()
         }
         counts = {"queries": len(self.model) + misses, "by_query": self._by_query(num_relations)}
-        return rank_metrics(self.model, misses, self.worst) | counts | baselines
+        figures = rank_metrics(self.model, misses, self.worst) | {"interval": self._intervals()}
+        return figures | counts | baselines
 
     def by_relation(self, names: Vocabulary) -> pd.DataFrame:
         _, baseline = self.baselines["baseline"]
@@ -64,6 +68,21 @@ class Ranked:
         groups = frame.groupby(names.names_of(self.relations.cpu().numpy() % len(names)))
         table = groups.size().to_frame("count").join(groups.mean()).rename_axis("relation").reset_index()
         return table.sort_values("count", ascending=False, kind="stable", ignore_index=True)
+
+    def _intervals(self) -> dict[str, list[float]]:
+        """All the queries about two entities go together: a fact's two, and those of its mirror image."""
+        ranks, units = self.model.cpu().numpy(), self.pairs.unique(return_inverse=True)[1].cpu().numpy()
+        missed = 1 + (np.arange(max(self.misses)) < min(self.misses))
+        sizes = np.concatenate([np.bincount(units), missed])
+
+        def totals(values: np.ndarray, of_miss: int = 0) -> np.ndarray:
+            return np.concatenate([np.bincount(units, values), of_miss * missed])
+
+        return {
+            "mrr": mean_interval(totals(1 / ranks), sizes),
+            "mr": mean_interval(totals(ranks, self.worst), sizes, 1, self.worst),
+            **{f"hits@{k}": mean_interval(totals(ranks <= k), sizes) for k in HITS},
+        }
 
     def _by_query(self, num_relations: int) -> dict[str, dict[str, Any]]:
         kinds = {}
@@ -151,7 +170,9 @@ class Exam:
         seen = RelationFrequency(self.graph).scores_of(queries, answers[:, None])[:, 0] > 0
         named = zip(self.baselines.items(), ranks[1:], strict=True)
         baselines = {key: (baseline.name, theirs) for (key, baseline), theirs in named}
-        return Ranked(queries.relations, seen, ranks[0], baselines, (int(misses[0]), int(misses[1])), worst)
+        ends = queries.subjects.long(), answers.long()
+        pairs, missed = torch.minimum(*ends) << 32 | torch.maximum(*ends), (int(misses[0]), int(misses[1]))
+        return Ranked(queries.relations, pairs, seen, ranks[0], baselines, missed, worst)
 
 
 def _sample_metrics(ranks: Tensor, misses: int, worst: int = 0) -> dict[str, Any]:
@@ -163,10 +184,12 @@ def _sample_metrics(ranks: Tensor, misses: int, worst: int = 0) -> dict[str, Any
     return figures | {"sampled_queries": len(asked)}
 
 
-def tested(part: HeldOut, num_entities: int, options: LinkOptions) -> HeldOut:
-    """What the metrics of a run are measured on."""
+def tested(part: HeldOut, num_entities: int, options: LinkOptions, is_beside: bool = False) -> HeldOut:
+    """What the metrics of a run are measured on. is_beside: for the validation figures beside the test's."""
     products = max(options.dim or 1, _PATH_PRODUCTS if options.paths else 0)
-    return bounded(part, num_entities * products, _TEST_PRODUCTS, options.split_seed)
+    return bounded(
+        part, num_entities * products, _BESIDE_PRODUCTS if is_beside else _TEST_PRODUCTS, options.split_seed
+    )
 
 
 def bounded(part: HeldOut, products_per_query: int, products: float, seed: int) -> HeldOut:

@@ -95,4 +95,5 @@ def _closing_seconds(objective: PathObjective, lesson: Lesson, options: LinkOpti
         seconds.append(time.monotonic() - began)
     held_out = reported(lesson.learnt.valid, data.test)[1]
     facts = len(tested(held_out, graph.num_entities, options)) + gate_facts(data)
+    facts += len(tested(lesson.learnt.valid, graph.num_entities, options, is_beside=True)) * bool(data.test)
     return _CLOSING_MARGIN * min(seconds) * 2 * facts / len(queries.subjects)

@@ -1,5 +1,6 @@
 """A trained link predictor, which answers by name."""
 
+import copy
 import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,14 +11,16 @@ import numpy as np
 import pandas as pd
 import torch
 
+from kgdgl.answers.held_out import beside_test, checked_split, chosen_part, split_frames
 from kgdgl.answers.naming import candidate_ids, checked_k, checked_rule, sample_queries
 from kgdgl.answers.predictor import Predictor
 from kgdgl.answers.similarity import similar_entities
-from kgdgl.data.splits import HeldOut
+from kgdgl.data.splits import HeldOut, reported
 from kgdgl.errors import InputError
 from kgdgl.links import saving
 from kgdgl.links.frames import Predictions, read_asked, read_scored, scored_frame
-from kgdgl.links.metrics import Ranked, tested
+from kgdgl.links.graph import LinkGraph
+from kgdgl.links.metrics import Exam, Ranked, tested
 from kgdgl.links.model.link_model import LinkModel
 from kgdgl.links.options import LinkOptions
 from kgdgl.links.state import LinkState
@@ -27,10 +30,14 @@ from kgdgl.tables.spelling import qualified
 
 @dataclass(frozen=True, eq=False)
 class LinkPredictor(Predictor):
-    """In a query, `graph` takes the place of the model's graph, and `facts` are added to it."""
+    """In a query, `graph` takes the place of the model's graph, and `facts` are added to it.
+
+    stored_valid: `_beside_test`, where a saved model holds it.
+    """
 
     state: LinkState
     options: LinkOptions
+    stored_valid: dict[str, Any] | None = None
 
     @property
     def module(self) -> LinkModel:  # type: ignore[override]
@@ -44,7 +51,7 @@ class LinkPredictor(Predictor):
 
         known = self.state.facts if graph is None else with_graph(self.state.facts, graph, self.options)
         known = known if facts is None else with_facts(known, facts, self.options)
-        return dataclasses.replace(self, state=self.state.on(known))
+        return dataclasses.replace(self, state=self.state.on(known), stored_valid=None)
 
     def predict(
         self,
@@ -137,15 +144,19 @@ class LinkPredictor(Predictor):
         self,
         test: Any = None,
         *,
+        split: str | None = None,
         candidates: Any = None,
         type: str | None = None,
         negatives: Any = None,
         facts: Any = None,
         graph: Any = None,
     ) -> dict[str, Any]:
-        """Filtered metrics on `test` or the part held out in training, or against supplied `negatives`."""
+        """Filtered metrics on `test` or a `split` held out in training, or against supplied `negatives`."""
+        split = checked_split(split, test, negatives)
+        if negatives is None and test is None:
+            return self.on(facts, graph)._held_out_metrics(split, candidates, type)
         if negatives is None:
-            return self.on(facts, graph)._filtered_metrics(test, candidates, type)
+            return self.on(facts, graph)._test_metrics(test, candidates, type)
         from kgdgl.links.supplied_negatives import read_negatives
 
         if any(value is not None for value in (test, candidates, type)):
@@ -156,7 +167,7 @@ class LinkPredictor(Predictor):
         supplied = read_negatives(negatives, state.facts.entities, state.facts.relations, self.options)
         return {
             "split": "supplied negatives",
-            **state.exam().against(*supplied).metrics(len(state.facts.relations)),
+            **state.exam.against(*supplied).metrics(len(state.facts.relations)),
         }
 
     def embeddings(self) -> tuple[pd.DataFrame, np.ndarray]:
@@ -166,7 +177,13 @@ class LinkPredictor(Predictor):
 
     def breakdown(self) -> pd.DataFrame:
         facts = self.state.facts
-        return self._held_out_ranks.by_relation(facts.relations) if facts.held_out else pd.DataFrame()
+        return self._reported[0].by_relation(facts.relations) if facts.held_out else pd.DataFrame()
+
+    def split(self) -> dict[str, pd.DataFrame]:
+        facts = self.state.facts
+        columns = {"head": facts.entities, "relation": facts.relations, "tail": facts.entities}
+        train, known = facts.train.triples.numpy(), facts.known.triples.numpy()
+        return split_frames(columns, train, facts.valid, facts.test, known)
 
     def sample_answers(self) -> pd.DataFrame:
         from kgdgl.links.reasons import with_best_paths
@@ -178,56 +195,76 @@ class LinkPredictor(Predictor):
         return predictions.frame(asked) if self.module.paths is None else with_best_paths(predictions, asked)
 
     def refreshed(self) -> Self:
-        return dataclasses.replace(self, state=dataclasses.replace(self.state, stored=None))
+        return dataclasses.replace(
+            self, state=dataclasses.replace(self.state, stored=None), stored_valid=None
+        )
 
     def contents(self) -> Contents:
-        return saving.contents_of(self.state)
+        contents = saving.contents_of(self.state)
+        valid = vars(self).get("_beside_test", self.stored_valid)  # a save does not measure it afresh
+        return dataclasses.replace(contents, facts={**contents.facts, "beside_test": valid})
 
     @classmethod
     def restored(cls, saved: Saved, options: LinkOptions, device: torch.device) -> Self:
-        return cls(saving.restored(saved, options, device), options)
+        return cls(saving.restored(saved, options, device), options, saved.facts.get("beside_test"))
 
-    def _filtered_metrics(self, test: Any, candidates: Any, type: str | None) -> dict[str, Any]:
+    def _test_metrics(self, test: Any, candidates: Any, type: str | None) -> dict[str, Any]:
         from kgdgl.links.data import read_test_triples
 
-        facts = self.state.facts
-        if test is None:
-            part, split = self._held_out, facts.split
-        else:
-            train = facts.train.triples.numpy()
-            part, split = (
-                read_test_triples(test, facts.entities, facts.relations, train, self.options),
-                "test",
-            )
-        if test is not None and (taught := self.state.taught).graph is not facts.train:
+        facts, taught = self.state.facts, self.state.taught
+        train = facts.train.triples.numpy()
+        part = read_test_triples(test, facts.entities, facts.relations, train, self.options)
+        if taught.graph is not facts.train:
             part = part.beyond(
                 taught.triples_among(facts.entities), "test facts", "facts that the tables learnt"
             )
-        plain = test is None and candidates is None and type is None
-        ranks = self._held_out_ranks if plain else self._ranked(part, candidates, type, is_known=test is None)
-        counts = {"triples": len(part), "unknown": len(part.unknown)}
-        if test is None and len(part) < len(facts.held_out):
-            counts["sampled_from"] = len(facts.held_out)
-        return {"split": split, **ranks.metrics(len(facts.relations)), **counts}
+        ranks = self._ranked(self.state.exam, part, facts.known.joined(part.rows), candidates, type)
+        plain = candidates is None and type is None and taught.graph is facts.train
+        return self._figures("test", ranks, part, part) | (copy.deepcopy(self._beside_test) if plain else {})
 
-    @property
-    def _held_out(self) -> HeldOut:
+    def _held_out_metrics(self, split: str | None, candidates: Any, type: str | None) -> dict[str, Any]:
         facts = self.state.facts
-        if not facts.held_out:
+        name, whole = chosen_part(split, facts.valid, facts.test)
+        if not whole:
             raise InputError(
                 "No fact of this graph was held out, so give the facts to test it on: --test FILE."
             )
-        return tested(facts.held_out, len(facts.entities), self.options)
+        if whole is facts.held_out and candidates is None and type is None:
+            return copy.deepcopy(self._reported[1])
+        part = tested(whole, len(facts.entities), self.options)
+        ranks = self._ranked(self.state.exam, part, facts.known, candidates, type)
+        return self._figures(name, ranks, part, whole)
 
     @cached_property
-    def _held_out_ranks(self) -> Ranked:
-        return self._ranked(self._held_out, None, None, is_known=True)
+    def _reported(self) -> tuple[Ranked, dict[str, Any]]:
+        """The ranks and the metrics of a run, with the validation figures beside the test's."""
+        facts = self.state.facts
+        name, whole = reported(facts.valid, facts.test)
+        part = tested(whole, len(facts.entities), self.options)
+        ranks = self._ranked(self.state.exam, part, facts.known)
+        return ranks, self._figures(name, ranks, part, whole) | (self._beside_test if facts.test else {})
 
-    def _ranked(self, part: HeldOut, candidates: Any, type: str | None, is_known: bool) -> Ranked:
-        facts, kinds = self.state.facts, part.rows[:, 1]
-        allowed = self._candidates(candidates, type, [kinds, kinds + len(facts.relations)])
-        known = facts.known if is_known else facts.known.joined(part.rows)
-        return self.state.exam().filtered(part, torch.from_numpy(allowed).to(known.device), known)
+    @cached_property
+    def _beside_test(self) -> dict[str, Any]:
+        facts = self.state.facts
+        if self.stored_valid or not facts.valid:
+            return self.stored_valid or {}
+        part = tested(facts.valid, len(facts.entities), self.options, is_beside=True)
+        ranks = self._ranked(dataclasses.replace(self.state.exam, baselines={}), part, facts.known)
+        return beside_test(self._figures("validation", ranks, part, facts.valid))
+
+    def _figures(self, split: str, ranks: Ranked, part: HeldOut, whole: HeldOut) -> dict[str, Any]:
+        counts = {"triples": len(part), "unknown": len(part.unknown)}
+        if len(part) < len(whole):
+            counts["sampled_from"] = len(whole)
+        return {"split": split, **ranks.metrics(len(self.state.facts.relations)), **counts}
+
+    def _ranked(
+        self, exam: Exam, part: HeldOut, known: LinkGraph, candidates: Any = None, type: str | None = None
+    ) -> Ranked:
+        kinds = part.rows[:, 1]
+        allowed = self._candidates(candidates, type, [kinds, kinds + known.num_relations])
+        return exam.filtered(part, torch.from_numpy(allowed).to(known.device), known)
 
     def _candidates(self, candidates: Any, type: str | None, relations: Any) -> np.ndarray:
         facts = self.state.facts

@@ -55,6 +55,7 @@ class LinkState:
     def scorer(self) -> LoopPenalty:
         return self.module.scorer(self.facts.graph, self.encoded, self.taught.graph, self.rows)
 
+    @cached_property
     def exam(self) -> Exam:
         """Metrics are measured without the facts that were held out."""
         graph = self.facts.train

@@ -5,6 +5,10 @@ from typing import Any
 
 import pandas as pd
 
+from kgdgl.report.safe_text import cell
+
+INTERVAL, VALIDATION = "95% interval", "model on validation"
+
 
 def flattened(values: Mapping[str, Any]) -> dict[str, Any]:
     """Nested values under dotted names."""
@@ -17,11 +21,24 @@ def baselines(metrics: Mapping[str, Any]) -> list[Mapping[str, Any]]:
 
 
 def comparison(metrics: Mapping[str, Any]) -> pd.DataFrame:
-    """One row for each figure that a baseline has too: metric, model, and each baseline under its name."""
+    """A row for each figure that a baseline has too, with its interval and its value on validation data."""
     others = baselines(metrics)
     compared = [metric for metric in metrics if any(metric in other for other in others)]
-    rows = [(metric, metrics[metric], *(other.get(metric) for other in others)) for metric in compared]
-    return pd.DataFrame(rows, columns=["metric", "model", *(other["name"] for other in others)])
+    ranges = {metric: " to ".join(map(cell, ends)) for metric, ends in metrics.get("interval", {}).items()}
+    columns = {"model": metrics, INTERVAL: ranges, **{other["name"]: other for other in others}}
+    columns[VALIDATION] = metrics.get("valid", {})
+    figures = {name: [part.get(metric) for metric in compared] for name, part in columns.items() if part}
+    return pd.DataFrame({"metric": compared, **figures})
+
+
+def with_named_ends(metrics: Mapping[str, Any]) -> dict[str, Any]:
+    """The metrics with each interval as a low and a high, so that both get a column."""
+    named = dict(metrics)
+    if "interval" in named:
+        named["interval"] = {
+            name: {"low": low, "high": high} for name, (low, high) in named["interval"].items()
+        }
+    return named | ({"valid": with_named_ends(named["valid"])} if "valid" in named else {})
 
 
 def by_query(metrics: Mapping[str, Any]) -> pd.DataFrame:
@@ -31,10 +48,10 @@ def by_query(metrics: Mapping[str, Any]) -> pd.DataFrame:
 
 def circumstances(metrics: Mapping[str, Any]) -> dict[str, Any]:
     """What the two tables leave out: the split, the counts and the like."""
-    others, shown = baselines(metrics), {"by_query", *comparison(metrics)["metric"]}
-    return flattened(
-        {name: part for name, part in metrics.items() if name not in shown and part not in others}
-    )
+    others, shown = baselines(metrics), {"by_query", "interval", "valid", *comparison(metrics)["metric"]}
+    own = {name: part for name, part in metrics.items() if name not in shown and part not in others}
+    valid = {name: part for name, part in metrics.get("valid", {}).items() if name not in shown and part}
+    return flattened(own | {"valid": valid})
 
 
 def shortfall(metrics: Mapping[str, Any], headline: str) -> str:

@@ -10,7 +10,7 @@ import jinja2
 import pandas as pd
 
 from kgdgl.report.curves import curve
-from kgdgl.report.figures import by_query, circumstances, comparison, flattened
+from kgdgl.report.figures import INTERVAL, VALIDATION, by_query, circumstances, comparison, flattened
 from kgdgl.report.row_writers import for_reading, records
 from kgdgl.report.safe_text import cell
 from kgdgl.store.atomic import replacing
@@ -44,7 +44,8 @@ def write_report(path: Path, run: Page) -> None:
     ]
     page = _template().render(
         run=run,
-        comparison=comparison(run.metrics),
+        comparison=(compared := comparison(run.metrics)),
+        rivals=compared.drop(columns=["metric", INTERVAL, VALIDATION], errors="ignore"),
         by_query=by_query(run.metrics),
         circumstances=circumstances(run.metrics),
         curves=[line for line in curves if line],

@@ -1,3 +1,4 @@
+import io
 import json
 import shutil
 from pathlib import Path
@@ -17,8 +18,18 @@ def test_evaluate_repeats_the_figures_of_training(kgdgl, links, recommender):
         [line] = [
             line for line in kgdgl(f"evaluate {model}").out.splitlines() if line.startswith(f"{figure} ")
         ]
-        columns = metrics, *(metrics[baseline] for baseline in ("baseline", *more))
-        assert line.split() == [figure, *(f"{column[figure]:.4f}" for column in columns)]
+        others = (metrics[column][figure] for column in ("baseline", *more, "valid"))
+        values = metrics[figure], *metrics["interval"][figure], *others
+        assert line.replace(" to ", " ").split() == [figure, *(f"{value:.4f}" for value in values)]
+
+
+def test_the_validation_part_is_measured_and_the_split_exported(kgdgl, links):
+    saved = json.loads((links / "model.json").read_bytes())["metrics"]["valid"]
+    row = pd.read_csv(io.StringIO(kgdgl(f"evaluate {links} --split valid --format csv").out)).iloc[0]
+    assert [row["mrr"], row["interval.mrr.low"]] == pytest.approx([saved["mrr"], saved["interval"]["mrr"][0]])
+    assert kgdgl(f"export {links} --split --out split").status == 0
+    read = kgdgl("inspect --triples split --format json").json()
+    assert (read["entities"], read["valid"]) == (700, saved["triples"])
 
 
 def test_predictions_have_the_type_asked_for_and_titles(kgdgl, links):

@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import pandas as pd
 import pytest
 
 import kgdgl
@@ -15,6 +16,14 @@ pytestmark = pytest.mark.usefixtures("brief_gate")
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
     return write_data(tmp_path_factory.mktemp("data"))
+
+
+@pytest.fixture(scope="module", params=[name for name in CLASSES if name != "KGNNLS"])
+def watched(request, data, tmp_path_factory):
+    """A loaded model, and the reports of its run."""
+    reports, out = [], tmp_path_factory.mktemp("watched")
+    fitted(request.param, data, {"epochs": 2, "validate_every": 1}, out=out, callbacks=[reports.append])
+    return kgdgl.load(out, device="cpu"), reports
 
 
 def with_seed(source, folder, seed):
@@ -51,3 +60,56 @@ def test_a_run_of_format_1_resumes_on_the_split_of_its_seed(data, tmp_path):
     with pytest.raises(kgdgl.InputError, match="split_seed 3, not 0"):
         fitted("GraphClassifier", data, {"dim": 4, "seed": 3, "split_seed": 0}, **run)
     assert fitted("GraphClassifier", data, {"dim": 4, "seed": 3}, **run).options.split_seed == 3
+
+
+def test_reports_count_on_through_the_stages_and_hold_the_headline(watched):
+    model, reports = watched
+    assert [report.row() for report in reports] == model.history
+    assert pd.Series([report.step for report in reports]).diff().min() > 0
+    assert all(model.job.headline in report.metrics for report in reports)
+    assert reports[-1].stage == ("paths" if model.kind == "compgcn" else "main")
+
+
+def test_a_stop_among_the_tables_gives_a_model_without_paths(data, tmp_path):
+    fitted("CompGCN", data, {"validate_every": 1}, out=tmp_path, callbacks=[lambda report: True])
+    model = kgdgl.load(tmp_path)
+    assert len(model.history) == 1 and model.options.paths == 0 and model.evaluate() == model.metrics
+
+
+def test_the_validation_figures_beside_the_tests_are_those_of_that_split(watched):
+    model, headline = watched[0], watched[0].job.headline
+    valid = model.evaluate(split="valid")
+    assert valid["split"] == "validation" and "baseline" in valid
+    assert model.metrics["valid"].items() <= valid.items() and headline in model.metrics["valid"]
+    assert model.evaluate(split="test") == model.metrics
+    with pytest.raises(kgdgl.InputError, match="valid or test"):
+        model.evaluate(split="train")
+    with pytest.raises(kgdgl.InputError, match="not both"):
+        model.evaluate("test.csv", split="valid")
+
+
+def test_each_metric_lies_in_its_interval(watched):
+    metrics = watched[0].metrics
+    assert metrics["interval"].keys() == metrics["baseline"].keys() - {"name"}
+    assert all(
+        low <= metrics[name] <= high and low < high for name, (low, high) in metrics["interval"].items()
+    )
+
+
+def test_the_exported_parts_give_the_same_figures(watched, tmp_path):
+    model, headline = watched[0], watched[0].job.headline
+    files = model.export_split(tmp_path)
+    assert [file.stem for file in files] == ["train", "valid", "test"]
+    assert not pd.concat(model.split().values()).duplicated().any()
+    if model.kind == "graph-classifier":
+        assert len(model.split()["test"]) == model.metrics["examples"]
+    else:
+        found = [model.evaluate(file)[headline] for file in files[1:]]
+        assert found == [model.metrics["valid"][headline], model.metrics[headline]]
+    with pytest.raises(kgdgl.InputError, match="exists"):
+        model.export_split(tmp_path)
+
+
+def test_a_model_of_format_1_says_that_it_holds_no_validation_part():
+    with pytest.raises(kgdgl.InputError, match="no validation part"):
+        kgdgl.load(KEPT / "CompGCN").evaluate(split="valid")

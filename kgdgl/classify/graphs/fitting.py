@@ -4,11 +4,13 @@ import math
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import torch
 
+from kgdgl.answers.held_out import beside_test
 from kgdgl.classify.classes import SAMPLE_ANSWERS, answers, majority_of
 from kgdgl.classify.encoding import named_rows
-from kgdgl.classify.graphs.cross_validation import cross_validated
+from kgdgl.classify.graphs.cross_validation import cross_validated, folds_of
 from kgdgl.classify.graphs.data import GraphData, GraphSchema
 from kgdgl.classify.graphs.model import GraphModel, graph_set
 from kgdgl.classify.graphs.objective import GraphObjective, GraphSplit
@@ -105,13 +107,32 @@ def _measured(
     shown = (held if len(held) else split.train)[:SAMPLE_ANSWERS]
     samples = answers("graph", data.names, shown, classes, module.classify(objective.graphs, shown))
     majority, trained = majority_of(split.labels[split.train]), np.unique(data.digests[split.train])
-    if folds:
-        tally, metrics = folds
-    else:
-        predicted = module.classify(objective.graphs, held)[1].cpu().numpy() if len(held) else held
-        tally = Tally.of(split.labels[held], predicted, majority, len(classes))
-        repeats = without_repeats(split.labels[held] == predicted, np.isin(data.digests[held], trained))
-        metrics = tally.metrics(name) | repeats
+
+    def figures(name: str, ids: np.ndarray) -> Figures:
+        predicted = module.classify(objective.graphs, ids)[1].cpu().numpy() if len(ids) else ids
+        tally = Tally.of(split.labels[ids], predicted, majority, len(classes))
+        repeats = without_repeats(split.labels[ids] == predicted, np.isin(data.digests[ids], trained))
+        return tally, tally.metrics(name) | repeats
+
+    (tally, metrics), valid = folds or figures(name, held), figures("validation", split.valid)[1]
+    if len(split.valid) and len(split.test):
+        metrics |= beside_test(valid)
     # A graph with a twin among the held-out ones may be held out again.
     taught = np.setdiff1d(trained, np.delete(data.digests, split.train))
-    return GraphPredictor(module, data.schema, majority, trained, taught, tally, samples), metrics
+    parts = _parts(data, split, objective.options)
+    return GraphPredictor(
+        module, data.schema, majority, trained, taught, tally, samples, valid, parts
+    ), metrics
+
+
+def _parts(data: GraphData, split: GraphSplit, options: GraphClassifierOptions) -> pa.Table:
+    parts = np.full(len(split.labels), "train")
+    parts[split.valid], parts[split.test] = "valid", "test"
+    columns = {
+        "graph": data.names.names,
+        "label": data.schema.classes.names.take(split.labels),
+        "part": parts,
+    }
+    if options.folds:
+        columns["fold"] = folds_of(split.labels, options.folds, options.split_seed) + 1
+    return pa.table(columns)

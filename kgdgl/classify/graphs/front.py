@@ -1,7 +1,9 @@
 """GraphClassifier."""
 
+import copy
 from typing import Any, Self
 
+from kgdgl.answers.held_out import checked_split, missing_part
 from kgdgl.classify.graphs.data import GraphData, GraphSchema
 from kgdgl.classify.graphs.predictor import GraphPredictor
 from kgdgl.classify.options import INHERITED, GraphClassifierOptions
@@ -47,9 +49,15 @@ class GraphClassifier(Front[GraphClassifierOptions, GraphPredictor]):
 
     predict = forwarded(GraphPredictor.predict)
 
-    def evaluate(self, test: Any = None, labels: Any = None) -> dict[str, Any]:
-        """Accuracy on labelled graphs; without any, the figures measured in training."""
-        return self._ask(lambda model: dict(self.metrics) if test is None else model.evaluate(test, labels))
+    def evaluate(self, test: Any = None, labels: Any = None, *, split: str | None = None) -> dict[str, Any]:
+        """Accuracy on labelled graphs; without any, the figures measured in training on a `split`."""
+        split = checked_split(split, test)
+        if test is not None:
+            return self._ask(lambda model: model.evaluate(test, labels))
+        for metrics in self.metrics, self._trained().valid:
+            if split in (None, metrics.get("split")):
+                return copy.deepcopy(metrics)
+        raise missing_part(str(split))
 
     @property
     def schema(self) -> GraphSchema:

@@ -6,8 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import torch
 
+from kgdgl.answers.held_out import beside_test
 from kgdgl.answers.predictor import Predictor, unfilled
 from kgdgl.classify.classes import answers
 from kgdgl.classify.graphs.data import GraphData, GraphSchema
@@ -27,6 +29,7 @@ class GraphPredictor(Predictor):
     """trained: the digests of the training graphs; taught: those that a later run must not hold out.
 
     majority: their commonest class. tally, samples: of the graphs held out in training.
+    valid: the metrics of the validation part. parts: each graph's name, label and part, and any fold.
     """
 
     module: GraphModel
@@ -36,6 +39,8 @@ class GraphPredictor(Predictor):
     taught: np.ndarray
     tally: Tally
     samples: pd.DataFrame
+    valid: dict[str, Any]
+    parts: pa.Table | None
 
     @classmethod
     def restored(cls, saved: Saved, options: GraphClassifierOptions, device: torch.device) -> Self:
@@ -48,7 +53,13 @@ class GraphPredictor(Predictor):
         digests = [saved.tensor(name, None, dtype=torch.int64).numpy() for name in (trained, "taught")]
         tally = Tally(saved.tensor("tally", 4, len(classes), dtype=torch.int64).numpy())
         samples = pd.DataFrame(facts["samples"])
-        return cls(module.to(device), schema, int(facts["majority"]), digests[0], digests[1], tally, samples)
+        held = (
+            tally,
+            samples,
+            dict(facts.get("valid", {})),
+            saved.table("parts") if "parts" in saved else None,
+        )
+        return cls(module.to(device), schema, int(facts["majority"]), digests[0], digests[1], *held)
 
     def contents(self) -> Contents:
         schema, arrays = (
@@ -56,10 +67,11 @@ class GraphPredictor(Predictor):
             {"tally": self.tally.counts, "trained": self.trained, "taught": self.taught},
         )
         facts = {"majority": self.majority, "attributes": schema.attributes, "ranges": schema.ranges.ranges}
+        tables = {name: getattr(schema, name).to_table() for name in _NAMES}
         return Contents(
-            {name: getattr(schema, name).to_table() for name in _NAMES},
+            tables if self.parts is None else tables | {"parts": self.parts},
             {name: torch.tensor(array) for name, array in arrays.items()},
-            facts | {"samples": self.samples.to_dict("list")},
+            facts | {"samples": self.samples.to_dict("list"), "valid": self.valid},
         )
 
     def refreshed(self) -> Self:
@@ -79,10 +91,21 @@ class GraphPredictor(Predictor):
         tally = Tally.of(
             truth[known], predicted[known], self.majority, len(self.schema.classes), int((~known).sum())
         )
-        return tally.metrics("test") | without_repeats(truth == predicted, repeated)
+        valid = beside_test(self.valid) if self.valid.get("examples") else {}
+        return tally.metrics("test") | without_repeats(truth == predicted, repeated) | valid
 
     def breakdown(self) -> pd.DataFrame:
         return self.tally.by_class(self.schema.classes)
+
+    def split(self) -> dict[str, pd.DataFrame]:
+        if self.parts is None:
+            return super().split()
+        rows = self.parts.to_pandas()
+        parts = {
+            name: rows.loc[rows["part"] == name, ["graph", "label"]] for name in ("train", "valid", "test")
+        }
+        parts["folds"] = rows.drop(columns="part") if "fold" in rows else rows[:0]
+        return {name: part.reset_index(drop=True) for name, part in parts.items() if len(part)}
 
     def sample_answers(self) -> pd.DataFrame:
         return self.samples.copy()

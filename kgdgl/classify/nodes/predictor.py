@@ -12,6 +12,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from kgdgl.answers.held_out import beside_test, checked_split, chosen_part, split_frames
 from kgdgl.answers.naming import checked_rule
 from kgdgl.answers.predictor import Predictor, unfilled
 from kgdgl.classify.classes import SAMPLE_ANSWERS, answers, majority_of
@@ -70,15 +71,18 @@ class NodePredictor(Predictor):
         guesses = lookup.frame()[ids < 0].assign(label=label, probability=share)
         return pd.concat([known.set_axis(np.flatnonzero(ids >= 0)), guesses]).sort_index()
 
-    def evaluate(self, test: Any = None) -> dict[str, Any]:
-        """Accuracy on a table of labels or a DGL graph's, or on the part held out in training."""
+    def evaluate(self, test: Any = None, *, split: str | None = None) -> dict[str, Any]:
+        """Accuracy on a table of labels or a DGL graph's, or on a `split` held out in training."""
         from kgdgl.classify.nodes.data import read_labels
 
-        record = self.record
+        record, split = self.record, checked_split(split, test)
         if test is None:
-            return self._tally(record.held_out).metrics(record.split)
-        part = read_labels(test, "test", record.entities, record.classes, self.options)
-        return self._tally(part.beyond(record.train, "test labels")).metrics("test")
+            name, part = chosen_part(split, record.valid, record.test)
+        else:
+            given = read_labels(test, "test", record.entities, record.classes, self.options)
+            name, part = "test", given.beyond(record.train, "test labels")
+        valid = beside_test(self.evaluate(split="valid")) if name == "test" and record.valid else {}
+        return self._tally(part).metrics(name) | valid
 
     def embeddings(self) -> tuple[pd.DataFrame, np.ndarray]:
         """The entities, and the vectors that the last linear layer reads."""
@@ -86,6 +90,11 @@ class NodePredictor(Predictor):
 
     def breakdown(self) -> pd.DataFrame:
         return self._tally(self.record.held_out).by_class(self.record.classes)
+
+    def split(self) -> dict[str, pd.DataFrame]:
+        record = self.record
+        columns = {"entity": record.entities, "label": record.classes}
+        return split_frames(columns, record.train, record.valid, record.test)
 
     def sample_answers(self) -> pd.DataFrame:
         rows = self.record.held_out.rows

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from kgdgl.answers.held_out import saved_parts
 from kgdgl.data.splits import HeldOut, reported
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.graph.index import GraphIndex
@@ -21,7 +22,7 @@ _NAMES = ("entities", "relations", "classes")
 
 @dataclass(frozen=True, eq=False)
 class NodeRecord:
-    """held_out: the reported part, named `split`. The rest is as in `NodeData`."""
+    """As in `NodeData`."""
 
     entities: Vocabulary
     relations: Vocabulary
@@ -30,8 +31,8 @@ class NodeRecord:
     features: Tensor | None
     train: np.ndarray
     class_counts: np.ndarray
-    split: str
-    held_out: HeldOut
+    valid: HeldOut
+    test: HeldOut
     device: torch.device
 
     @classmethod
@@ -41,7 +42,7 @@ class NodeRecord:
             torch.as_tensor(data.kg.triples),
             None if data.features is None else torch.as_tensor(data.features),
         )
-        return cls(*names, *graph, data.train, data.class_counts, *reported(data.valid, data.test), device)
+        return cls(*names, *graph, data.train, data.class_counts, data.valid, data.test, device)
 
     @classmethod
     def restored(cls, saved: Saved, device: torch.device) -> Self:
@@ -49,21 +50,24 @@ class NodeRecord:
         triples = saved.tensor("triples", None, 3, dtype=torch.int32)  # checked if it is ever indexed
         features = saved.tensor("features", len(entities), None) if "features" in saved else None
         train = saved.ids("train", (len(entities), len(classes))).numpy()
-        held_out = HeldOut.of(saved.ids("held_out", (len(entities), len(classes)), low=-1).numpy())
         if saved.header["format"] == 1:
             counts = np.bincount(train[:, 1], minlength=len(classes))
         else:
             counts = saved.tensor("class_counts", len(classes), dtype=torch.int64).numpy()
-        labels = train, counts, str(saved.facts["split"]), held_out
+        labels = train, counts, *saved_parts(saved, (len(entities), len(classes)))
         return cls(entities, relations, classes, triples, features, *labels, device)
 
     def contents(self, **others: Tensor) -> Contents:
-        labels = {"train": self.train, "class_counts": self.class_counts, "held_out": self.held_out.joined()}
+        labels = {"train": self.train, "class_counts": self.class_counts}
+        labels |= {"valid": self.valid.joined(), "test": self.test.joined()}
         tensors = {name: torch.tensor(rows) for name, rows in labels.items()} | {"triples": self.triples}
         tensors |= others if self.features is None else others | {"features": self.features}
-        return Contents(
-            {name: getattr(self, name).to_table() for name in _NAMES}, tensors, {"split": self.split}
-        )
+        return Contents({name: getattr(self, name).to_table() for name in _NAMES}, tensors)
+
+    @property
+    def held_out(self) -> HeldOut:
+        """The part that a run reports on."""
+        return reported(self.valid, self.test)[1]
 
     @property
     def sizes(self) -> tuple[int, int, int, int]:

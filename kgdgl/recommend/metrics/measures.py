@@ -8,11 +8,13 @@ import torch
 from torch import Tensor
 
 from kgdgl.answers.calibration import Calibration
+from kgdgl.answers.held_out import beside_test
 from kgdgl.answers.tiles import tiles
 from kgdgl.data.splits import HeldOut
 from kgdgl.errors import InputError
 from kgdgl.recommend.data.record import Record
 from kgdgl.recommend.metrics.exam import Exam, Outcome, popularity
+from kgdgl.recommend.metrics.user_intervals import intervals
 from kgdgl.recommend.model.history import HistoryRecommender
 from kgdgl.recommend.model.item_scorer import ItemScorer
 from kgdgl.recommend.options import RecommenderOptions
@@ -65,8 +67,25 @@ def measured(
     likes = scorer.popularity[scorer.items]
     model, baseline = (exam.taken(score, likes.device) for score in (scorer, popularity(likes)))
     metrics = {"split": split, **counts, "interactions": len(held), "unknown": len(held.unknown)}
-    metrics |= {**model.metrics(calibration), "baseline": {"name": "popularity", **baseline.metrics()}}
+    metrics |= _figures(model, calibration) | {"baseline": {"name": "popularity", **baseline.metrics()}}
+    if split == "test" and record.valid and len(scorer.items) == len(record.items):
+        metrics |= beside_test(_validation_figures(scorer, record, calibration, options))
     return metrics, _by_popularity(likes.cpu()[exam.likes.items], {"": model, "baseline ": baseline})
+
+
+def _figures(outcome: Outcome, calibration: Calibration) -> dict[str, Any]:
+    figures = outcome.metrics(calibration)
+    return {**figures, "interval": intervals(outcome, figures, calibration)}
+
+
+def _validation_figures(
+    scorer: ItemScorer, record: Record, calibration: Calibration, options: RecommenderOptions
+) -> dict[str, Any]:
+    """Filtered as the test is, unlike those during training."""
+    limit = user_limit(VALIDATION_PAIRS, len(scorer.items), options)
+    exam = Exam.of(record.valid, record.known, scorer.items.cpu().numpy(), limit, options.split_seed)
+    counts = {"sampled_users" if len(exam.users) == limit else "users": len(exam.users)}
+    return counts | _figures(exam.taken(scorer, scorer.items.device), calibration)
 
 
 def _by_popularity(likes: Tensor, outcomes: dict[str, Outcome]) -> list[dict[str, Any]]:

@@ -11,10 +11,10 @@ import torch
 from torch import Tensor
 
 from kgdgl.answers.calibration import Calibration
+from kgdgl.answers.held_out import checked_split, chosen_part, split_frames
 from kgdgl.answers.naming import checked_k, checked_rule, details, sample_queries
 from kgdgl.answers.predictor import Predictor, unfilled
 from kgdgl.answers.similarity import most_similar, similar_entities
-from kgdgl.data.splits import reported
 from kgdgl.errors import InputError
 from kgdgl.recommend.data.record import Record
 from kgdgl.recommend.metrics.measures import measured
@@ -57,14 +57,14 @@ class ItemPredictor(Predictor):
         return replace(self)
 
     def evaluate(
-        self, test: Any = None, *, candidates: Any = None, type: str | None = None
+        self, test: Any = None, *, split: str | None = None, candidates: Any = None, type: str | None = None
     ) -> dict[str, Any]:
-        """The metrics on `test`, or on the part held out in training."""
+        """The metrics on `test`, or on a `split` held out in training."""
         from kgdgl.recommend.data.dataset import read_test_likes
 
         record, options = self.record, self.options
         allowed = requests.allowed_items(candidates, type, record, options)
-        part = reported(record.valid, record.test)
+        part = chosen_part(checked_split(split, test), record.valid, record.test)
         if test is not None:
             part = "test", read_test_likes(test, record.users, record.items, record.likes.pairs(), options)
         elif not part[1]:
@@ -162,6 +162,11 @@ class ItemPredictor(Predictor):
 
     def breakdown(self) -> pd.DataFrame:
         return pd.DataFrame(self.by_popularity)
+
+    def split(self) -> dict[str, pd.DataFrame]:
+        record = self.record
+        columns = {"user": record.users, "item": record.items}
+        return split_frames(columns, record.likes.pairs(), record.valid, record.test, record.known.pairs())
 
     def sample_answers(self) -> pd.DataFrame:
         return self.recommend(self.record.users.names_of(sample_queries(len(self.record.users))), 5)
