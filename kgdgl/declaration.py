@@ -110,6 +110,10 @@ class Options:
         usual = vars(type(self)())
         return {name: value for name, value in vars(self).items() if not value == plain[name] == usual[name]}
 
+    def idle(self) -> set[str]:
+        """The options that have no effect, given the others."""
+        return set()
+
     def filled(self, **defaults: Any) -> Self:
         """A copy in which each of the named options that is still None takes the given value."""
         return dataclasses.replace(

@@ -27,6 +27,10 @@ class ClassifierOptions(EncoderOptions, TrainingOptions):
     )
     dropout: float = option(0.2, "Dropout on each layer's output.", low=0, high=0.99)
 
+    def idle(self) -> set[str]:
+        of_layers = {"composition", "bases", "residual", "norm", "dropout", "neighbors"}
+        return super().idle() | (set() if self.layers else of_layers)
+
 
 @dataclass(frozen=True, kw_only=True)
 class LabelOptions(ReadingOptions):

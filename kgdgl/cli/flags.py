@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-_ROW_FILES = (".csv", ".tsv", ".json", ".parquet")
+_ROW_FILES = (".csv", ".tsv", ".xlsx", ".json", ".parquet")
 
 
 def add_format(parser: argparse.ArgumentParser) -> None:

@@ -50,7 +50,10 @@ def add_top_k(parser: argparse.ArgumentParser) -> None:
 def add_batch_rules(parser: argparse.ArgumentParser) -> None:
     """What to do about known answers and unknown names."""
     parser.add_argument(
-        "--include-known", action="store_true", default=None, help="Keep answers that the data already holds."
+        "--include-known",
+        action="store_true",
+        default=None,
+        help="Keep, and mark, answers that the data holds.",
     )
     parser.add_argument(
         "--unknown",

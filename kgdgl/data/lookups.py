@@ -10,7 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kgdgl.data.numbering import numbered, typed
 from kgdgl.data.reading_options import ReadingOptions
+from kgdgl.data.titles import SEVERAL
 from kgdgl.data.triples import TRIPLES, Facts
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
@@ -84,11 +86,13 @@ def read_names(
         source = pa.table({what: pa.array(map(qualified, source), pa.string())})
     layout = Layout((what,), ("type",), unnamed=("type",) if vocabulary.types else ("other",))
     table = read_table(source, layout.choosing(options.columns, vocabulary))
-    column, typed = table[what], "type" in table and bool(vocabulary.types)
-    ids = vocabulary.ids(column.names(), table["type"].names() if typed else type, column.where)
-    if type is not None and not typed:
+    column, has_types = table[what], "type" in table and bool(vocabulary.types)
+    ids = vocabulary.ids(column.names(), table["type"].names() if has_types else type, column.where)
+    if type is not None and not has_types:
         missed = np.flatnonzero(ids < 0)
         ids[missed] = vocabulary.ids(column.texts().take(missed), None, lambda row: column.where(missed[row]))
+    ids = vocabulary.completed(ids, column.names(), table["type"].names() if has_types else type)
+    ids = ids if has_types or type is None else vocabulary.completed(ids, column.names())
     return Lookup(ids[:, None], (what,), (column,), (vocabulary,))
 
 
@@ -99,7 +103,7 @@ def columns_of(source: Any, options: ReadingOptions) -> Columns:
 
 
 def triples_in(table: Table, entities: Vocabulary, relations: Vocabulary) -> Lookup:
-    kinds = relations.ids(table["relation"].names())
+    kinds = relations.meant(table["relation"].names())
     heads, tails = (
         _entity_ids(
             table[end].names(), _end_types(table, end), entities, relations, kinds, position, table[end].where
@@ -141,9 +145,39 @@ def _entity_ids(
 ) -> np.ndarray:
     """Where no type is given, a name that several types share means the type that its relation takes."""
     if types is not None or relations.signatures is None:
-        return entities.ids(names, types, where)
+        return entities.meant(names, types, where)
     usual = np.where(kinds >= 0, relations.signatures[kinds, end], -1)
-    ids = entities.ids(names, pa.array(entities.types).take(pa.array(usual, mask=usual < 0)), where)
+    types = pa.array(entities.types).take(pa.array(usual, mask=usual < 0))
+    ids = entities.ids(names, types, where)
     missed = np.flatnonzero((ids < 0) & (usual >= 0))
     ids[missed] = entities.ids(names.take(missed))
-    return ids
+    return entities.completed(entities.completed(ids, names, types), names)
+
+
+def without_titles(facts: Facts, entities: Vocabulary, relations: Vocabulary) -> Facts:
+    """Facts that may name new things, with each of a model's titles replaced by its name."""
+    names, ends = _renamed(facts.entities, entities, "entity")
+    kinds, places = _renamed(facts.relations, relations, "relation")
+    if names is facts.entities and kinds is facts.relations:
+        return facts
+    return Facts(names, kinds, ends[facts.heads], places[facts.kinds], ends[facts.tails])
+
+
+def _renamed(given: Vocabulary, known: Vocabulary, what: str) -> tuple[Vocabulary, np.ndarray]:
+    """The distinct names, and the new id of each one `given`."""
+    ids = np.arange(len(given))
+    if known.titles is None:
+        return given, ids
+    titles = pc.if_else(pc.is_in(given.names, known.names), "", given.names)
+    found = known.by_title(titles, given.types_of(ids))
+    if (found == SEVERAL).any():
+        raise InputError(known.unknown(titles[int((found == SEVERAL).argmax())].as_py(), what))
+    if (found < 0).all():
+        return given, ids
+    renamed = pc.coalesce(known.names.take(pa.array(found, mask=found < 0)), given.names)
+    names, (ids,) = numbered(pa.chunked_array([renamed]))
+    return (
+        (names, ids)
+        if given.type_ids is None
+        else typed(names, Vocabulary.of(given.types), ids, given.type_ids)
+    )

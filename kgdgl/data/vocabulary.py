@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kgdgl.data.titles import Titles
 from kgdgl.errors import InputError, suggestion
 from kgdgl.tables.spelling import may_hold, other_spellings, qualified, spelled, spelling
 
@@ -60,11 +61,18 @@ class Vocabulary:
         return f"Vocabulary({len(self):,} names, types={self.types})"
 
     def id(self, name: Any, what: str = "entity", type: str | None = None) -> int:
-        """The id of a name, a (type, name) pair or a "type::name". `type` settles a name that types share."""
+        """The id of a name, a (type, name) pair or a "type::name"; failing those, of a unique title.
+
+        `type` settles what types share.
+        """
         if isinstance(name, tuple) and len(name) == 2:
             found = [i for i in self._search(spelling(name[1])) if self.type_of(i) == name[0]]
         else:
             found = self._search(spelling(name)) or self._qualified(spelling(name))
+        if not found and self.titles is not None:
+            holders = self._titles.holders(qualified(name)).tolist()
+            found = [i for i in holders if self.type_of(i) == type] or holders
+            found = found if len(found) == 1 else []
         if not found:
             raise InputError(self.unknown(name, what))
         return self._only([i for i in found if self.type_of(i) == type] or found)
@@ -102,17 +110,42 @@ class Vocabulary:
         ids = self.ids(names)
         return pc.coalesce(pa.chunked_array([self.names.take(pa.array(ids, mask=ids < 0))]), names)
 
+    def meant(self, names: Any, types: Any = None, where: Callable[[int], str] | None = None) -> np.ndarray:
+        """`ids` for what a user asks about, where a unique title may stand for a name."""
+        names = _texts(names)
+        return self.completed(self.ids(names, types, where), names, types)
+
+    def completed(self, ids: np.ndarray, names: Any, types: Any = None) -> np.ndarray:
+        """`ids`, with each unknown one that its name settles as a title."""
+        if self.titles is None or (ids != UNKNOWN).all():
+            return ids
+        titles = pc.if_else(ids == UNKNOWN, _texts(names), "")
+        return np.where(ids == UNKNOWN, self.by_title(titles, types).clip(UNKNOWN), ids).astype(np.int32)
+
+    def by_title(self, titles: Any, types: Any = None) -> np.ndarray:
+        """`Titles.ids`. Where names are numbers, a number is a new name, though a film be called 1984."""
+        titles = _texts(titles)
+        found = self._titles.ids(titles, self._type_codes(types, len(titles)))
+        numbers = (found != UNKNOWN) & np.asarray(pc.ascii_is_decimal(titles), bool)
+        if numbers.any() and pc.any(pc.ascii_is_decimal(self.names)).as_py():
+            found[numbers] = UNKNOWN
+        return found
+
     def positions_of(self, other: "Vocabulary") -> np.ndarray:
         """The id here of each of another vocabulary's names, or -1."""
         return self.ids(other.names, other.types_of(np.arange(len(other)))).astype(np.int64)
 
-    def has_any(self, names: Iterable[str]) -> bool:
-        return any(self._search(name) or self._qualified(name) for name in names)
+    def has_any(self, names: Iterable[str], titles: bool = False) -> bool:
+        titles = titles and self.titles is not None
+        return any(
+            self._search(name) or self._qualified(name) or (titles and len(self._titles.holders(name)))
+            for name in names
+        )
 
     def require(self, names: Any, what: str = "entity") -> np.ndarray:
-        """The id of each name. An unknown one raises."""
+        """The id of each name or unique title. An unknown one raises."""
         names = _texts(names)
-        ids = self.ids(names)
+        ids = self.meant(names)
         if (ids < 0).any():
             raise InputError(self.unknown(names[int(ids.argmin())].as_py(), what))
         return ids
@@ -124,11 +157,14 @@ class Vocabulary:
         if self.types and (namesakes := self._search(bare)):
             known = (repr(qualified((self.type_of(i), bare))) for i in namesakes)
             return f"Unknown {what} {name!r}. Did you mean {' or '.join(known)}?"
-        if self.titles is not None and (titled := pc.index(self.titles, name).as_py()) >= 0:
-            return f"Unknown {what} {name!r}. It is the title of {self.names[titled].as_py()!r}: give that."
+        if self.titles is not None and len(holders := self._titles.holders(name)):
+            shown = ", ".join(map(repr, self._full_names(holders[:5]))) + ", ..." * (len(holders) > 5)
+            return f"The {what} {name!r} is the title of {shown}. Give the name of the one that you mean."
         start = max(0, min(self._position(name) - _COMPARED // 2, len(self) - _COMPARED))
         nearby = self.names.take(self._order[start : start + _COMPARED]).to_pylist()
-        return f"Unknown {what} {name!r}.{suggestion(name, nearby)}"
+        return (
+            f"Unknown {what} {name!r}.{suggestion(name, nearby) or suggestion(name, self._titles_like(name))}"
+        )
 
     def names_of(self, ids: Any) -> np.ndarray:
         return _taken(self.names, ids)
@@ -205,6 +241,21 @@ class Vocabulary:
         if self.type_ids is None:
             return not self.types
         return bool((np.diff(self.type_ids, prepend=0, append=len(self.types) - 1) >= 0).all())
+
+    @functools.cached_property
+    def _titles(self) -> Titles:
+        assert self.titles is not None
+        return Titles.of(self.titles, self.types, self.type_ids)
+
+    def _titles_like(self, text: str) -> list[str]:
+        if self.titles is None:
+            return []
+        alike = self.titles.filter(pc.starts_with(self.titles, text[:3], ignore_case=True))
+        return alike[:_COMPARED].unique().to_pylist()
+
+    def _full_names(self, ids: np.ndarray) -> list[str]:
+        names = zip(ids.tolist(), self.names_of(ids), strict=True)
+        return [qualified((self.type_of(i), name)) if self.types else name for i, name in names]
 
     @property
     def _order(self) -> np.ndarray:

@@ -143,10 +143,10 @@ def _concluded[O: TrainingOptions, P: Predictor](
 
 
 def _write_report(path: Path, job: Job, fitted: Fitted, warning: str) -> None:
-    record = fitted.record
+    record, idle = fitted.record, fitted.record.options.idle()
     page = Page(
         title=job.title,
-        options=dataclasses.asdict(record.options),
+        options={name: value for name, value in vars(record.options).items() if name not in idle},
         summary=record.summary,
         metrics=record.metrics,
         history=record.history,

@@ -11,7 +11,7 @@ from kgdgl.data.attributes import with_features, with_titles
 from kgdgl.data.dgl_fields import is_dgl
 from kgdgl.data.inheritance import described_like
 from kgdgl.data.knowledge_graph import KnowledgeGraph
-from kgdgl.data.lookups import columns_of, ids_in_facts
+from kgdgl.data.lookups import columns_of, ids_in_facts, without_titles
 from kgdgl.data.numbering import among, distinct_rows, fingerprint, name_hashes, sorted_set
 from kgdgl.data.splits import TEST, TRAIN, VALID, HeldOut, Holdout
 from kgdgl.data.summary import announced, split_summary
@@ -111,11 +111,14 @@ class LinkData:
         )
 
 
-def read_graph(source: Any, known: Vocabulary, options: TripleOptions) -> KnowledgeGraph:
-    """Facts beside the training data, whose entities are `known`."""
+def read_graph(
+    source: Any, entities: Vocabulary, relations: Vocabulary, options: TripleOptions
+) -> KnowledgeGraph:
+    """Facts beside the training data, which has these names."""
     if isinstance(source, KnowledgeGraph) or is_dgl(source):
         return KnowledgeGraph.of(source)
-    return KnowledgeGraph.from_facts(read_facts(source, columns_of(source, options), known))
+    facts = read_facts(source, columns_of(source, options), entities)
+    return KnowledgeGraph.from_facts(without_titles(facts, entities, relations))
 
 
 def read_test_triples(
@@ -138,7 +141,7 @@ class _Given:
     def read(
         cls, source: Any, part: str, entities: Vocabulary, relations: Vocabulary, options: TripleOptions
     ) -> Self:
-        own = read_graph(source, entities, options)
+        own = read_graph(source, entities, relations, options)
         own = own.masked(part) or own
         rows = ids_in_facts(Facts(own.entities, own.relations, *own.triples.T), entities, relations)
         new_entities = sorted_set(own.triples[:, ::2][rows[:, ::2] < 0])

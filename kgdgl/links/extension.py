@@ -40,7 +40,8 @@ def with_graph(facts: LinkFacts, source: Any, options: LinkOptions) -> LinkFacts
 
 def _read(source: Any, facts: LinkFacts, options: LinkOptions) -> tuple[Vocabulary, np.ndarray]:
     """The source's own entities, and its triples with the model's relations."""
-    kg = described_like(read_graph(source, facts.entities, options), facts.entities, facts.relations)
+    names = facts.entities, facts.relations
+    kg = described_like(read_graph(source, *names, options), *names)
     triples, kinds = kg.triples.copy(), facts.relations.ids(kg.relations.names)
     triples[:, 1] = kinds[triples[:, 1]]
     if (unknown := triples[:, 1] < 0).any():

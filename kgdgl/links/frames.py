@@ -18,6 +18,7 @@ from kgdgl.links.options import LinkOptions
 from kgdgl.links.queries import Queries
 from kgdgl.links.ranks import best_answers, best_known
 from kgdgl.links.state import LinkState
+from kgdgl.ops.membership import are_known
 
 if TYPE_CHECKING:
     from kgdgl.data.lookups import Lookup
@@ -62,9 +63,10 @@ class Predictions:
         triples = np.where(inverse[:, None], triples[:, ::-1], triples)
         scores = scores[rows, places]
         chances = np.where(asked[rows, 0] >= 0, self.state.probabilities(scores), np.float32("nan"))
-        frame = triple_frame(
-            self.state.facts, triples.clip(0), {"score": scores, "rank": places + 1, "probability": chances}
-        )
+        figures = {"score": scores, "rank": places + 1, "probability": chances}
+        if self.include_known:
+            figures["known"] = self._are_known(asked, answers)[rows, places]
+        frame = triple_frame(self.state.facts, triples.clip(0), figures)
         for position, end in (0, "head"), (2, "tail"):
             if subjects is not None and (strange := triples[:, position] < 0).any():
                 frame.loc[strange, frame.columns.str.startswith(end)] = None
@@ -93,6 +95,13 @@ class Predictions:
             found = self._best_of(asked[rows], self._candidates(type), bool(named))
             answers[rows], scores[rows] = (part.cpu().numpy() for part in found)
         return answers, scores
+
+    def _are_known(self, asked: np.ndarray, answers: np.ndarray) -> np.ndarray:
+        """Which answers would be left out but for `include_known`."""
+        known = self.state.facts.known
+        queries = Queries(*torch.tensor(asked.clip(0), device=known.device).unbind(1))
+        found = are_known(torch.from_numpy(answers).to(known.device), known.answers(queries))
+        return found.cpu().numpy() & (asked[:, :1] >= 0)
 
     def _best_of(self, asked: np.ndarray, candidates: Tensor, named: bool) -> tuple[Tensor, Tensor]:
         queries = Queries(*torch.tensor(asked, device=candidates.device).unbind(1))

@@ -106,6 +106,18 @@ class LinkOptions(SamplingOptions, EncoderOptions, TripleOptions, TrainingOption
         asked = any(given.get(name) is not None for name in _LAYER_OPTIONS)
         return super().build({"layers": 1, **given} if asked else given)
 
+    def idle(self) -> set[str]:
+        needs = {
+            ("margin",): self.decoder in ("transe", "rotate"),
+            ("filters", "kernel_size", "decoder_dropout"): self.decoder == "conve",
+            ("relation_loss",): self.decoder in ("complex", "distmult") and self.loss != "binary",
+            ("negatives", "regularization", "mask_known", "hide_targets"): self.loss != "binary",
+            ("label_smoothing",): self.loss == "binary",
+            ("layer_start",): self.residual,
+            _LAYER_OPTIONS: self.layers != 0,
+        }
+        return super().idle().union(*(names for names, met in needs.items() if not met))
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.loss == "binary" and self.hide_targets:

@@ -50,9 +50,9 @@ def _ids(table: Table, end: str, replaced: np.ndarray, entities: Vocabulary) -> 
 
     coded = table[f"{end}_neg"].matrix(codes)
     if entities.type_ids is None:
-        return entities.ids(names[0])[coded]
+        return entities.meant(names[0])[coded]
     ids = np.full(coded.shape, -1, np.int32)
     for code, type in enumerate(entities.types):
         if (rows := (replaced >= 0) & (entities.type_ids[replaced] == code)).any():
-            ids[rows] = entities.ids(names[0], type)[coded[rows]]
+            ids[rows] = entities.meant(names[0], type)[coded[rows]]
     return ids

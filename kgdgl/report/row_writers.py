@@ -1,4 +1,4 @@
-"""Rows written batch by batch as an aligned table, CSV, TSV, JSON or Parquet."""
+"""Rows written batch by batch as an aligned table, CSV, TSV, JSON, Parquet or a workbook."""
 
 import json
 import math
@@ -19,12 +19,16 @@ Batches = Iterable[pd.DataFrame]
 
 
 def save_rows(batches: Batches, path: Path) -> None:
-    """Write a .csv, .tsv, .json or .parquet file. An old file stays until the last row is written."""
+    """Write a .csv, .tsv, .xlsx, .json or .parquet file. An old file stays until the last row is written."""
     kind = path.suffix.lower().removeprefix(".")
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as draft:
         if kind == "parquet":
             _write_parquet(batches, draft)
+        elif kind == "xlsx":
+            from kgdgl.report.workbook import write_workbook
+
+            write_workbook(map(for_reading, batches), draft)
         else:
             with draft.open("w", encoding="utf-8", newline="") as stream:
                 write_rows(batches, kind, stream)

@@ -31,7 +31,7 @@ def with_header(grid: Grid, layout: Layout) -> Grid:
 def _is_header(first: list[str], grid: Grid, layout: Layout) -> bool:
     """Words that no other row holds are a header, given one more sign."""
     telling = first[:1] if layout.headed else first
-    if layout.knows(telling[:3]):
+    if layout.knows(telling[:3], titles=True):
         return False
     if len(first) > len(layout.required) and first == ["", *map(str, range(len(first) - 1))]:
         return True  # as pandas writes a frame without names

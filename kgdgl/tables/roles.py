@@ -57,7 +57,7 @@ REST = "rest"
 
 
 class Names(Protocol):
-    def has_any(self, names: Iterable[str]) -> bool: ...
+    def has_any(self, names: Iterable[str], titles: bool = False) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -83,8 +83,8 @@ class Layout:
         """Whether a row may be a user, then any number of items."""
         return self.required == ("user", "item")
 
-    def knows(self, names: Iterable[str]) -> bool:
-        return self.known is not None and self.known.has_any(names)
+    def knows(self, names: Iterable[str], titles: bool = False) -> bool:
+        return self.known is not None and self.known.has_any(names, titles)
 
     def choosing(self, columns: Columns, known: Names | None = None) -> Self:
         """A copy that follows the `columns` option. An optional role set to "none" is not looked for."""

@@ -22,6 +22,9 @@ class TrainingOptions(ReadingOptions):
     shard: bool = option(False, "Under torchrun, split large tables and their optimiser over the processes.")
     checkpoint_seconds: float = option(120.0, "Longest time between checkpoints.", low=0)
 
+    def idle(self) -> set[str]:
+        return super().idle() | {"checkpoint_seconds"} | (set() if self.shard else {"shard"})
+
 
 #: Options that say how a run is carried out, not what it computes; they may change when it resumes.
 MACHINE_OPTIONS = ("threads", "device", "shard", "checkpoint_seconds")

@@ -1,6 +1,7 @@
 """What experiments rely on, in all five models."""
 
 import json
+import re
 import shutil
 
 import pandas as pd
@@ -113,3 +114,9 @@ def test_the_exported_parts_give_the_same_figures(watched, tmp_path):
 def test_a_model_of_format_1_says_that_it_holds_no_validation_part():
     with pytest.raises(kgdgl.InputError, match="no validation part"):
         kgdgl.load(KEPT / "CompGCN").evaluate(split="valid")
+
+
+def test_the_report_lists_only_the_options_that_apply(data, tmp_path):
+    fitted("CompGCN", data, {"paths": 0, "layers": 0, "decoder": "transe", "epochs": 1}, out=tmp_path)
+    listed = set(re.findall("<dt>(.*?)</dt>", (tmp_path / "report.html").read_text()))
+    assert {"margin", "negatives"} <= listed and not {"filters", "composition", "label_smoothing"} & listed

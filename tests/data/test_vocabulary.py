@@ -10,6 +10,8 @@ import pyarrow.compute as pc
 import pytest
 
 from kgdgl import InputError, KnowledgeGraph
+from kgdgl.data.lookups import read_names
+from kgdgl.data.reading_options import ReadingOptions
 from kgdgl.data.vocabulary import Vocabulary
 
 
@@ -36,12 +38,37 @@ def test_a_name_is_found_however_it_is_typed():
     assert [vocabulary.id(name) for name in (7, np.int64(7), "007", " Zoe\u0308 ")] == [0, 0, 1, 2]
 
 
-def test_an_unknown_name_suggests_the_nearest_or_the_one_with_that_title():
+def test_an_unknown_name_suggests_the_nearest_name_or_title():
     vocabulary = Vocabulary.of(["aspirin", "Q2"]).titled(pa.array([None, "Earth"]))
     with pytest.raises(InputError, match=r"Unknown drug 'Asprin'. Did you mean 'aspirin'"):
         vocabulary.require(["Q2", "Asprin"], "drug")
-    with pytest.raises(InputError, match="title of 'Q2'"):
-        vocabulary.id("Earth")
+    with pytest.raises(InputError, match="Did you mean 'Earth'"):
+        vocabulary.id("earth")
+
+
+def test_a_title_stands_for_its_name_where_it_is_unique():
+    titles = pa.array(["Zoe\u0308 ", "Twin", "Twin", "a", None, "Twin"])
+    names = Vocabulary(pa.array(list("abcdef")), ("film", "song"), np.array([0, 0, 0, 0, 1, 1])).titled(
+        titles
+    )
+    asked = ["Zoë", "Twin", "song::Twin", "film::Twin", "a", "", "song::Zoë", "nothing"]
+    assert names.meant(asked).tolist() == [0, -1, 5, -1, 0, -1, -1, -1]
+    assert names.meant(["Twin", "Zoë"], "song").tolist() == [5, -1] and names.ids(["Zoë"]).tolist() == [-1]
+    assert [names.id("Zoë"), names.id("Twin", type="song"), names.id(("song", "Twin"))] == [0, 5, 5]
+    with pytest.raises(InputError, match="title of 'film::b', 'film::c', 'song::f'"):
+        names.id("Twin")
+
+
+def test_in_a_table_of_numbered_names_a_new_number_is_not_taken_for_a_title():
+    titles = pa.array(["1984", "Heat"])
+    films, named = Vocabulary.of(["1", "2"]).titled(titles), Vocabulary.of(["a", "b"]).titled(titles)
+    assert films.meant(["1984", "Heat"]).tolist() == [-1, 1] and named.meant(["1984"]).tolist() == [0]
+    assert films.id("1984") == 0
+
+
+def test_a_title_above_numbered_names_is_no_header(file):
+    films = Vocabulary.of(["1", "2", "3"]).titled(pa.array(["Heat", "Up", None]))
+    assert read_names(file("Heat\n2\n3\n"), films, "item", ReadingOptions()).ids[:, 0].tolist() == [0, 1, 2]
 
 
 def test_a_name_that_two_types_share_needs_its_type(typed):

@@ -3,9 +3,12 @@ import io
 import json
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
+from python_calamine import CalamineWorkbook
 
+from kgdgl import InputError
 from kgdgl.report.row_writers import json_text, save_rows, write_rows
 
 NAMES = [
@@ -111,3 +114,20 @@ def test_a_failure_midway_leaves_the_old_file(tmp_path, suffix):
 def test_a_table_sets_a_title_beside_its_name():
     rows = pd.DataFrame({"item": ["1"], "score": [1.0], "item_title": ["One"]})
     assert written([rows], "table").split()[:3] == ["item", "item_title", "score"]
+
+
+def test_a_workbook_holds_names_as_text_and_numbers_as_numbers(tmp_path):
+    names = [*NAMES, "<r><t>x</t></r>", "_x0041_", "{=A1}", "http://example.org", None]
+    rows = pd.DataFrame({"item": names, "score": np.float32(0.1), "known": True, "chance": np.nan})
+    save_rows([rows[:4], rows[4:]], path := tmp_path / "rows.xlsx")
+    head, *body = CalamineWorkbook.from_path(path).get_sheet_by_index(0, load_merged_cells=False).to_python()
+    assert head == list(rows) and body == [[name or "", 0.1, True, ""] for name in names]
+    assert {cell.data_type for cell in openpyxl.load_workbook(path).active["A"][:-1]} == {"s"}
+
+
+def test_what_no_sheet_holds_is_refused_and_the_old_file_stays(tmp_path):
+    (path := tmp_path / "rows.xlsx").write_text("old")
+    for rows in {"rank": np.zeros(2**20)}, {"item": ["x" * 2**15]}:
+        with pytest.raises(InputError, match="parquet"):
+            save_rows([pd.DataFrame(rows)], path)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]

@@ -138,7 +138,9 @@ class _Labels:
     def read(cls, source: Source, known: Vocabulary, options: ReadingOptions) -> Self:
         table = read_table(source, _LABELS.choosing(options.columns, known))
         names, texts = table["entity"].names(), table["class"].texts()
-        entities = known.ids(names, table["type"].texts() if "type" in table else None, table["entity"].where)
+        entities = known.meant(
+            names, table["type"].texts() if "type" in table else None, table["entity"].where
+        )
         given = np.asarray(pc.not_equal(texts, ""), bool)
         if not (entities[given] >= 0).any():
             raise InputError(
