@@ -15,11 +15,10 @@ __global__ void count_rows(const float* scores, const int32_t* answers, KnownCol
   MarkedRow walk(known);
   int above = 0, level = 0;
   auto also_answer = [&](auto&& mark) { mark(answer); };
-  walk.for_each_quad(also_answer, [&](int64_t column, unsigned marks) {
-    const Quad quad = load_quad(row + column, known.columns - column).unpacked();
+  walk.for_each_quad(row, also_answer, [&](int64_t, const Quad& quad, unsigned marks) {
 #pragma unroll
     for (int i = 0; i < kQuad; ++i) {
-      const bool rival = column + i < known.columns && !(marks >> i & 1);
+      const bool rival = !(marks >> i & 1);
       above += rival && !(quad.values[i] <= bar);
       level += rival && quad.values[i] == bar;
     }

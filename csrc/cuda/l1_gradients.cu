@@ -7,7 +7,7 @@
 namespace kgdgl {
 namespace {
 
-__global__ void pull_tiles(Tiling tiling, const float* own, float* own_grad) {
+__global__ void __launch_bounds__(kBlock, 2) pull_tiles(Tiling tiling, const float* own, float* own_grad) {
   const int64_t row = tiling.row(), column = tiling.column(), dim = tiling.right.lines;
   Quad values[kQuad];
 #pragma unroll

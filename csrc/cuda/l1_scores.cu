@@ -6,7 +6,7 @@
 namespace kgdgl {
 namespace {
 
-__global__ void score_tiles(Tiling tiling, float* out) {
+__global__ void __launch_bounds__(kBlock, 3) score_tiles(Tiling tiling, float* out) {
   tiling.sum(out, [](int, int, float query, float candidate) { return -fabsf(query - candidate); });
 }
 

@@ -21,6 +21,7 @@ __host__ __device__ inline int64_t divide_up(int64_t size, int64_t step) { retur
 struct Grid {
   int64_t blocks;
   int64_t shared_bytes = 0;  // at most 48 KiB, which every GPU grants
+  int threads = kBlock;
 };
 
 inline Grid thread_each(int64_t items) { return {divide_up(items, kBlock)}; }
@@ -32,6 +33,8 @@ __device__ inline int64_t thread_number() { return int64_t(blockIdx.x) * kBlock 
 __device__ inline int64_t warp_number() { return thread_number() / kWarp; }
 
 __device__ inline int lane_number() { return threadIdx.x % kWarp; }
+
+__device__ inline int block_warps() { return blockDim.x / kWarp; }
 
 template <class T>
 __device__ T* shared_memory() {
@@ -48,15 +51,15 @@ inline void check(cudaError_t status) {
   throw std::runtime_error(message);
 }
 
-// Queues kernel(arguments...) on blocks of kBlock threads, without waiting for it.
+// Queues kernel(arguments...) without waiting for it.
 template <class... Parameters>
 void launch(const Context& context, Grid grid, void (*kernel)(Parameters...),
             std::common_type_t<Parameters>... arguments) {
   if (grid.blocks == 0) return;
   check(grid.blocks <= INT32_MAX ? cudaSetDevice(context.device) : cudaErrorInvalidConfiguration);
   void* addresses[] = {&arguments...};
-  check(cudaLaunchKernel(kernel, dim3(unsigned(grid.blocks)), dim3(kBlock), addresses, size_t(grid.shared_bytes),
-                         static_cast<cudaStream_t>(context.stream)));
+  check(cudaLaunchKernel(kernel, dim3(unsigned(grid.blocks)), dim3(grid.threads), addresses,
+                         size_t(grid.shared_bytes), static_cast<cudaStream_t>(context.stream)));
 }
 
 }  // namespace kgdgl

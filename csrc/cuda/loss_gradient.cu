@@ -27,8 +27,7 @@ struct Tile {
   template <class Body>
   __device__ void for_each_quad(MarkedRow& walk, Body&& body) const {
     auto answer = [&](auto&& mark) { known.for_each_holding(answers[blockIdx.x], mark); };
-    walk.for_each_quad(answer, [&](int64_t column, unsigned truths) {
-      Quad scores = load_quad(row() + column, known.columns - column).unpacked();
+    walk.for_each_quad(row(), answer, [&](int64_t column, Quad scores, unsigned truths) {
       if (bias) scores.add(1, load_quad(bias + column, known.columns - column).unpacked());
       body(column, scores, truths);
     });
@@ -62,7 +61,7 @@ __global__ void softmax_rows(Tile<T> tile, const float* positives) {
     tile.for_each_quad(walk, [&](int64_t column, Quad quad, unsigned truths) {
 #pragma unroll
       for (int i = 0; i < kQuad; ++i)
-        if (truths >> i & 1 || column + i >= tile.known.columns) quad.values[i] = -INFINITY;
+        if (truths >> i & 1) quad.values[i] = -INFINITY;
       body(column, quad);
     });
   };
@@ -71,15 +70,15 @@ __global__ void softmax_rows(Tile<T> tile, const float* positives) {
     const float before = own_peak;
 #pragma unroll
     for (int i = 0; i < kQuad; ++i) own_peak = fmaxf(own_peak, quad.values[i]);
-    own_sum *= expf(before - own_peak);
+    own_sum *= __expf(before - own_peak);
 #pragma unroll
-    for (int i = 0; i < kQuad; ++i) own_sum += expf(quad.values[i] - own_peak);
+    for (int i = 0; i < kQuad; ++i) own_sum += __expf(quad.values[i] - own_peak);
   });
   const float peak = walk.reduce(own_peak, Max{}), share = expf(positive - peak);
   const float total = share + walk.reduce(own_sum * expf(own_peak - peak)), scale = 1 / total;
   for_each_rivals([&](int64_t column, Quad quad) {
 #pragma unroll
-    for (int i = 0; i < kQuad; ++i) quad.values[i] = scale * expf(quad.values[i] - peak);
+    for (int i = 0; i < kQuad; ++i) quad.values[i] = scale * __expf(quad.values[i] - peak);
     tile.write(column, quad);
   });
   if (threadIdx.x != 0) return;

@@ -21,14 +21,23 @@ class MarkedRow {
     return reduce_block(value, shared_memory<T>(), combine);
   }
 
-  // Calls body(column, marks) for each quad of columns; bit i of `marks` is set if column + i is known or
-  // is visited by also(visit). Every thread of the block must call it, each time with the same `also`.
-  template <class Also, class Body>
-  __device__ void for_each_quad(Also&& also, Body&& body) {
+  // Calls body(column, quad, marks) for each quad of `row`. Bit i of `marks` is set if column + i is known, is visited
+  // by also(visit) or is past the end. Every thread of the block must call it, each time with the same `also`.
+  template <class T, class Also, class Body>
+  __device__ void for_each_quad(const T* row, Also&& also, Body&& body) {
+    constexpr int step = kBlock * kQuad;
     for (int64_t begin = 0; begin < known_.columns; begin += kStretch) {
       const int size = int(min(known_.columns - begin, int64_t(kStretch)));
       if (marked_ != begin) mark(begin, size, also);
-      for (int at = threadIdx.x * kQuad; at < size; at += kBlock * kQuad) body(begin + at, bits()[at / 32] >> at % 32);
+      for (int first = threadIdx.x * kQuad; first < size; first += kInFlight * step) {
+        Packed<T> loaded[kInFlight];
+#pragma unroll
+        for (int i = 0, at = first; i < kInFlight; ++i, at += step)
+          if (at < size) loaded[i] = load_quad(row + begin + at, size - at);
+#pragma unroll
+        for (int i = 0, at = first; i < kInFlight; ++i, at += step)
+          if (at < size) body(begin + at, loaded[i].unpacked(), bits()[at / 32] >> at % 32);
+      }
     }
   }
 
@@ -40,7 +49,8 @@ class MarkedRow {
   template <class Also>
   __device__ void mark(int64_t begin, int size, Also&& also) {
     if (marked_ >= 0) __syncthreads();
-    for (int word = threadIdx.x; word * 32 < size; word += kBlock) bits()[word] = 0;
+    for (int word = threadIdx.x; word * 32 < size; word += kBlock)
+      bits()[word] = size - word * 32 < 32 ? ~0u << (size - word * 32) : 0;
     __syncthreads();
     auto set = [&](int64_t column) {
       const int64_t at = column - begin;

@@ -2,7 +2,10 @@
 //
 // The layers are those of cpu/path_forward.h, but a hash table gives the frontier's slots, so that a block's scratch
 // memory does not depend on the number of nodes. Slots come in no fixed order, and messages add atomically.
+// A layer lists its messages first, so that the warps share a hub's, and the way back needs no search.
 #pragma once
+
+#include <algorithm>
 
 #include "core/paths.h"
 #include "cuda/team.h"
@@ -11,13 +14,20 @@ namespace kgdgl {
 
 static_assert(kWidth == kWarp);
 
-constexpr int64_t kPathShared = 4 * kWarps;  // bytes, for reductions
+// A step has about one query for each multiprocessor, so a query takes as many threads as its registers allow.
+constexpr int kPathBlock = 768;
+constexpr int kMessagesInFlight = 2;
+
+// From a slot to a slot, by a relation. It is no message if `from` is 0.
+struct Message {
+  int32_t from, to, kind;
+};
 
 // Where things lie in a block's scratch memory, in words. `_scratch` in kgdgl/ops/paths.py allows for it.
 struct Scratch {
   int32_t* words;
-  int32_t slots, cells;  // of the frontier, and of its hash table
-  int32_t sizes, keys, values, nodes, vectors, states, sums, slopes, scores;
+  int32_t slots, cells, room;  // of the frontier, of its hash table, and for a layer's messages
+  int32_t sizes, keys, values, nodes, vectors, states, sums, slopes, matrices, scores, messages;
   int64_t total;
 
   Scratch(const PathProblem& problem, int32_t* memory, int64_t available, int64_t columns) : words(memory), total(0) {
@@ -26,12 +36,18 @@ struct Scratch {
     const auto take = [&](int64_t size) { return int32_t(std::exchange(total, total + size)); };
     slots = int32_t(most), cells = 2 * slots;
     states = take(layers * most * kWidth), sums = take(layers * most * kWidth),
-    slopes = take((2 * most + relations) * kWidth);
+    slopes = take((2 * most + relations) * kWidth), matrices = take(2 * (layers + 1) * kMatrix);
     vectors = take(layers * relations * kWidth), keys = take(cells), values = take(cells), nodes = take(slots);
-    sizes = take(3 * layers), scores = take(columns);
+    sizes = take(3 * layers), scores = take(columns), messages = take(0);
     if (total > available || available > INT32_MAX)
       throw std::invalid_argument("the path kernels' scratch memory does not fit");
-    total = available;
+    room = int32_t((available - total) / 3 / std::max<int64_t>(1, layers - 1)), total = available;
+  }
+
+  // A small frontier would leave most warps idle.
+  Grid grid(int64_t blocks) const {
+    const int warps = std::clamp(slots / 16, 2, kPathBlock / kWarp);
+    return {blocks, 4 * warps, warps * kWarp};
   }
 };
 
@@ -52,6 +68,7 @@ __device__ inline float warp_sum(float value) { return Team{}.reduce(value); }
 // A lane's value of `row` times a matrix, or, with the transposes, times its transpose.
 __device__ inline float times(float row, const float* matrix) {
   float sum = 0;
+  if (!__any_sync(~0u, row != 0)) return sum;  // as for most nodes' old states
 #pragma unroll 8
   for (int k = 0; k < kWidth; ++k) sum += __shfl_sync(~0u, row, k) * matrix[k * kWidth + lane_number()];
   return sum;
@@ -60,7 +77,7 @@ __device__ inline float times(float row, const float* matrix) {
 struct PathPass {
   const PathProblem& problem;
   const Scratch& scratch;
-  const int64_t query;
+  const int32_t query;
   const View view = problem.queries.view(query);
   int32_t* const words = scratch.words + blockIdx.x * scratch.total;
 
@@ -81,12 +98,16 @@ struct PathPass {
     return cell(scratch.vectors, layer * int32_t(view.graph.num_relations) + kind);
   }
 
-  // Before a layer: the end of the frontier's slots, the end of its senders', and how many messages each sends.
+  // Before a layer: the end of the frontier's slots, the end of its senders', and how many messages they send.
   __device__ int32_t& reached(int layer) const { return words[scratch.sizes + 3 * layer]; }
 
   __device__ int32_t& senders(int layer) const { return words[scratch.sizes + 3 * layer + 1]; }
 
-  __device__ int32_t& fan_out(int layer) const { return words[scratch.sizes + 3 * layer + 2]; }
+  __device__ int32_t& sent(int layer) const { return words[scratch.sizes + 3 * layer + 2]; }
+
+  __device__ Message& message(int layer, int32_t number) const {
+    return reinterpret_cast<Message*>(words + scratch.messages)[layer * scratch.room + number];
+  }
 
   __device__ int32_t& node_in(int32_t slot) const { return words[scratch.nodes + slot]; }
 
@@ -118,17 +139,46 @@ struct PathPass {
     }
   }
 
-  // The whole warp calls visit(slot, relation) for each sampled edge of a node that leads into the frontier.
+  // Each lane brings a message. For each in turn, the whole warp calls visit(message, its sender's state, its relation's
+  // vector, load(message)).
+  template <class Load, class Visit>
+  __device__ void take_turns(int layer, Message own, Load&& load, Visit&& visit) const {
+    for (unsigned left = __ballot_sync(~0u, own.from); left;) {
+      Message taken[kMessagesInFlight] = {};
+      float loaded[kMessagesInFlight][3];
+#pragma unroll
+      for (int i = 0; i < kMessagesInFlight; ++i, left &= left - 1) {
+        if (!left) continue;
+        const auto of_next = [&](int32_t value) { return __shfl_sync(~0u, value, __ffs(left) - 1); };
+        const Message next = taken[i] = {of_next(own.from), of_next(own.to), of_next(own.kind)};
+        loaded[i][0] = state(layer, next.from), loaded[i][1] = vector(layer, next.kind), loaded[i][2] = load(next);
+      }
+#pragma unroll
+      for (int i = 0; i < kMessagesInFlight; ++i)
+        if (taken[i].from) visit(taken[i], loaded[i][0], loaded[i][1], loaded[i][2]);
+    }
+  }
+
+  // The block takes turns over the messages of a layer before the last.
+  template <class Load, class Visit>
+  __device__ void for_each_sent(int layer, Load&& load, Visit&& visit) const {
+    const int32_t count = sent(layer);
+    for (int32_t first = threadIdx.x / kWarp; first < count; first += blockDim.x) {
+      const int32_t number = first + lane_number() * block_warps();
+      take_turns(layer, number < count ? message(layer, number) : Message{}, load, visit);
+    }
+  }
+
+  // A warp takes turns over a candidate's sampled edges from the frontier. Returns how many edges each stands for.
   template <class Visit>
-  __device__ float for_each_edge(int32_t node, int32_t k, int layer, Visit&& visit) const {
-    const EvenSample sample(view.graph.row(node), k, problem.limits.seed, node, layer);
+  __device__ float for_each_received(int32_t node, Visit&& visit) const {
+    const EvenSample sample(view.graph.row(node), int32_t(problem.limits.fan_in), problem.limits.seed, node, last());
     for (int32_t first = 0; first < sample.size; first += kWarp) {
-      const int64_t place = sample[min(first + lane_number(), sample.size - 1)];
-      const int32_t slot = view.hides(node, place) ? 0 : slot_of(view.graph.neighbor(place)),
-                    kind = view.graph.relation(place);
-      if (!__any_sync(~0u, slot)) continue;
-      for (int turn = 0; turn < min(kWarp, sample.size - first); ++turn)
-        if (const int32_t found = __shfl_sync(~0u, slot, turn)) visit(found, __shfl_sync(~0u, kind, turn));
+      Message own{};
+      if (const int64_t place = sample[first + lane_number()];
+          first + lane_number() < sample.size && !view.hides(node, place))
+        own = {slot_of(view.graph.neighbor(place)), 0, view.graph.inverse(view.graph.relation(place))};
+      take_turns(last(), own, [](Message) { return 0.f; }, visit);
     }
     return sample.weight;
   }
@@ -136,15 +186,15 @@ struct PathPass {
   // Runs every layer but the last.
   __device__ void spread() const {
     __syncthreads();
-    for (int32_t at = threadIdx.x; at < scratch.cells; at += kBlock) words[scratch.keys + at] = -1;
+    for (int32_t at = threadIdx.x; at < scratch.cells; at += blockDim.x) words[scratch.keys + at] = -1;
     for (int layer = 0; layer <= last(); ++layer)
-      for (int32_t kind = threadIdx.x / kWarp; kind < view.graph.num_relations; kind += kWarps)
+      for (int32_t kind = threadIdx.x / kWarp; kind < view.graph.num_relations; kind += block_warps())
         vector(layer, kind) = made_vector(layer, kind);
     __syncthreads();
     if (threadIdx.x == 0) reached(0) = 1, admit(view.subject, &reached(0));
     if (threadIdx.x < kWarp) state(0, 0) = 0, state(0, 1) = problem.weights.start(query)[lane_number()];
     __syncthreads();
-    for (int layer = 0; layer < last(); ++layer) widen(layer), push(layer);
+    for (int layer = 0; layer < last(); ++layer) list_edges(layer), widen(layer), push(layer);
   }
 
   __device__ float made_vector(int layer, int32_t kind) const {
@@ -157,36 +207,48 @@ struct PathPass {
     return value;
   }
 
-  // Gives slots to the nodes that a layer's messages reach.
-  __device__ void widen(int layer) const {
+  // Samples the edges that a layer's messages take. For now, a message's `kind` is its edge's place.
+  __device__ void list_edges(int layer) const {
     const int32_t end = problem.limits.can_all_send(reached(layer) - 1) ? reached(layer) : senders(layer - 1);
     const int32_t k = problem.limits.fan_out([&](int32_t most) {
       int32_t total = 0;
-      for (int32_t slot = 1 + threadIdx.x; slot < end; slot += kBlock)
+      for (int32_t slot = 1 + threadIdx.x; slot < end; slot += blockDim.x)
         total += min(view.graph.row(node_in(slot)).degree, most);
       return reduce_block(total, shared_memory<int32_t>());
     });
-    if (threadIdx.x == 0) senders(layer) = end, fan_out(layer) = k, reached(layer + 1) = reached(layer);
+    if (threadIdx.x == 0) senders(layer) = end, sent(layer) = 0, reached(layer + 1) = reached(layer);
     __syncthreads();
-    for (int32_t from = 1 + threadIdx.x / kWarp; from < end; from += kWarps) {
-      const int32_t node = node_in(from);
-      const EvenSample sample(view.graph.row(node), k, problem.limits.seed, node, layer);
-      for (int32_t draw = lane_number(); draw < sample.size; draw += kWarp)
-        if (!view.hides(node, sample[draw])) admit(view.graph.neighbor(sample[draw]), &reached(layer + 1));
+    for (int32_t from = 1 + threadIdx.x; from < end; from += blockDim.x) {
+      const EvenSample sample(view.graph.row(node_in(from)), k, problem.limits.seed, node_in(from), layer);
+      Message* own = &message(layer, atomicAdd(&sent(layer), sample.size));
+      for (int32_t draw = 0; draw < sample.size; ++draw) own[draw].from = from, own[draw].kind = int32_t(sample[draw]);
     }
     __syncthreads();
   }
 
+  // Gives slots to the nodes that the listed edges reach, and completes the messages.
+  __device__ void widen(int layer) const {
+    for (int32_t number = threadIdx.x; number < sent(layer); number += blockDim.x) {
+      Message& own = message(layer, number);
+      if (view.hides(node_in(own.from), own.kind)) own.from = 0;
+      else admit(view.graph.neighbor(own.kind), &reached(layer + 1));
+    }
+    __syncthreads();
+    for (int32_t number = threadIdx.x; number < sent(layer); number += blockDim.x) {
+      Message& own = message(layer, number);
+      own = {own.from, slot_of(view.graph.neighbor(own.kind)), view.graph.relation(own.kind)};
+    }
+  }
+
   __device__ void push(int layer) const {
-    const int32_t warp = threadIdx.x / kWarp;
-    for (int32_t slot = warp; slot < reached(layer + 1); slot += kWarps) sum(layer, slot) = 0;
+    const int32_t warp = threadIdx.x / kWarp, end = reached(layer + 1);
+    for (int32_t slot = warp; slot < end; slot += block_warps()) sum(layer, slot) = 0;
     __syncthreads();
-    for (int32_t from = 1 + warp; from < senders(layer); from += kWarps)
-      for_each_edge(node_in(from), fan_out(layer), layer, [&](int32_t to, int32_t kind) {
-        atomicAdd(&sum(layer, to), state(layer, from) * vector(layer, kind));
-      });
+    for_each_sent(
+        layer, [](Message) { return 0.f; },
+        [&](Message taken, float state, float vector, float) { atomicAdd(&sum(layer, taken.to), state * vector); });
     __syncthreads();
-    for (int32_t slot = warp; slot < reached(layer + 1); slot += kWarps) {
+    for (int32_t slot = warp; slot < end; slot += block_warps()) {
       const float old = old_state(layer, slot);
       state(layer + 1, slot) = slot ? old + fmaxf(0, mix(layer, node_in(slot), sum(layer, slot), old).gained) : 0.f;
     }
@@ -219,9 +281,8 @@ struct PathPass {
 
   __device__ Pulled pull(int32_t node) const {
     Pulled at{0, 0, 1, slot_of(node), false};
-    at.weight = for_each_edge(node, int32_t(problem.limits.fan_in), last(), [&](int32_t from, int32_t kind) {
-      at.messages += state(last(), from) * vector(last(), view.graph.inverse(kind)), at.reached = true;
-    });
+    at.weight = for_each_received(
+        node, [&](Message, float state, float vector, float) { at.messages += state * vector, at.reached = true; });
     at.messages *= at.weight, at.reached |= at.slot != 0;
     const float old = state(last(), at.slot);
     if (at.reached) at.state = old + fmaxf(0, mix(last(), node, at.messages, old).gained);
@@ -231,9 +292,13 @@ struct PathPass {
   // Calls visit(relation, logarithm of 1 + its count) for each relation of a node's row.
   template <class Visit>
   __device__ void for_each_count(int32_t node, Visit&& visit) const {
-    for (int32_t run = view.graph.run_offsets[node]; run < view.graph.run_offsets[node + 1]; ++run) {
-      const int32_t kind = view.graph.run_relation(run);
-      visit(kind, log1pf(float(view.graph.run(run).degree - view.loses(node, kind))));
+    const int32_t end = view.graph.run_offsets[node + 1];
+    for (int32_t first = view.graph.run_offsets[node]; first < end; first += kWarp) {
+      const int32_t run = min(first + lane_number(), end - 1), kind = view.graph.run_relation(run);
+      const float log = log1pf(float(view.graph.run(run).degree - view.loses(node, kind)));
+#pragma unroll 2
+      for (int turn = 0; turn < min(kWarp, end - first); ++turn)
+        visit(__shfl_sync(~0u, kind, turn), __shfl_sync(~0u, log, turn));
     }
   }
 

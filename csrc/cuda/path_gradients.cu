@@ -29,13 +29,18 @@ struct Backward {
     return pass.cell(pass.scratch.slopes, 2 * pass.scratch.slots + kind);
   }
 
+  // Every node adds to the matrices, so a block sums its own before it adds them to everyone's.
+  __device__ float* matrix_slope(int layer, int which) const {
+    return pass.floats(pass.scratch.matrices) + (2 * layer + which) * kMatrix;
+  }
+
   __device__ float back(float slope, int layer, int which) const {
     return times(slope, transposed + (2 * layer + which) * kMatrix);
   }
 
   __device__ void clear(int layer) const {
-    for (int32_t slot = threadIdx.x / kWarp; slot < pass.reached(layer); slot += kWarps) slope_of(layer, slot) = 0;
-    for (int32_t kind = threadIdx.x / kWarp; kind < pass.view.graph.num_relations; kind += kWarps)
+    for (int32_t slot = threadIdx.x / kWarp; slot < pass.reached(layer); slot += block_warps()) slope_of(layer, slot) = 0;
+    for (int32_t kind = threadIdx.x / kWarp; kind < pass.view.graph.num_relations; kind += block_warps())
       vector_slope(kind) = 0;
     __syncthreads();
   }
@@ -51,7 +56,7 @@ struct Backward {
       own(kHeadOut, fmaxf(0, hidden) * slope), own(kHeadBias, inner), own(kHeadDegree, inner * at.degree);
       own(kHeadCount, inner * at.count), own(kHeadSeen, inner * (at.count > 0));
       pass.for_each_count(node, [&](int32_t kind, float log) { add(grads.kind(kind, half), inner * log); });
-      add_outer_product(state, inner, grads.matrix(pass.last() + 1, half));
+      add_outer_product(state, inner, matrix_slope(pass.last() + 1, half));
       of_state += back(inner, pass.last() + 1, half);
     }
     return of_state;
@@ -67,9 +72,9 @@ struct Backward {
     const float inner = gained * at.inverse - at.mixed * (of_inverse * at.inverse * at.inverse * at.inverse / kWidth);
     own(kGain, outer * at.mixed * at.inverse), own(kShift, outer), own(kSize, outer * root);
     own(kBias, inner), own(kDegree, inner * at.log);
-    add_outer_product(at.scaled, inner, grads.matrix(layer, 0));
+    add_outer_product(at.scaled, inner, matrix_slope(layer, 0));
     if (slot && slot < pass.reached(layer)) {
-      add_outer_product(old, inner, grads.matrix(layer, 1));
+      add_outer_product(old, inner, matrix_slope(layer, 1));
       atomicAdd(&slope_of(layer, slot), slope + back(inner, layer, 1));
     }
     const float scaled = back(inner, layer, 0);
@@ -78,10 +83,10 @@ struct Backward {
     return scaled * pass.scale(layer, at.root);
   }
 
-  __device__ void through_message(int layer, int32_t from, int32_t kind, float slope) const {
+  __device__ void through_message(int layer, Message taken, float state, float vector, float slope) const {
     if (slope == 0) return;
-    atomicAdd(&slope_of(layer, from), slope * pass.vector(layer, kind));
-    atomicAdd(&vector_slope(kind), slope * pass.state(layer, from));
+    atomicAdd(&slope_of(layer, taken.from), slope * vector);
+    atomicAdd(&vector_slope(taken.kind), slope * state);
   }
 
   // slope: of the score, or without a head, a lane's of the state.
@@ -90,27 +95,28 @@ struct Backward {
     if (grads.kinds) slope = through_head(node, at.state, slope);
     if (!at.reached) return;
     slope = through_update(pass.last(), node, at.slot, at.messages, slope) * at.weight;
-    pass.for_each_edge(node, int32_t(pass.problem.limits.fan_in), pass.last(), [&](int32_t from, int32_t kind) {
-      through_message(pass.last(), from, pass.view.graph.inverse(kind), slope);
+    pass.for_each_received(node, [&](Message taken, float state, float vector, float) {
+      through_message(pass.last(), taken, state, vector, slope);
     });
   }
 
   __device__ void through_push(int layer) const {
     clear(layer);
-    for (int32_t slot = 1 + threadIdx.x / kWarp; slot < pass.reached(layer + 1); slot += kWarps)
+    for (int32_t slot = 1 + threadIdx.x / kWarp; slot < pass.reached(layer + 1); slot += block_warps())
       if (float& slope = slope_of(layer + 1, slot); __any_sync(~0u, slope != 0))
         slope = through_update(layer, pass.node_in(slot), slot, pass.sum(layer, slot), slope);
     __syncthreads();
-    for (int32_t from = 1 + threadIdx.x / kWarp; from < pass.senders(layer); from += kWarps)
-      pass.for_each_edge(pass.node_in(from), pass.fan_out(layer), layer, [&](int32_t to, int32_t kind) {
-        through_message(layer, from, kind, slope_of(layer + 1, to));
-      });
+    pass.for_each_sent(
+        layer, [&](Message taken) { return slope_of(layer + 1, taken.to); },
+        [&](Message taken, float state, float vector, float slope) {
+          through_message(layer, taken, state, vector, slope);
+        });
   }
 
   __device__ void through_vectors(int layer) const {
     __syncthreads();
     const PathWeights<const float>& weights = pass.problem.weights;
-    for (int32_t kind = threadIdx.x / kWarp; kind < pass.view.graph.num_relations; kind += kWarps) {
+    for (int32_t kind = threadIdx.x / kWarp; kind < pass.view.graph.num_relations; kind += block_warps()) {
       const float slope = vector_slope(kind);
       if (!__any_sync(~0u, slope != 0)) continue;
       for (int j = 0; j < weights.rank; ++j) {
@@ -129,39 +135,42 @@ struct Backward {
 __device__ float soften(const PathPass& pass, const float* corrections, float kept) {
   const int32_t *ids = pass.problem.candidates.of(pass.query), columns = int32_t(pass.problem.candidates.size);
   float* logits = pass.floats(pass.scratch.scores);
-  for (int32_t column = threadIdx.x / kWarp; column < columns; column += kWarps) {
+  for (int32_t column = threadIdx.x / kWarp; column < columns; column += block_warps()) {
     const float score = ids[column] < 0 ? -INFINITY : pass.score(ids[column]) + (column ? corrections[column] : 0.f);
     if (lane_number() == 0) logits[column] = score;
   }
   __syncthreads();
   const float answer = logits[0];
   float top = -1e30f, total = 0;
-  for (int32_t column = 1 + threadIdx.x; column < columns; column += kBlock) top = fmaxf(top, logits[column]);
+  for (int32_t column = 1 + threadIdx.x; column < columns; column += blockDim.x) top = fmaxf(top, logits[column]);
   top = reduce_block(top, shared_memory<float>(), Max{});
-  for (int32_t column = 1 + threadIdx.x; column < columns; column += kBlock) total += expf(logits[column] - top);
+  for (int32_t column = 1 + threadIdx.x; column < columns; column += blockDim.x) total += expf(logits[column] - top);
   total = reduce_block(total, shared_memory<float>());
   const PathLoss loss(answer, corrections[0], top + logf(total));
-  for (int32_t column = threadIdx.x; column < columns; column += kBlock) {
+  for (int32_t column = threadIdx.x; column < columns; column += blockDim.x) {
     const float share = expf(logits[column] - top) / fmaxf(total, 1);
     logits[column] = column ? loss.slope(share, kept, pass.problem.limits.seed, pass.query, column) : loss.answer_slope;
   }
   return loss.value;
 }
 
-__global__ void find_gradients(PathProblem problem, Scratch scratch, int64_t blocks, const float* transposed,
-                               const float* given, float kept, float* losses, PathWeights<float> grads) {
-  const int64_t columns = problem.candidates.size;
-  for (int64_t query = blockIdx.x; query < problem.queries.size; query += blocks) {
+__global__ void __launch_bounds__(kPathBlock)
+    find_gradients(PathProblem problem, Scratch scratch, int64_t blocks, const float* transposed, const float* given,
+                   float kept, float* losses, PathWeights<float> grads) {
+  const int32_t columns = int32_t(problem.candidates.size), values = 2 * kMatrix * int32_t(grads.layers + !!grads.kinds);
+  float* matrices = reinterpret_cast<float*>(scratch.words + blockIdx.x * scratch.total + scratch.matrices);
+  for (int32_t at = threadIdx.x; at < values; at += blockDim.x) matrices[at] = 0;
+  for (int32_t query = blockIdx.x; query < problem.queries.size; query += blocks) {
     const PathPass pass{problem, scratch, query};
     const Backward backward{pass, grads, transposed};
     pass.spread();
     if (grads.kinds)
-      if (const float loss = soften(pass, given + query * columns, kept); threadIdx.x == 0) losses[query] = loss;
+      if (const float loss = soften(pass, given + int64_t(query) * columns, kept); threadIdx.x == 0) losses[query] = loss;
     backward.clear(pass.last());
-    for (int64_t column = threadIdx.x / kWarp; column < columns; column += kWarps) {
+    for (int32_t column = threadIdx.x / kWarp; column < columns; column += block_warps()) {
       const int32_t node = problem.candidates.of(query)[column];
       const float slope = grads.kinds ? pass.floats(scratch.scores)[column]
-                                      : given[(query * columns + column) * kWidth + lane_number()];
+                                      : given[(int64_t(query) * columns + column) * kWidth + lane_number()];
       if (node >= 0 && __any_sync(~0u, slope != 0)) backward.through_candidate(node, slope);
     }
     for (int layer = pass.last(); layer >= 0; --layer) {
@@ -170,6 +179,7 @@ __global__ void find_gradients(PathProblem problem, Scratch scratch, int64_t blo
     }
     if (threadIdx.x < kWarp) add(grads.start(query), backward.slope_of(0, 1));
   }
+  for (int32_t at = threadIdx.x; at < values; at += blockDim.x) atomicAdd(grads.matrices + at, matrices[at]);
 }
 
 }  // namespace
@@ -178,8 +188,8 @@ void path_gradients(const Context& context, KG_PATH_PARAMETERS, const float* tra
                     double kept, int64_t, float* losses, float* of_own, float* of_basis, float* of_matrices,
                     float* of_kinds) {
   const PathProblem problem = KG_PATH_PROBLEM;
-  launch(context, {blocks, kPathShared}, find_gradients, problem, Scratch(problem, scratch, words, columns), blocks,
-         transposed, given, float(kept), losses,
+  const Scratch layout(problem, scratch, words, columns);
+  launch(context, layout.grid(blocks), find_gradients, problem, layout, blocks, transposed, given, float(kept), losses,
          PathWeights<float>{of_own, of_basis, of_matrices, of_kinds, layers, rank});
 }
 KG_EXPORT(path_gradients);

@@ -7,16 +7,19 @@
 namespace kgdgl {
 namespace {
 
-__global__ void find_values(PathProblem problem, Scratch scratch, int64_t blocks, int64_t shares, float* out) {
-  const int64_t columns = problem.candidates.size;
-  for (int64_t task = blockIdx.x; task < problem.queries.size * shares; task += blocks) {
+template <bool has_head>
+__global__ void __launch_bounds__(kPathBlock)
+    find_values(PathProblem problem, Scratch scratch, int32_t blocks, int32_t shares, float* out) {
+  for (int32_t task = blockIdx.x; task < problem.queries.size * shares; task += blocks) {
     const PathPass pass{problem, scratch, task / shares};
     pass.spread();
-    for (int64_t column = task % shares * kWarps + threadIdx.x / kWarp; column < columns; column += shares * kWarps) {
+    const int32_t first = task % shares * block_warps() + threadIdx.x / kWarp;
+    for (int32_t column = first; column < problem.candidates.size; column += shares * block_warps()) {
       const int32_t node = problem.candidates.of(pass.query)[column];
-      const int64_t at = pass.query * columns + column;
-      if (!problem.weights.kinds) out[at * kWidth + lane_number()] = node < 0 ? 0.f : pass.pull(node).state;
-      else if (const float score = node < 0 ? 0.f : pass.score(node); lane_number() == 0) out[at] = score;
+      const float value = node < 0 ? 0.f : has_head ? pass.score(node) : pass.pull(node).state;
+      const int64_t at = pass.query * problem.candidates.size + column;
+      if (!has_head) out[at * kWidth + lane_number()] = value;
+      else if (lane_number() == 0) out[at] = value;
     }
   }
 }
@@ -26,8 +29,9 @@ __global__ void find_values(PathProblem problem, Scratch scratch, int64_t blocks
 void path_values(const Context& context, KG_PATH_PARAMETERS, float* out) {
   const PathProblem problem = KG_PATH_PROBLEM;
   const int64_t shares = std::max<int64_t>(1, blocks / std::max<int64_t>(size, 1));
-  launch(context, {blocks, kPathShared}, find_values, problem, Scratch(problem, scratch, words, 0), blocks, shares,
-         out);
+  const Scratch layout(problem, scratch, words, 0);
+  launch(context, layout.grid(blocks), kinds ? find_values<true> : find_values<false>, problem, layout, int32_t(blocks),
+         int32_t(shares), out);
 }
 KG_EXPORT(path_values);
 

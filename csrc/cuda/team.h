@@ -42,13 +42,14 @@ struct Team {
   }
 };
 
-// Every thread of the block gets the result. scratch: shared, [kWarps]; it is free again on return.
+// Every thread of the block gets the result. scratch: shared, one for each warp; it is free again on return.
 template <class T, class Combine = Sum>
 __device__ T reduce_block(T value, T* scratch, Combine combine = {}) {
   value = Team{}.reduce(value, combine);
   if (lane_number() == 0) scratch[threadIdx.x / kWarp] = value;
   __syncthreads();
-  value = Team{kWarps}.reduce(scratch[threadIdx.x % kWarps], combine);
+  value = scratch[0];
+  for (int warp = 1; warp < block_warps(); ++warp) value = combine(value, scratch[warp]);
   __syncthreads();
   return value;
 }

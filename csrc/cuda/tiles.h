@@ -22,15 +22,17 @@ struct Panel {
 
   // Neighbouring threads read neighbouring addresses. Past either end, values are zero.
   __device__ void fill(const Operand& from, int64_t first_line, int64_t first_term, int64_t terms) {
-#pragma unroll
-    for (int n = 0; n < kDepth * kTile / kBlock; ++n) {
-      const int at = n * kBlock + threadIdx.x;
-      const int line = from.line_stride == 1 ? at % kTile : at / kDepth,
-                term = from.line_stride == 1 ? at / kTile : at % kDepth;
-      const bool inside = first_line + line < from.lines && first_term + term < terms;
-      values[term][line] =
-          inside ? from.data[(first_line + line) * from.line_stride + (first_term + term) * from.term_stride] : 0.f;
-    }
+    const bool across = from.line_stride == 1;
+    int line = across ? threadIdx.x % kTile : threadIdx.x / kDepth;
+    int term = across ? threadIdx.x / kTile : threadIdx.x % kDepth;
+    const int lines_apart = across ? 0 : kBlock / kDepth, terms_apart = across ? kBlock / kTile : 0;
+    const int lines_left = int(min(from.lines - first_line, int64_t(kTile))),
+              terms_left = int(min(terms - first_term, int64_t(kDepth)));
+    const int64_t step = lines_apart * from.line_stride + terms_apart * from.term_stride;
+    int64_t at = (first_line + line) * from.line_stride + (first_term + term) * from.term_stride;
+#pragma unroll 4
+    for (int n = 0; n < kDepth * kTile / kBlock; ++n, line += lines_apart, term += terms_apart, at += step)
+      values[term][line] = line < lines_left && term < terms_left ? from.data[at] : 0.f;
   }
 };
 

@@ -44,7 +44,7 @@ class PathCount:
 
     def scores_of(self, queries: Queries, answers: Tensor) -> Tensor:
         everyone = torch.arange(self.graph.num_entities, dtype=torch.int32, device=answers.device)
-        parts = tiles(len(answers), len(everyone))
+        parts = tiles(len(answers), len(everyone), answers.device)
         return torch.cat(
             [self.scores(queries.of(rows), everyone).gather(1, answers[rows].long()) for rows in parts]
         )

@@ -34,7 +34,7 @@ def link_ranks(
     # Small results kept between large tiles would stop malloc from using the tiles' memory again.
     ranks = torch.empty(len(answers), dtype=torch.float64, device=answers.device)
     order = (queries.subjects.long() << 32 | queries.relations).argsort()  # paths score a tile's repeats once
-    for tile in tiles(len(answers), chunks.CHUNK if chunked else len(candidates)):
+    for tile in tiles(len(answers), chunks.CHUNK if chunked else len(candidates), candidates.device):
         asked, skipped = queries.of(rows := order[tile]), known.of(rows)
         if chunked:
             ranks[rows] = chunks.ranks_by_chunk(scorer, asked, answers[rows], skipped, candidates)
@@ -49,12 +49,13 @@ def link_ranks(
 def best_answers(scorer: Scorer, queries: Queries, k: int, known: Known | None, candidates: Tensor) -> Tensor:
     """Each query's best `k` of the sorted `candidates`, [queries, k], padded with -1."""
     chunked, best = chunks.takes_chunks(scorer, queries, candidates, k), []
-    for rows in tiles(len(queries.subjects), chunks.CHUNK if chunked else len(candidates)):
+    ids = unless_all(candidates)
+    for rows in tiles(len(queries.subjects), chunks.CHUNK if chunked else len(candidates), candidates.device):
         asked, skipped = queries.of(rows), known and known.of(rows)
         if chunked:
             best.append(chunks.best_by_chunk(scorer, asked, k, skipped, candidates))
         else:
-            columns = top_k(scorer.scores(asked, candidates), k, skipped, unless_all(candidates))[1]
+            columns = top_k(scorer.scores(asked, candidates), k, skipped, ids)[1]
             best.append(torch.where(columns >= 0, candidates[columns], -1))
     return torch.cat(best)
 

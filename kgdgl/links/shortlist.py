@@ -39,7 +39,7 @@ def shortlist(
     """The rivals are each scorer's best wrong answers, and an even sample of all the others."""
     everyone, parts = torch.arange(num_entities, dtype=torch.int32, device=answers.device), []
     stride = -(-num_entities // _DRAWN)
-    for number, rows in enumerate(tiles(len(answers), num_entities)):
+    for number, rows in enumerate(tiles(len(answers), num_entities, answers.device)):
         skipped, drawn = known.of(rows), everyone[number * 7919 % stride :: stride]
         scores = [scorer.scores(queries.of(rows), everyone) for scorer in scorers]
         best = [top_k(part, _BEST, skipped)[1] for part in scores]

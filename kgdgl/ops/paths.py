@@ -124,7 +124,9 @@ def _scratch(
         return None, 0, 0
     size, (relations, layers) = len(queries.subjects), weights.basis.shape[:2]
     slots = 2 + min(queries.graph.num_nodes, (layers - 1) * (budget + 1))
-    words = WIDTH * ((layers + 1) * (2 * slots + relations) + slots + layers) + columns
+    messages = (layers - 1) * min(len(queries.graph.pairs), budget + 1)
+    rows = (layers + 1) * (2 * slots + relations + 2 * WIDTH) + layers
+    words = WIDTH * (rows + (5 * slots + 3 * messages + columns) // WIDTH + 1)  # blocks start on a cache line
     blocks = min(size * (1 + columns // _BLOCK_COLUMNS), 1 + _MOST_WORDS // words)
     return queries.subjects.new_empty(blocks, words), blocks, words
 

@@ -15,6 +15,7 @@
 #define __device__
 #define __host__
 #define __shared__
+#define __launch_bounds__(...)
 
 struct dim3 {
   unsigned x;
@@ -35,7 +36,7 @@ enum cudaError_t {
   cudaErrorUnsupportedPtxVersion,
 };
 
-extern dim3 threadIdx, blockIdx;
+extern dim3 threadIdx, blockIdx, blockDim;
 
 namespace emulator {
 
@@ -86,10 +87,16 @@ T __shfl_xor_sync(unsigned mask, T value, int flip) {
   return __shfl_sync(mask, value, threadIdx.x ^ flip);
 }
 
-inline bool __any_sync(unsigned mask, bool vote) {
+inline unsigned __ballot_sync(unsigned mask, bool vote) {
   const uint64_t* votes = emulator::meet_warp(mask, vote);
-  return std::count(votes, votes + 32, 1) > 0;
+  unsigned bits = 0;
+  for (int lane = 0; lane < 32; ++lane) bits |= unsigned(votes[lane]) << lane;
+  return bits;
 }
+
+inline bool __any_sync(unsigned mask, bool vote) { return __ballot_sync(mask, vote); }
+
+inline int __ffs(unsigned bits) { return __builtin_ffs(bits); }
 
 // Threads take turns, so every update is atomic here: the emulator cannot see a missing atomic.
 template <class T>
@@ -102,6 +109,8 @@ inline int atomicCAS(int* address, int expected, int value) {
 }
 
 inline unsigned atomicOr(unsigned* address, unsigned bits) { return std::exchange(*address, *address | bits); }
+
+#define __expf expf  // glibc has taken the name
 
 inline float __fdividef(float a, float b) { return a / b; }
 inline float __uint_as_float(unsigned bits) { return emulator::reinterpret<float>(bits); }

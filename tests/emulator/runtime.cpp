@@ -12,7 +12,7 @@
 
 constexpr size_t kSharedBytes = 48 * 1024;
 
-dim3 threadIdx, blockIdx;
+dim3 threadIdx, blockIdx, blockDim;
 float4 launch_shared_memory[kSharedBytes / sizeof(float4)];
 
 namespace emulator {
@@ -102,7 +102,7 @@ cudaError_t run(dim3 grid, dim3 block, size_t shared_bytes, const std::function<
   static std::mutex device;
   const std::lock_guard lock(device);
   while (fibers_started < block.x) start_fiber(fibers_started++);
-  work = &thread, backwards = !backwards;
+  work = &thread, blockDim = block, backwards = !backwards;
   ASAN_POISON_MEMORY_REGION(launch_shared_memory, kSharedBytes);
   ASAN_UNPOISON_MEMORY_REGION(launch_shared_memory, shared_bytes);
   for (unsigned turn = 0; turn < grid.x; ++turn) {
