@@ -11,13 +11,14 @@ def batch_normalised(norm: nn.BatchNorm1d, values: Tensor, real: Tensor | None) 
     precise, count, real = values.to(norm.weight.dtype), real.sum(), real[:, None]
     mean = torch.where(real, precise, 0).sum(0) / count
     squares = torch.where(real, precise - mean, 0).square().sum(0)
-    _track(norm, mean, squares / (count - 1).clamp(min=1))
+    track_statistics(norm, mean, squares / (count - 1).clamp(min=1))
     scale = norm.weight * (squares / count + norm.eps).rsqrt()
     return torch.addcmul(norm.bias, precise - mean, scale).to(values.dtype)
 
 
 @torch.no_grad()
-def _track(norm: nn.BatchNorm1d, mean: Tensor, variance: Tensor) -> None:
+def track_statistics(norm: nn.BatchNorm1d | nn.BatchNorm2d, mean: Tensor, variance: Tensor) -> None:
+    """Move the running statistics towards a batch's."""
     assert norm.running_mean is not None and norm.running_var is not None
     assert norm.num_batches_tracked is not None
     batches = norm.num_batches_tracked.add_(1)

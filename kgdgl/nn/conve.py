@@ -6,8 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from kgdgl.nn.batch_norm import track_statistics
 from kgdgl.nn.decoder import Decoder
 from kgdgl.nn.dropout import Dropout
+from kgdgl.ops.products import product, rounded_up
 
 
 class ConvE(Decoder):
@@ -20,6 +22,7 @@ class ConvE(Decoder):
     """
 
     biased = True
+    patches: Tensor  # [places, pixels of a filter + 1]
 
     def __init__(self, dim: int, filters: int = 200, kernel_size: int = 7, dropout: float = 0.3) -> None:
         super().__init__()
@@ -32,23 +35,51 @@ class ConvE(Decoder):
             nn.ReLU(inplace=True),
         )
         self.linear = nn.Linear(filters * (self.side - kernel_size + 1) ** 2, dim, bias=False)
+        pixels = torch.arange(self.side**2).view(self.side, self.side)
+        patches = pixels.unfold(0, kernel_size, 1).unfold(1, kernel_size, 1).reshape(-1, kernel_size**2)
+        # The pixel after the last holds 1, and carries the filters' biases.
+        self.register_buffer("patches", functional.pad(patches, (0, 1), value=self.side**2), persistent=False)
         self.batch_norm = nn.BatchNorm1d(dim)
         self.dropout = Dropout(dropout)
 
     def query(self, heads: Tensor, relations: Tensor) -> Tensor:
         interleaved = torch.stack([heads, relations], dim=2).flatten(1)
         image = functional.pad(interleaved, (0, self.side**2 - interleaved.shape[1]))
-        hidden = self.linear(self.dropout(self._maps(image.view(-1, 1, self.side, self.side))))
+        maps = self._maps(image.view(-1, 1, self.side, self.side))
+        hidden = product(self.linear.weight, self.dropout(maps)).T[: len(heads)].contiguous()
         return self.batch_norm(self.dropout(hidden).to(heads.dtype)).relu()
 
     def _maps(self, image: Tensor) -> Tensor:
-        """`convolution(image)`, flat with the filters last.
+        """`convolution(image)` as [places × filters, B], with columns of zeros up to a round B.
 
-        With one input channel, a product over the patches is quicker than torch's convolution, and it
-        leaves the maps in the layout that the linear layer reads.
+        With the batch last, patches are whole rows to copy. The maps are by far the largest tensor, and
+        one product writes them, as their batch norm is folded into the filters.
         """
-        image_norm, filters, maps_norm, activation = self.convolution
-        weight = filters.get_parameter("weight")
-        patches = image_norm(image)[:, 0].unfold(1, weight.shape[2], 1).unfold(2, weight.shape[3], 1)
-        maps = functional.linear(patches.flatten(3), weight.flatten(1)).permute(0, 3, 1, 2)
-        return activation(maps_norm(maps)).permute(0, 2, 3, 1).flatten(1)
+        pixels = functional.pad(self.convolution[0](image).flatten(1), (0, 1), value=1.0)
+        pixels = functional.pad(pixels, (0, 0, 0, rounded_up(len(image)) - len(image))).T.contiguous()
+        device = image.device.type
+        dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else pixels.dtype
+        with torch.autocast(device, enabled=False):
+            filters = self._folded_filters(pixels, len(image))
+        patches = pixels.to(dtype).index_select(0, self.patches.flatten()).unflatten(0, self.patches.shape)
+        return filters.to(dtype).expand(len(patches), -1, -1).bmm(patches).relu_().flatten(0, 1)
+
+    def _folded_filters(self, pixels: Tensor, batch: int) -> Tensor:
+        """[filters, pixels of a filter + 1]. Maps are linear in patches, whose moments give theirs."""
+        weight, norm = self.convolution.get_parameter("1.weight").flatten(1), self.convolution[2]
+        assert (
+            isinstance(norm, nn.BatchNorm2d)
+            and norm.running_mean is not None
+            and norm.running_var is not None
+        )
+        mean, variance = norm.running_mean, norm.running_var
+        if norm.training:
+            pixels, count = pixels.to(weight.dtype), batch * len(self.patches)
+            pairs = (self.patches[:, :, None] * len(pixels) + self.patches[:, None, :]).flatten()
+            products = product(pixels, pixels.T).flatten().index_select(0, pairs)
+            moments = products.view(len(self.patches), weight.shape[1] + 1, -1).sum(0) / count
+            mean = weight @ moments[-1, :-1]
+            variance = (((weight @ moments[:-1, :-1]) * weight).sum(1) - mean.square()).clamp(min=0)
+            track_statistics(norm, mean, variance * (count / (count - 1)))
+        scale = norm.weight * (variance + norm.eps).rsqrt()
+        return torch.cat([scale[:, None] * weight, (norm.bias - scale * mean)[:, None]], dim=1)

@@ -1,3 +1,5 @@
+import copy
+
 import pytest
 import torch
 
@@ -27,11 +29,20 @@ def test_fused_terms_are_the_general_ones():
     torch.testing.assert_close(fused._replace(pairs=None), general)
 
 
-def test_conve_computes_the_plain_convolution():
-    decoder = ConvE(8, filters=3, kernel_size=2).double()
-    image = torch.randn(5, 1, 4, 4, dtype=torch.float64)
+@pytest.mark.parametrize("training", [True, False])
+def test_conve_computes_the_plain_convolution(training):
+    decoder = ConvE(8, filters=3, kernel_size=2).double().train(training)
+    for tensor in decoder.convolution.state_dict().values():
+        tensor.add_(torch.rand(tensor.shape).to(tensor.dtype))
+    plain = copy.deepcopy(decoder.convolution)
+    image = torch.randn(35, 1, 4, 4, dtype=torch.float64, requires_grad=True)
+    found, expected = decoder._maps(image).T[:35], plain(image).permute(0, 2, 3, 1).flatten(1)
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(decoder.convolution.state_dict(), plain.state_dict())
+    slope = torch.randn_like(expected)
     torch.testing.assert_close(
-        decoder._maps(image), decoder.convolution(image).permute(0, 2, 3, 1).flatten(1)
+        torch.autograd.grad(found, [image, *decoder.convolution.parameters()], slope),
+        torch.autograd.grad(expected, [image, *plain.parameters()], slope),
     )
 
 
