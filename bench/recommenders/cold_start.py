@@ -1,29 +1,43 @@
-"""Films and users that training never saw, on ml-100k."""
+"""Items and users that training never saw, on ml-100k and a gift shop's invoices."""
+
+import functools
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import roc_auc_score
 
+from bench.command import public_data
 from bench.recommenders.sets import MODELS, arguments, files, mapped, summarised
 from bench.results import report
 from kgdgl.recommend.front import RecommenderFront
 
-FILMS, USERS = 200, 60
+ITEMS, USERS = 200, 60
+#: Without words, a shop's items have their price alone, and films their year and genres.
+DATA = "ml-100k", "online-retail"
 
 
-def table(role: str) -> pd.DataFrame:
-    return pd.read_csv(files("ml-100k")[role], sep="\t", dtype=str).rename(
-        columns=lambda name: name.split("_")[0]
+@functools.cache
+def tables(data: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The distinct likes, without times, and the catalogue. Every rating and every purchase is a like."""
+    if data == "ml-100k":
+        paths = files("ml-100k, catalogue")
+        likes, items = (pd.read_csv(paths[role], sep="\t", dtype=str) for role in ("interactions", "items"))
+        names = {"user_id:token": "user", "item_id:token": "item", "movie_title:token_seq": "title"}
+        return likes.rename(columns=names)[["user", "item"]], items.rename(columns=names)
+    days = sorted(public_data(data).glob("*.csv"))
+    rows = pd.concat(pd.read_csv(day, dtype={"StockCode": str, "CustomerID": str}) for day in days)
+    rows = rows.rename(columns={"CustomerID": "user", "StockCode": "item"}).query(
+        "user.notna() and Quantity > 0"
     )
+    items = rows.groupby("item").agg(title=("Description", "first"), price=("UnitPrice", "median"))
+    return rows[["user", "item"]].drop_duplicates(ignore_index=True), items.reset_index()
 
 
-def cold_auc(model: RecommenderFront, likes: pd.DataFrame, films: np.ndarray) -> float:
-    """The mean over users of the AUC among `films`."""
-    ranked = model.recommend(likes["user"].unique(), FILMS, candidates=list(films))
-    ranked = (
-        ranked.merge(likes.assign(liked=True), how="left").fillna({"liked": False}).astype({"liked": bool})
-    )
-    return float(np.mean([roc_auc_score(rows["liked"], rows["score"]) for _, rows in ranked.groupby("user")]))
+def auc(ranked: pd.DataFrame, likes: pd.DataFrame) -> float:
+    """The mean over users of the share of pairs of a liked and another new item that are in order."""
+    rows = ranked.merge(likes, how="left", indicator=True)
+    liked, users = rows["_merge"] == "both", rows["user"]
+    count, ranks = liked.groupby(users).sum(), rows.groupby("user")["score"].rank()
+    return float((((ranks * liked).groupby(users).sum() / count - (count + 1) / 2) / (ITEMS - count)).mean())
 
 
 def recall(ranked: pd.DataFrame, wanted: pd.DataFrame) -> float:
@@ -31,41 +45,53 @@ def recall(ranked: pd.DataFrame, wanted: pd.DataFrame) -> float:
     return float(found.groupby(wanted["user"].to_numpy()).mean().mean())
 
 
-def run(job: tuple[str, str, int]) -> dict[str, float]:
-    data, name, seed = job
-    random, likes = (
-        np.random.default_rng(seed),
-        table("interactions")[["user", "item"]],
-    )  # every rating is a like
-    films = random.choice(np.intersect1d(table("links")["item"], likes["item"]), FILMS, replace=False)
-    cold = likes["item"].isin(films)
-    new = likes["user"].isin(random.choice(np.unique(likes["user"]), USERS, replace=False))
-    train, theirs = likes[~cold & ~new], likes[~cold & new]
-    model = MODELS[name](seed=seed, split_seed=seed).fit(**files(data) | {"interactions": train})
-    history = theirs.groupby("user").sample(frac=0.5, random_state=seed)
-    wanted, counts = theirs.drop(history.index), train["item"].value_counts()
+def new_users(
+    model: RecommenderFront, likes: pd.DataFrame, train: pd.DataFrame, seed: int
+) -> dict[str, float]:
+    history = likes.groupby("user").sample(frac=0.5, random_state=seed)
+    wanted, counts = likes.drop(history.index), train["item"].value_counts()
     popular = history[["user"]].drop_duplicates().merge(counts.reset_index(), how="cross")
     popular = (
         popular.merge(history.assign(met=True), how="left").query("met != True").groupby("user").head(10)
     )
     return {
-        "AUC among new films": cold_auc(model, likes[cold & ~new], films),
         "recall@10 of new users": recall(model.recommend(history=history), wanted),
         "the same by popularity": recall(popular.assign(rank=0), wanted),
     }
 
 
+def run(job: tuple[str, str, bool, int]) -> dict[str, float]:
+    data, name, worded, seed = job
+    random, (likes, items) = np.random.default_rng(seed), tables(data)
+    items = items if worded else items.drop(columns="title")
+    late = items["item"].isin(random.choice(np.unique(likes["item"]), ITEMS, replace=False))
+    cold = likes["item"].isin(items["item"][late])
+    new = likes["user"].isin(random.choice(np.unique(likes["user"]), USERS, replace=False))
+    train = likes[~cold & ~new]
+    wanted = likes[cold & likes["user"].isin(train["user"])]
+    listed, unlisted = (MODELS[name](seed=seed).fit(train, items=part) for part in (items, items[~late]))
+    users = wanted["user"].unique()
+    return {
+        "AUC, unused in training": auc(listed.recommend(users, ITEMS, candidates=items[late]), wanted),
+        "AUC, given at query time": auc(unlisted.recommend(users, ITEMS, items=items[late]), wanted),
+    } | new_users(unlisted, likes[~cold & new], train, seed)
+
+
 def main() -> None:
-    given = arguments(__doc__).parse_args()
-    cases = [(data, name) for data in ("ml-100k, catalogue", "ml-100k") for name in MODELS]
+    parser = arguments(__doc__)
+    parser.add_argument("--data", nargs="+", choices=DATA, default=DATA)
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
+    given = parser.parse_args()
+    cases = [(data, name, worded) for data in given.data for name in given.models for worded in (False, True)]
     runs = iter(mapped(run, [(*case, seed) for case in cases for seed in range(given.seeds)], given.workers))
     rows = [
-        {"data": data, "model": name} | summarised([next(runs) for _ in range(given.seeds)])
-        for data, name in cases
+        {"data": data, "model": name, "words": "yes" if worded else "no"}
+        | summarised([next(runs) for _ in range(given.seeds)])
+        for data, name, worded in cases
     ]
     method = (
-        f"{FILMS} linked films and {USERS} users are held out whole; the users then give half their history. "
-        f"Mean ± standard deviation over {given.seeds} seeds."
+        f"{ITEMS} items and {USERS} users are held out whole; the users then give half their history. AUC is "
+        f"among those items, by user. Mean ± standard deviation over {given.seeds} seeds."
     )
     report("recommender-cold-start", rows, method)
 

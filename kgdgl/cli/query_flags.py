@@ -32,6 +32,18 @@ def add_graph(parser: argparse._ActionsContainer) -> None:
     add_file(parser, "--graph", "Answer from these triples, in place of the model's graph.")
 
 
+def add_catalogue(parser: argparse._ActionsContainer, filters: bool = False) -> None:
+    """Today's items for a recommender to answer with."""
+    add_file(parser, "--items", "Today's catalogue: serve exactly these items, new ones too.", repeated=True)
+    if filters:
+        parser.add_argument(
+            "--where",
+            action="append",
+            metavar="COLUMN=VALUE",
+            help="Only items with this in the catalogue. Repeat it for more columns, or for alternatives.",
+        )
+
+
 def add_direction(parser: argparse._ActionsContainer) -> None:
     """--direction."""
     parser.add_argument(

@@ -33,6 +33,7 @@ def _protect_inputs(args: Arguments) -> None:
     if output is None or not output.exists():
         return
     inputs = [path for name, path in vars(args).items() if isinstance(path, Path) and name != "output"]
+    inputs += getattr(args, "items", None) or ()
     if (history := getattr(args, "history", None)) and history.is_dir():
         inputs += history.iterdir()
     if is_ours(output) or any(path.exists() and output.samefile(path) for path in inputs):

@@ -32,7 +32,7 @@ class RecommenderFront(Front[RecommenderOptions, ItemPredictor]):
         callbacks: Any = None,
         tensorboard: Any = None,
     ) -> Self:
-        """Train on interactions and either a graph or a catalogue of `items`; save to `out`, if given."""
+        """Train on interactions and a graph, tables of `items`, or neither; save to `out`, if given."""
         from kgdgl.recommend.data.dataset import RecommendationData
         from kgdgl.recommend.fitting import train
 
@@ -53,6 +53,10 @@ class RecommenderFront(Front[RecommenderOptions, ItemPredictor]):
     @property
     def items(self) -> Vocabulary:
         return self._trained().record.items
+
+    def with_items(self, items: Any) -> Self:
+        """A model that serves exactly the items of today's catalogue, new ones too, without retraining."""
+        return self._beside(lambda predictor: predictor.with_items(items))
 
     evaluate = forwarded(ItemPredictor.evaluate)
     recommend = forwarded(ItemPredictor.recommend)

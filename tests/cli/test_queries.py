@@ -115,3 +115,18 @@ def test_a_mistyped_exclusion_is_pointed_out(kgdgl, recommender):
     Path("banned.txt").write_text("The Golden Signal\nthe hidden orbit\n")
     outcome = kgdgl(f"recommend {recommender} --user viewer-001 --exclude banned.txt")
     assert outcome.status == 0 and "1 exclusions name an item" in outcome.err
+
+
+def test_todays_catalogue_reaches_each_query(kgdgl, recommender, data, tmp_path):
+    user, item = (data / "clicks.csv").read_text().splitlines()[1].split(",")[:2]
+    (tmp_path / "old.csv").write_text(f"item,shelf\n{item},top\n")
+    (tmp_path / "new.csv").write_text("item,shelf\nnew,top\nnewer,low\n")
+    (tmp_path / "mine.txt").write_text(f"{item}\n")
+    (tmp_path / "pairs.csv").write_text(f"{user},new\n")
+    today = f"{recommender} --items old.csv --items new.csv --format json"
+    found = kgdgl(f"recommend {today} --history mine.txt --where shelf=top").json()
+    assert [row["item"] for row in found] == ["new"]
+    assert len(kgdgl(f"similar {today} --all").json()) == 6
+    assert kgdgl(f"score {today} pairs.csv").json()[0]["item"] == "new"
+    assert kgdgl(f"explain {today} --history mine.txt --item new").json()[-1]["liked"] == item
+    assert "is an input" in kgdgl(f"similar {today} --all --output new.csv").refusal()

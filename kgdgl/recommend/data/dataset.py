@@ -14,6 +14,7 @@ from kgdgl.data.splits import HeldOut, Holdout
 from kgdgl.data.summary import announced, split_summary
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
+from kgdgl.recommend.data.catalogue.item_tables import TITLE
 from kgdgl.recommend.data.interactions import Interactions
 from kgdgl.recommend.data.item_graph import ItemGraph, earlier_links, links_beside
 from kgdgl.recommend.data.likes import Likes, given_likes
@@ -53,6 +54,7 @@ class RecommendationData:
     summary: dict[str, Any]
     earlier: "Record | None" = None
     trial: "RecommendationData | None" = None
+    cells: np.ndarray | None = None  # a catalogue's, packed
 
     @classmethod
     def read(
@@ -118,6 +120,7 @@ class RecommendationData:
             vectors,
             announced(summary),
             earlier,
+            cells=graph.cells,
         )
         if valid is not None or options.holdout != 0 or earlier or format_1.IN_FORCE.get():
             return data
@@ -151,6 +154,8 @@ def _item_graph(
     earlier: "Record | None",
 ) -> ItemGraph:
     if triples is None:
+        if items is None and earlier and earlier.relations.names.to_pylist() != [TITLE]:
+            raise InputError("The model to start from has a graph. Give its --triples or --items again.")
         graph = ItemGraph.from_catalogue(items, used, options)
         return graph.linked_only() if options.linked_only and items is not None else graph
     kg = KnowledgeGraph.of(triples, types, options.columns)

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kgdgl.data import format_1
 from kgdgl.data.attributes import Keyed, read_features, read_titles
 from kgdgl.data.inheritance import titled_like
 from kgdgl.data.knowledge_graph import KnowledgeGraph
@@ -17,6 +18,7 @@ from kgdgl.data.numbering import numbered
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
 from kgdgl.recommend.data.catalogue.attribute_graph import attribute_graph, edgeless, with_title
+from kgdgl.recommend.data.catalogue.cells import packed
 from kgdgl.recommend.data.catalogue.item_tables import ITEM, ItemTables
 from kgdgl.recommend.options import InteractionOptions
 from kgdgl.tables.column import Source
@@ -37,7 +39,7 @@ _LINKS = Layout(("item", "entity"), ("type",))
 class ItemGraph:
     """entities: [items], -1 for an item that is not in the graph. notes: for the summary.
 
-    dropped: the items that `linked_only` has removed.
+    dropped: the items that `linked_only` has removed. cells: a catalogue's, packed.
     """
 
     items: Vocabulary
@@ -45,6 +47,7 @@ class ItemGraph:
     entities: np.ndarray
     notes: dict[str, Any] = field(default_factory=dict)
     dropped: Vocabulary = field(default_factory=lambda: Vocabulary.of([]))
+    cells: np.ndarray | None = None
 
     @classmethod
     def from_catalogue(cls, sources: Any, used: Vocabulary, options: InteractionOptions) -> Self:
@@ -59,8 +62,9 @@ class ItemGraph:
                 used, edgeless(tables.items), np.full(len(used), -1, np.int32), {"catalogue_columns": {}}
             )
         kg, notes = attribute_graph(tables)
+        cells = None if format_1.IN_FORCE.get() else packed(tables)
         items = _with_listed(used, kg.entities.names.take(kg.entities.of_type(ITEM)))
-        return cls(items, kg, kg.entities.ids(items.names, ITEM), {"catalogue_columns": notes})
+        return cls(items, kg, kg.entities.ids(items.names, ITEM), {"catalogue_columns": notes}, cells=cells)
 
     @classmethod
     def from_links(cls, source: Source, used: Vocabulary, kg: KnowledgeGraph, columns: Columns) -> Self:

@@ -1,13 +1,17 @@
 """Files of pairs, exclusions and histories, looked up in a trained model's vocabularies."""
 
 import logging
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from kgdgl.data.lookups import LISTS, Lookup, columns_of, read_names
+from kgdgl.data.numbering import numbered
 from kgdgl.data.reading_options import ReadingOptions
 from kgdgl.data.vocabulary import Vocabulary
+from kgdgl.errors import InputError
 from kgdgl.recommend.data.interactions import Interactions
 from kgdgl.recommend.data.log_files import INTERACTIONS
 from kgdgl.recommend.data.user_items import UserItems
@@ -18,6 +22,8 @@ from kgdgl.tables.roles import Layout
 
 logger = logging.getLogger("kgdgl")
 
+NEWCOMER = "(new)"
+_OWN_ITEMS = Layout(("item",), INTERACTIONS.optional, unnamed=("other",))
 _EXCLUSIONS = Layout(("item",), ("user",), unnamed=("second", *INTERACTIONS.unnamed))
 
 
@@ -45,7 +51,7 @@ def read_history(
     source: Any, items: Vocabulary, options: InteractionOptions
 ) -> tuple[Vocabulary, UserItems, np.ndarray]:
     """New users, their weighted likes of known items, and every known item that they met, [n, 2]."""
-    log = Interactions.of(source, columns_of(source, options))
+    log = _history(source, items, options)
     pairs = log.pairs_in(log.users, items)
     known = pairs[:, 1] >= 0
     if not known.all():
@@ -54,6 +60,38 @@ def read_history(
     rows = np.argsort(-strengths)[: np.count_nonzero(strengths)]
     weights = np.log1p(strengths[rows]) if log.weighted else None
     return log.users, UserItems.of(pairs[rows], len(log.users), weights), pairs[known]
+
+
+def _history(source: Any, items: Vocabulary, options: InteractionOptions) -> Interactions:
+    """A log, or the items of one user who has no name."""
+    if isinstance(source, Interactions):
+        return source
+    if not _lacks_users(source, items, options):
+        return Interactions.read(source, columns=columns_of(source, options), strict=False)
+    if _is_list(source):
+        source = pa.table({"item": Vocabulary.of(source).names})
+    table = read_table(source, _OWN_ITEMS.choosing(options.columns, items))
+    table.pop("other", None)
+    if not table.rows:
+        raise InputError("The history is empty. Give at least one item.")
+    names, (ids,) = numbered(table.pop("item").names())
+    return Interactions(Vocabulary.of([NEWCOMER]), names, np.stack([np.zeros_like(ids), ids], 1), dict(table))
+
+
+def _is_list(source: Any) -> bool:
+    flat = isinstance(source, LISTS) or getattr(source, "ndim", None) == 1
+    return flat and not any(isinstance(entry, list | tuple | Mapping) for entry in source)
+
+
+def _lacks_users(source: Any, items: Vocabulary, options: InteractionOptions) -> bool:
+    if isinstance(source, LISTS) and not any(isinstance(entry, Mapping) for entry in source):
+        return _is_list(source)
+    try:
+        return _is_list(source) or not _holds_pairs(
+            read_table(source, _EXCLUSIONS.choosing(options.columns, items)), items
+        )
+    except InputError:  # it is a folder or has long rows, or else reading it as a log says what is wrong
+        return False
 
 
 def _holds_pairs(table: Table, items: Vocabulary) -> bool:

@@ -1,6 +1,7 @@
 """The names, likes and graph that a recommender answers from, and their saved form."""
 
-from dataclasses import dataclass
+import itertools
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
@@ -15,6 +16,7 @@ from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.graph.index import GraphIndex
 from kgdgl.nn.feature_input import unit_rows
 from kgdgl.recommend.data.item_nodes import node_triples, without_dead_ends
+from kgdgl.recommend.data.telling_edges import most_telling
 from kgdgl.recommend.data.user_items import UserItems
 from kgdgl.recommend.options import RecommenderOptions
 from kgdgl.store.saved import Saved
@@ -46,6 +48,7 @@ class Record:
     """All on the CPU. triples: between entities; known: the pairs of any part; features: by node.
 
     likes: those that trained the weights. histories: those, and the ones that fitting held out.
+    catalogues: packed cells, the latest last. stock: the items that today's catalogue lists, if there is one.
     """
 
     users: Vocabulary
@@ -60,6 +63,8 @@ class Record:
     features: Tensor | None
     valid: HeldOut
     test: HeldOut
+    catalogues: tuple[Tensor, ...] = field(default=(), kw_only=True)
+    stock: Tensor | None = field(default=None, kw_only=True)
 
     @classmethod
     def of(cls, data: "RecommendationData") -> Self:
@@ -69,7 +74,8 @@ class Record:
         if len(data.histories[0]) > len(likes):
             histories = UserItems.of(data.histories[0], len(data.users), data.histories[1])
         known, features = UserItems.of(data.known, len(data.users)), _node_features(data)
-        return cls(*names, *graph, likes, histories, known, features, data.valid, data.test)
+        cells = () if data.cells is None else (torch.from_numpy(data.cells),)
+        return cls(*names, *graph, likes, histories, known, features, data.valid, data.test, catalogues=cells)
 
     @classmethod
     def restored(cls, saved: Saved) -> Self:
@@ -83,7 +89,9 @@ class Record:
         histories = _restored_items(saved, "histories", *sizes) if "histories" in saved else likes
         features = saved.tensor("features", len(items) + len(entities), None) if "features" in saved else None
         valid, test = (HeldOut.of(saved.ids(name, sizes, low=-1).numpy()) for name in ("valid", "test"))
-        return cls(users, items, entities, relations, *graph, likes, histories, known, features, valid, test)
+        parts = users, items, entities, relations, *graph, likes, histories, known, features, valid, test
+        stock = saved.ids("stock", len(items)) if "stock" in saved else None
+        return cls(*parts, catalogues=_restored_catalogues(saved), stock=stock)
 
     def tables(self) -> dict[str, pa.Table]:
         return {name: getattr(self, name).to_table() for name in _VOCABULARIES}
@@ -91,6 +99,7 @@ class Record:
     def tensors(self) -> dict[str, Tensor]:
         found = {"triples": self.triples, "item_entities": self.item_entities, "features": self.features}
         found |= {name: torch.from_numpy(getattr(self, name).joined()) for name in ("valid", "test")}
+        found |= {"stock": self.stock} | {f"catalogue_{n}": cells for n, cells in enumerate(self.catalogues)}
         for name in ["likes", "known"] + ["histories"] * (self.histories is not self.likes):
             rows = getattr(self, name)
             found |= {name: rows.items, f"{name}_lengths": rows.lengths, f"{name}_weights": rows.weights}
@@ -110,6 +119,9 @@ class Record:
         edges = self.edges
         if options.architecture == "history" and self.features is None:
             edges = without_dead_ends(edges, len(self.items), len(self.nodes))
+        if options.architecture == "history" and self.catalogues:
+            degrees = torch.bincount(edges[:, 2], minlength=len(self.nodes))
+            edges = edges[most_telling(edges, degrees, len(self.items), options.neighbors)]
         return GraphIndex.from_triples(edges, len(self.nodes), len(self.relations))
 
 
@@ -121,6 +133,11 @@ def _node_features(data: "RecommendationData") -> Tensor | None:
         return None
     rows = torch.from_numpy(earlier.nodes.positions_of(NodeNames(data.items, data.kg.entities)))
     return earlier.features[rows] * (rows >= 0)[:, None]
+
+
+def _restored_catalogues(saved: Saved) -> tuple[Tensor, ...]:
+    names = itertools.takewhile(saved.__contains__, map("catalogue_{}".format, itertools.count()))
+    return tuple(saved.tensor(name, None, dtype=torch.uint8) for name in names)
 
 
 def _restored_items(saved: Saved, name: str, users: int, items: int) -> UserItems:

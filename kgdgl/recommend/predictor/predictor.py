@@ -23,6 +23,7 @@ from kgdgl.recommend.model.item_scorer import ItemScorer
 from kgdgl.recommend.model.recommender import Recommender
 from kgdgl.recommend.options import RecommenderOptions
 from kgdgl.recommend.predictor import requests
+from kgdgl.recommend.predictor.neighbors import neighbors
 from kgdgl.recommend.predictor.reasons import reasons
 from kgdgl.recommend.predictor.top_items import recommendations
 from kgdgl.recommend.predictor.vectors import entity_vectors, serving_vectors
@@ -56,6 +57,17 @@ class ItemPredictor(Predictor):
     def refreshed(self) -> Self:
         return replace(self)
 
+    def with_items(self, items: Any) -> Self:
+        """A predictor that serves exactly these items, new ones too; with None, this one."""
+        if items is None:
+            return self
+        from kgdgl.recommend.data.catalogue.today import Today
+        from kgdgl.recommend.predictor.restocking import restocked
+
+        today = Today.read(items, self.record, self.options.columns)
+        module, fields = restocked(today, self.module, self.fields, self.options)
+        return replace(self, module=module, record=today.record, fields=fields)
+
     def evaluate(
         self, test: Any = None, *, split: str | None = None, candidates: Any = None, type: str | None = None
     ) -> dict[str, Any]:
@@ -63,7 +75,7 @@ class ItemPredictor(Predictor):
         from kgdgl.recommend.data.dataset import read_test_likes
 
         record, options = self.record, self.options
-        allowed = requests.allowed_items(candidates, type, record, options)
+        allowed = requests.allowed_items(candidates, type, None, record, options)
         part = chosen_part(checked_split(split, test), record.valid, record.test)
         if test is not None:
             part = "test", read_test_likes(test, record.users, record.items, record.likes.pairs(), options)
@@ -78,6 +90,8 @@ class ItemPredictor(Predictor):
         k: int = 10,
         *,
         history: Any = None,
+        items: Any = None,
+        where: Any = None,
         candidates: Any = None,
         exclude: Any = None,
         type: str | None = None,
@@ -86,9 +100,11 @@ class ItemPredictor(Predictor):
     ) -> pd.DataFrame:
         """The best `k` items for some users, for all, or for those in a `history` of interactions.
 
-        users: a name, a list of names, or a Path or frame of them. exclude: items, or user-item pairs.
+        users: a name, a list of names, or a Path or frame of them. history: a list of items will do.
+        items: today's catalogue. where: such as {"brand": "Acme"}. exclude: items, or user-item pairs.
         """
         choice = {"history": history, "candidates": candidates, "exclude": exclude, "type": type}
+        choice |= {"items": items, "where": where}
         batches = self.recommend_batches(users, k, **choice, include_known=include_known, unknown=unknown)
         return pd.concat(batches, ignore_index=True)
 
@@ -98,6 +114,8 @@ class ItemPredictor(Predictor):
         k: int = 10,
         *,
         history: Any = None,
+        items: Any = None,
+        where: Any = None,
         candidates: Any = None,
         exclude: Any = None,
         type: str | None = None,
@@ -105,25 +123,28 @@ class ItemPredictor(Predictor):
         unknown: str = "error",
     ) -> Iterator[pd.DataFrame]:
         """`recommend`, in frames of bounded size."""
-        record, options, rule = self.record, self.options, checked_rule(unknown)
+        rule, today = checked_rule(unknown), self.with_items(items)
+        record, options = today.record, self.options
         if users is not None and history is not None:
             raise InputError("Give users or a history, but not both.")
         if history is None:
             audience = requests.trained_users(users, rule, record, options)
         else:
             audience = requests.new_users(history, rule, record, options)
-        allowed = requests.allowed_items(candidates, type, record, options)
+        allowed = requests.allowed_items(candidates, type, where, record, options)
         if include_known:
             audience = replace(audience, skipped=None)
         if exclude is not None:
             audience, allowed = requests.excluding(exclude, audience, allowed, record, options)
-        scorer = self._scorer.among(allowed)
+        scorer = today._scorer.among(allowed)
         return recommendations(scorer, audience.under(rule), checked_k(k), record.items, self.calibration)
 
-    def score(self, pairs: Any) -> pd.DataFrame:
+    def score(self, pairs: Any, *, items: Any = None) -> pd.DataFrame:
         """The score and the probability of each user-item pair, in the order given."""
         from kgdgl.recommend.data.lookups import read_pairs
 
+        if items is not None:
+            return self.with_items(items).score(pairs)
         record = self.record
         users, items = read_pairs(pairs, record.users, record.items, self.options).required().T
         scores = self._scorer.paired(
@@ -137,20 +158,54 @@ class ItemPredictor(Predictor):
         }
         return pd.DataFrame(columns | details("item", record.items, items))
 
-    def explain(self, user: Any, item: Any, k: int = 10) -> pd.DataFrame:
-        """The relations, edges and likes that add most to a pair's score, up to `k` of each."""
-        ids = self.record.users.id(user, "user"), self.record.items.id(item, "item")
-        return reasons(self._scorer, self.record, *ids, checked_k(k))
+    def explain(
+        self, user: Any = None, item: Any = None, k: int = 10, *, history: Any = None, items: Any = None
+    ) -> pd.DataFrame:
+        """The relations, edges and likes that add most to a pair's score, up to `k` of each.
+
+        The user is one that training saw, or the one of a `history`, which needs no name if it has no other.
+        """
+        if item is None:
+            raise InputError("Give the item to explain.")
+        today = self.with_items(items)
+        likes, row = requests.one_user(user, history, today.record, self.options)
+        scorer = (
+            today._scorer
+            if history is None
+            else replace(today._scorer, likes=likes.to(today._scorer.items.device))
+        )
+        return reasons(scorer, today.record, row, today.record.items.id(item, "item"), checked_k(k))
 
     def similar(
-        self, entity: Any, k: int = 10, *, candidates: Any = None, type: str | None = None
+        self,
+        entity: Any = None,
+        k: int = 10,
+        *,
+        all: bool = False,
+        items: Any = None,
+        where: Any = None,
+        candidates: Any = None,
+        type: str | None = None,
     ) -> pd.DataFrame:
-        """The `k` items nearest to an item, by cosine; or, given no item, the entities nearest to one."""
-        items, entities = self.record.items, self.record.entities
-        if not isinstance(entity, tuple) and (items.ids([entity])[0] >= 0 or entities.ids([entity])[0] < 0):
-            allowed = requests.allowed_items(candidates, type, self.record, self.options)
-            return most_similar(self._scorer.vectors, items, items.id(entity, "item or entity"), k, allowed)
-        return similar_entities(self._entity_vectors, entities, entity, k, candidates, type, self.options)
+        """The `k` items nearest by cosine to an item, or to each of `all`; or entities to an entity."""
+        if all and entity is not None:
+            raise InputError("Give an item or all, but not both.")
+        today, options = self.with_items(items), self.options
+        record = today.record
+        if entity is not None and requests.is_entity(entity, record):
+            if where is not None:
+                raise InputError(f"where chooses among items, and {entity!r} is no item.")
+            return similar_entities(
+                today._entity_vectors, record.entities, entity, k, candidates, type, options
+            )
+        allowed, vectors = (
+            requests.allowed_items(candidates, type, where, record, options),
+            today._scorer.vectors,
+        )
+        if entity is not None:
+            return most_similar(vectors, record.items, record.items.id(entity, "item or entity"), k, allowed)
+        asked = requests.allowed_items(None, None, None, record, options)
+        return neighbors(vectors, record.items, asked, allowed, checked_k(k))
 
     def embeddings(self) -> tuple[pd.DataFrame, np.ndarray]:
         """The items, the entities and the users, told apart by the column `kind`."""

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from kgdgl.answers.naming import candidate_ids
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
 from kgdgl.recommend.data.record import Record
@@ -88,14 +87,40 @@ def new_users(history: Any, rule: str, record: Record, options: RecommenderOptio
     )
 
 
+def one_user(user: Any, history: Any, record: Record, options: RecommenderOptions) -> tuple[UserItems, int]:
+    """Some users' likes, and the row of a trained `user`, or of the one meant in a `history`."""
+    if history is None:
+        if user is None:
+            raise InputError("Give a user, or a history.")
+        return record.histories, record.users.id(user, "user")
+    audience = new_users(history, "error" if user is None else "skip", record, options)
+    if user is None and len(audience.rows) > 1:
+        raise InputError(f"The history has {len(audience.rows):,} users. Say which is meant, with --user.")
+    row = 0 if user is None else audience.users.id(user, "user of the history")
+    if audience.rows[row] < 0:
+        raise InputError(f"The history of {user!r} has no like of an item that the model knows.")
+    return audience.likes, row
+
+
 def allowed_items(
-    candidates: Any, type: str | None, record: Record, options: RecommenderOptions
+    candidates: Any, type: str | None, where: Any, record: Record, options: RecommenderOptions
 ) -> np.ndarray:
-    """The sorted items that are among `candidates` and stand for an entity of `type`."""
-    items = candidate_ids(record.items, candidates, None, "item", options)
+    """The sorted items in stock that are `candidates`, stand for an entity of `type`, and fit `where`."""
+    items = np.arange(len(record.items)) if record.stock is None else record.stock.numpy()
+    if candidates is not None:
+        items = np.intersect1d(items, _candidates(candidates, record.items, options))
     if type is not None:
         items = items[np.isin(record.item_entities.numpy()[items], record.entities.of_type(type))]
-    return _some(items)
+    if where is not None:
+        from kgdgl.recommend.data.catalogue.filters import matching
+
+        items = items[matching(where, record)[items]]
+    return _some(items.astype(np.int32))
+
+
+def is_entity(name: Any, record: Record) -> bool:
+    """Whether a name is meant as an entity's. An item of that name comes first."""
+    return isinstance(name, tuple) or record.items.ids([name])[0] < 0 <= record.entities.ids([name])[0]
 
 
 def excluding(
@@ -113,7 +138,25 @@ def excluding(
     return audience.without(pairs) if len(pairs) else audience, _some(np.setdiff1d(items, banned))
 
 
+def _candidates(source: Any, items: Vocabulary, options: RecommenderOptions) -> np.ndarray:
+    from kgdgl.data.lookups import read_names
+
+    lookup = read_names(source, items, "item", options)
+    ids = lookup.ids[:, 0]
+    if (ids < 0).all():
+        lookup.required()
+    elif (ids < 0).any():
+        log.warning(
+            "Passed over %d of %d candidates that the model does not know, such as %r. "
+            "To serve new items, give their rows as --items.",
+            *((ids < 0).sum(), len(ids), lookup.columns[0].texts()[int(ids.argmin())].as_py()),
+        )
+    return ids[ids >= 0]
+
+
 def _some(items: np.ndarray) -> np.ndarray:
     if not len(items):
-        raise InputError("No item is left to choose from. Check the candidates, the type and the exclusions.")
+        raise InputError(
+            "No item is left to choose from. Check the candidates, the filters and the exclusions."
+        )
     return items
