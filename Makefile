@@ -9,6 +9,7 @@ INTERPRETER := $(shell $(PYTHON) $(WHERE) || PYENV_VERSION=$(PYTHON:python%=%) $
 identity = $(shell '$(1)' -c 'import sys; print(sys.base_prefix, sys.version_info[:2])' 2>/dev/null)
 
 NO_SPILLS := -Werror all-warnings -Xptxas --warn-on-spills,--warn-on-local-memory-usage,--warning-as-error
+FEWEST_WARPS := 16
 TESTS ?= --emulate
 
 .PHONY: install demo test lint bench sanitize spills gpu-build test-gpu bench-gpu
@@ -40,14 +41,14 @@ sanitize: install
 	$(BIN)/python -m pytest --capture=sys tests/ops tests/cuda/test_module.py tests/doctor -k 'not opcheck and not compile' \
 		--only-on emulated-sanitized,baseline-sanitized,native-sanitized
 
-# Fails if any CUDA kernel spills registers or uses local memory.
-spills: $(if $(shell command -v nvcc),$(patsubst csrc/cuda/%.cu,build/spills/%.fatbin,$(wildcard csrc/cuda/*.cu)))
-	@echo '$(if $^,No CUDA kernel spills registers.,There is no nvcc on PATH: register use was not checked.)'
+# Fails if any CUDA kernel spills registers, uses local memory, or leaves a multiprocessor too few warps.
+spills: $(if $(shell command -v nvcc),$(patsubst csrc/cuda/%.cu,build/spills/%.txt,$(wildcard csrc/cuda/*.cu)))
+	@$(if $^,awk -v fewest=$(FEWEST_WARPS) -f .ci/occupancy.awk $^,echo 'There is no nvcc on PATH: register use was not checked.')
 
-build/spills/%.fatbin: csrc/cuda/%.cu $(wildcard csrc/cuda/*.h csrc/core/*.h)
+build/spills/%.txt: csrc/cuda/%.cu $(wildcard csrc/cuda/*.h csrc/core/*.h)
 	@mkdir -p $(@D)
-	nvcc -std=c++17 -O3 -Icsrc -gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_90,code=sm_90 -fatbin \
-		$(NO_SPILLS) $< -o $@
+	@nvcc -std=c++17 -O3 -Icsrc -gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_90,code=sm_90 -fatbin \
+		$(NO_SPILLS) --resource-usage $< -o /dev/null 2>$@ || { cat $@; rm $@; exit 1; }
 
 # If the machine's own Python has a torch that sees the GPU, build for that in place, which needs no network.
 sees_gpu = $(shell $(1) -c 'import sys, torch; sys.exit(not torch.cuda.is_available())' 2>/dev/null && echo $(1))
