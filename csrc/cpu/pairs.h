@@ -11,6 +11,10 @@ namespace kgdgl {
 
 constexpr int kSpan = 2 * kLanes;
 
+KG_HOST_DEVICE Pair<Vec> operator+(Pair<Vec> a, Pair<Vec> b) { return {a.even + b.even, a.odd + b.odd}; }
+
+KG_HOST_DEVICE Pair<Vec> operator*(float factor, Pair<Vec> a) { return {factor * a.even, factor * a.odd}; }
+
 // The first `count` values; the others are zero.
 template <bool complex>
 KG_HOST_DEVICE Pair<Vec> load_pair(const float* from, int count = kSpan) {

@@ -26,9 +26,10 @@ struct Messages {
   const int32_t *pairs, *order;
   int64_t rows, size, width;
 
+  // With `loops`, `first` has the rows of slots among those of loops.
   template <class Op>
-  __device__ Operands<Op, T> operands(int64_t entry, int64_t column) const {
-    const int64_t a = pairs[2 * entry] * width + column, b = pairs[2 * entry + 1] * width + column;
+  __device__ Operands<Op, T> operands(int64_t entry, int64_t column, bool loops = false) const {
+    const int64_t a = row_of_slot(pairs[2 * entry], loops) * width + column, b = pairs[2 * entry + 1] * width + column;
     return {load_quad(first + a, width - column), load_quad(second + b, width - column)};
   }
 

@@ -11,7 +11,7 @@ from kgdgl.ops.activation import activated
 from kgdgl.ops.adam import dense_adam, row_adam
 from kgdgl.ops.adjacency import PathQueries
 from kgdgl.ops.attention import attention_aggregate
-from kgdgl.ops.composition import Composition, compose_aggregate
+from kgdgl.ops.composition import Composition, Scales, compose_aggregate
 from kgdgl.ops.correlation import circular_correlation
 from kgdgl.ops.degrees import weighted_degrees
 from kgdgl.ops.known import spread
@@ -56,11 +56,11 @@ def correlation(draw: Inputs) -> Iterator[Tensor]:
 
 def composition(draw: Inputs) -> Iterator[Tensor]:
     index = draw.graph()
-    for op, dim in ((Composition.DIFFERENCE, 7), (Composition.PRODUCT, 136), (Composition.CORRELATION, 22)):
-        inputs = _leaves(draw.features(NODES, dim), draw.features(2 * RELATIONS, dim), draw.floats(3000))
-        yield from draw.with_gradients(
-            [compose_aggregate(index, inputs[0], inputs[1], inputs[2], op)], inputs
-        )
+    for op, dim, loops in zip(Composition, (7, 136, 22), (True, True, False), strict=True):
+        vectors = draw.features(NODES, dim), draw.features(2 * RELATIONS + loops, dim)
+        inputs, scales = _leaves(*vectors, draw.floats(3000)), Scales(draw.floats(NODES).cos(), dim > 7)
+        out = compose_aggregate(index, inputs[0], inputs[1], inputs[2], op, scales, loops)
+        yield from draw.with_gradients([out], inputs)
 
 
 def attention(draw: Inputs) -> Iterator[Tensor]:

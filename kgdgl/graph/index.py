@@ -1,6 +1,7 @@
 """The index of a graph's messages, in the orders that kernels read them."""
 
 import dataclasses
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -78,7 +79,7 @@ class GraphIndex:
 
     def slots(self) -> Tensor:
         """Each message's row in `incoming`: 2v for a forward message to v, 2v + 1 for an inverse one."""
-        return 2 * self.target + (self.relation >= self.num_relations)
+        return torch.add(self.relation >= self.num_relations, self.target, alpha=2)
 
     @cached_property
     @_lasting
@@ -111,3 +112,20 @@ class GraphIndex:
         if self.full_degrees is not None:
             return self.full_degrees
         return self.incoming.offsets[::2].diff().float()
+
+    def of_degrees(self, rule: Callable[[Tensor], Tensor], dtype: torch.dtype) -> Tensor:
+        """`rule` of each source's degree, kept for the next layer and step.
+
+        A node without edges counts as having one, since it may still have messages of padding.
+        """
+        if (rule, dtype) not in self._of_degrees:
+            self._of_degrees[rule, dtype] = self._under(rule, dtype)
+        return self._of_degrees[rule, dtype]
+
+    @_lasting
+    def _under(self, rule: Callable[[Tensor], Tensor], dtype: torch.dtype) -> Tensor:
+        return rule(self.degrees.clamp(min=1).to(dtype))
+
+    @cached_property
+    def _of_degrees(self) -> dict[object, Tensor]:
+        return {}

@@ -1,6 +1,6 @@
 """The CompGCN layer (Vashishth et al., ICLR 2020)."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -9,11 +9,17 @@ from kgdgl.errors import InputError
 from kgdgl.graph import Features, Graph, GraphIndex, index_of, join_features, message_weights, split_features
 from kgdgl.nn.batch_norm import batch_normalised
 from kgdgl.nn.compositions import COMPOSITIONS
+from kgdgl.nn.side_by_side import joined, side_products
 from kgdgl.ops.activation import activated
-from kgdgl.ops.composition import aggregate_range, compose_aggregate
-from kgdgl.ops.products import product
+from kgdgl.ops.composition import Scales
 
 NORMS = ("none", "right", "both", "log")
+#: A node's factor in c, from its degree.
+_SCALES: dict[str, Callable[[Tensor], Tensor]] = {
+    "right": torch.reciprocal,
+    "both": torch.rsqrt,
+    "log": lambda degrees: (1 + degrees.log()) / degrees,
+}
 
 
 class CompGCNConv(nn.Module):
@@ -93,55 +99,74 @@ class CompGCNConv(nn.Module):
         return split_features(graph, out, like=nodes), relations @ self.weight_rel
 
     def propagate(
-        self, index: GraphIndex, nodes: Tensor, relations: Tensor, weights: Tensor | None = None
+        self,
+        index: GraphIndex,
+        nodes: Tensor,
+        relations: Tensor,
+        weights: Tensor | None = None,
+        beside: Sequence["CompGCNConv"] = (),
     ) -> Tensor:
-        """The new vectors of an index's targets. weights: [messages], on top of the normalisation."""
-        nodes, operands = self._operands(index, nodes, relations, weights)
-        sums = compose_aggregate(index, *operands, COMPOSITIONS[self.composition].kernel)
-        targets = nodes if index.num_targets == len(nodes) else nodes[: index.num_targets]
-        return self._update(targets, sums, None if index.real is None else index.real[: index.num_targets])
+        """The new vectors of an index's targets. weights: [messages], on top of the normalisation.
+
+        Layers `beside` this one, with its settings, run in the same calls. Each has in_dim more columns of
+        the nodes and the relations, and out_dim more of the result.
+        """
+        layers = self, *beside
+        operands = self._operands(layers, index, nodes, relations, weights)
+        sums = COMPOSITIONS[self.composition].sums(index, *operands)
+        return self._update(layers, sums, None if index.real is None else index.real[: index.num_targets])
 
     @torch.no_grad()
     def propagate_in_parts(
         self, index: GraphIndex, nodes: Tensor, relations: Tensor, rows: int
     ) -> Iterator[tuple[slice, Tensor]]:
         """`propagate` for `rows` targets at a time, in evaluation mode, without gradients."""
-        nodes, operands = self._operands(index, nodes, relations, None)
+        operands = self._operands([self], index, nodes, relations, None)
         for start in range(0, index.num_targets, rows):
             stop = min(start + rows, index.num_targets)
-            sums = aggregate_range(index, start, stop, *operands, COMPOSITIONS[self.composition].kernel)
-            yield slice(start, stop), self._update(nodes[start:stop], sums)
+            sums = COMPOSITIONS[self.composition].sums(index, *operands, range(start, stop))
+            yield slice(start, stop), self._update([self], sums)
 
     def _operands(
-        self, index: GraphIndex, nodes: Tensor, relations: Tensor, weights: Tensor | None
-    ) -> tuple[Tensor, tuple[Tensor, Tensor, Tensor | None]]:
-        """The nodes in the working precision, and the nodes, relations and weights that the kernel takes."""
-        self._check(index, nodes, relations, weights)
-        device = nodes.device.type
-        dtype = self.weight_self.dtype
+        self,
+        layers: Sequence["CompGCNConv"],
+        index: GraphIndex,
+        nodes: Tensor,
+        relations: Tensor,
+        weights: Tensor | None,
+    ) -> tuple[Tensor, Tensor, Tensor | None, Scales]:
+        """What `Form.sums` takes, in the working precision."""
+        self._check(index, nodes, relations, weights, len(layers) * self.in_dim)
+        device, dtype = nodes.device.type, self.weight_self.dtype
         if torch.is_autocast_enabled(device) and dtype != torch.float64:
             dtype = torch.get_autocast_dtype(device)
-        nodes = nodes.to(dtype)
-        sources, relations = COMPOSITIONS[self.composition].operands(nodes, relations.to(dtype))
-        for factor in index.weights, _normalisation(index, self.norm, dtype):
-            if factor is not None:
-                weights = factor if weights is None else weights * factor
-        return nodes, (sources, relations, weights)
+        relations = torch.cat([relations, joined([layer.self_relation for layer in layers])[None]])
+        vectors = (each.to(dtype).reshape(-1, self.in_dim) for each in (nodes, relations))
+        nodes, relations = (
+            each.unflatten(0, (-1, len(layers))) for each in COMPOSITIONS[self.composition].operands(*vectors)
+        )
+        if index.weights is not None:
+            weights = index.weights if weights is None else weights * index.weights
+        if self.norm == "none":
+            return nodes, relations, weights, Scales()
+        scales = index.of_degrees(_SCALES[self.norm], torch.promote_types(dtype, torch.float32))
+        return nodes, relations, weights, Scales(scales, self.norm == "both")
 
-    def _update(self, targets: Tensor, sums: Tensor, real: Tensor | None = None) -> Tensor:
-        """targets: [T, in_dim]; sums: [2T, width], each target's forward and inverse messages."""
-        composition = COMPOSITIONS[self.composition]
-        both = composition.folded(torch.stack([self.weight_out, self.weight_in])).flatten(0, 1)
-        out = composition.loop(targets, self.self_relation, self.weight_self)
-        out += product(sums.view(len(targets), len(both)), both.to(out.dtype))
-        if self.batch_norm is not None:
-            out = batch_normalised(self.batch_norm, out, real)
+    def _update(self, layers: Sequence["CompGCNConv"], sums: Tensor, real: Tensor | None = None) -> Tensor:
+        """sums: [targets, 3, layers, width]."""
+        matrices = [each for one in layers for each in (one.weight_out, one.weight_in, one.weight_self)]
+        folded = COMPOSITIONS[self.composition].folded(torch.stack(matrices).to(sums.dtype))
+        out = side_products(sums.transpose(1, 2).flatten(2), folded.reshape(len(layers), -1, self.out_dim))
+        if norms := [layer.batch_norm for layer in layers if layer.batch_norm is not None]:
+            parts = out.split(self.out_dim, 1) if len(norms) > 1 else [out]
+            out = joined([batch_normalised(*pair, real) for pair in zip(norms, parts, strict=True)])
         return activated(out, self.activation)
 
-    def _check(self, index: GraphIndex, nodes: Tensor, relations: Tensor, weights: Tensor | None) -> None:
+    @staticmethod
+    def _check(index: GraphIndex, nodes: Tensor, relations: Tensor, weights: Tensor | None, dim: int) -> None:
         for name, tensor, shape, rows in (
-            ("nodes", nodes, (index.num_sources, self.in_dim), "node"),
-            ("relations", relations, (2 * index.num_relations, self.in_dim), "relation, then each inverse"),
+            ("nodes", nodes, (index.num_sources, dim), "node"),
+            ("relations", relations, (2 * index.num_relations, dim), "relation, then each inverse"),
             ("edge_weight", weights, index.source.shape, "message"),
         ):
             if tensor is not None and (tensor.shape != shape or tensor.device != index.device):
@@ -149,15 +174,3 @@ class CompGCNConv(nn.Module):
                     f"{name} must be {list(shape)} on {index.device}, with a row for each {rows}, "
                     f"not {list(tensor.shape)} on {tensor.device}."
                 )
-
-
-def _normalisation(index: GraphIndex, norm: str, dtype: torch.dtype) -> Tensor | None:
-    """c for each message."""
-    if norm == "none":
-        return None
-    # A node without edges may still have messages of padding.
-    degrees = index.degrees.clamp(min=1).to(torch.promote_types(dtype, torch.float32))
-    if norm != "both":
-        return ((1 + degrees.log() if norm == "log" else 1) / degrees).index_select(0, index.target)
-    scale = degrees.rsqrt()
-    return scale.index_select(0, index.target).mul_(scale.index_select(0, index.source))

@@ -1,13 +1,17 @@
 """CompGCN's compositions φ, each in the form that lets messages be summed before W is applied."""
 
+import functools
 from abc import ABC, abstractmethod
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from kgdgl.ops.composition import Composition
+from kgdgl.graph.index import GraphIndex
+from kgdgl.ops.composition import Composition, Scales, compose_aggregate
+from kgdgl.ops.correlation import circular_correlation
 from kgdgl.ops.products import product
+from kgdgl.ops.registration import is_plain
 
 
 class Form(ABC):
@@ -21,9 +25,27 @@ class Form(ABC):
     def folded(self, weight: Tensor) -> Tensor:
         return weight
 
+    def sums(
+        self,
+        index: GraphIndex,
+        nodes: Tensor,
+        relations: Tensor,
+        weights: Tensor | None,
+        scales: Scales,
+        targets: range | None = None,
+    ) -> Tensor:
+        """For each target, or those given: the sums of its forward and inverse messages, then its loop.
+
+        nodes: [sources, layers, width] and relations: [2R + 1, layers, width] are operands, of layers that
+        run side by side. The last relation is the loops'. Returns [targets, 3, layers, width].
+        """
+        vectors = nodes.flatten(1), relations.flatten(1)
+        sums = compose_aggregate(index, *vectors, weights, self.kernel, scales, True, targets)
+        return sums.view(len(sums) // 3, 3, *nodes.shape[1:])
+
     @abstractmethod
-    def loop(self, nodes: Tensor, relation: Tensor, weight: Tensor) -> Tensor:
-        """φ(nodes, relation) W for one relation, as a single matrix product."""
+    def compose(self, nodes: Tensor, relations: Tensor) -> Tensor:
+        """φ itself."""
 
     @abstractmethod
     def neutral(self, dim: int) -> Tensor:
@@ -37,8 +59,8 @@ class Form(ABC):
 class Subtraction(Form):
     kernel = Composition.DIFFERENCE
 
-    def loop(self, nodes: Tensor, relation: Tensor, weight: Tensor) -> Tensor:
-        return product(nodes, weight).sub_(relation @ weight)
+    def compose(self, nodes: Tensor, relations: Tensor) -> Tensor:
+        return nodes - relations
 
     def neutral(self, dim: int) -> Tensor:
         return torch.zeros(dim)
@@ -50,8 +72,8 @@ class Subtraction(Form):
 class Multiplication(Form):
     kernel = Composition.PRODUCT
 
-    def loop(self, nodes: Tensor, relation: Tensor, weight: Tensor) -> Tensor:
-        return product(nodes, relation[:, None] * weight)
+    def compose(self, nodes: Tensor, relations: Tensor) -> Tensor:
+        return nodes * relations
 
     def neutral(self, dim: int) -> Tensor:
         return torch.ones(dim)
@@ -66,19 +88,14 @@ class Correlation(Form):
     kernel = Composition.CORRELATION
 
     def operands(self, nodes: Tensor, relations: Tensor) -> tuple[Tensor, Tensor]:
-        fourier = _fourier_matrix(nodes.shape[1], nodes).to(nodes.dtype)
+        fourier = _transforms(nodes.shape[1], nodes)[0]
         return product(nodes, fourier), relations @ fourier
 
     def folded(self, weight: Tensor) -> Tensor:
-        dim = weight.shape[-2]
-        frequency = torch.arange(_spectrum_width(dim), device=weight.device) // 2
-        # Each frequency but the constant and the alternating one also stands for its conjugate.
-        shares = 1 + (2 * frequency % dim != 0)
-        return (_fourier_matrix(dim, weight) * shares / dim).T.to(weight.dtype) @ weight
+        return _transforms(weight.shape[-2], weight)[1] @ weight
 
-    def loop(self, nodes: Tensor, relation: Tensor, weight: Tensor) -> Tensor:
-        shifts = torch.cat([relation, relation[:-1]]).unfold(0, len(relation), 1)
-        return product(nodes, shifts @ weight)
+    def compose(self, nodes: Tensor, relations: Tensor) -> Tensor:
+        return circular_correlation(nodes, relations)
 
     def neutral(self, dim: int) -> Tensor:
         return torch.eye(1, dim)[0]
@@ -95,8 +112,19 @@ def _spectrum_width(dim: int) -> int:
     return (dim // 2 // 8 + 1) * 16
 
 
-def _fourier_matrix(dim: int, like: Tensor) -> Tensor:
-    """[dim, width]: a row times it is the row's real FFT, as (real, imaginary) pairs and then zeros."""
-    identity = torch.eye(dim, dtype=torch.promote_types(like.dtype, torch.float32), device=like.device)
+def _transforms(dim: int, like: Tensor) -> tuple[Tensor, Tensor]:
+    return (_kept_matrices if is_plain(like) else _fourier_matrices)(dim, like.dtype, like.device)
+
+
+def _fourier_matrices(dim: int, dtype: torch.dtype, device: torch.device) -> tuple[Tensor, Tensor]:
+    """[dim, width] and its inverse. A row times it is the row's real FFT, as pairs and then zeros."""
+    identity = torch.eye(dim, dtype=torch.promote_types(dtype, torch.float32), device=device)
     pairs = torch.view_as_real(torch.fft.rfft(identity)).flatten(1)
-    return functional.pad(pairs, (0, _spectrum_width(dim) - pairs.shape[1]))
+    forward = functional.pad(pairs, (0, _spectrum_width(dim) - pairs.shape[1]))
+    # Each frequency but the constant and the alternating one also stands for its conjugate.
+    shares = 1 + (torch.arange(forward.shape[1], device=device) // 2 * 2 % dim != 0)
+    return forward.to(dtype), (forward * shares / dim).T.to(dtype)
+
+
+# What is kept during inference must serve a later backward pass.
+_kept_matrices = functools.lru_cache(maxsize=8)(torch.inference_mode(False)(_fourier_matrices))

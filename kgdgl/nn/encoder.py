@@ -12,6 +12,7 @@ from kgdgl.nn.compgcn import CompGCNConv
 from kgdgl.nn.compositions import COMPOSITIONS
 from kgdgl.nn.dropout import Dropout
 from kgdgl.nn.relation_basis import RelationBasis
+from kgdgl.nn.side_by_side import joined, side_products, stacked
 
 VALUES_PER_PART = 2**22  # of the output, in inference
 
@@ -60,7 +61,7 @@ class Encoder(nn.Module):
             form, identity = COMPOSITIONS[layer.composition], torch.eye(layer.in_dim)
             neutral = form.neutral(layer.in_dim)
             for weight in layer.weight_out, layer.weight_in:
-                weight.copy_(form.loop(identity, neutral, identity).T)
+                weight.copy_(form.compose(identity, neutral).T)
             layer.weight_self.zero_()
             layer.weight_rel.zero_()
         if self.basis is None:
@@ -80,14 +81,18 @@ class Encoder(nn.Module):
         graphs: a whole index, or a block for each layer; nodes: [sources, dims[0]]; weights: one for each
         message, to drop or hide edges, given once or for each block.
         """
-        depth, relations = len(self.layers), self._first_relations()
-        indexes = [graphs] * depth if isinstance(graphs, GraphIndex) else graphs
-        factors = weights if isinstance(weights, Sequence) else [weights] * depth
-        for layer, index, factor in zip(self._layers(), indexes, factors, strict=True):
-            update = self.dropout(layer.propagate(index, nodes, relations, factor))
-            nodes = self._joined(nodes if len(nodes) == len(update) else nodes[: len(update)], update)
-            relations = self._joined(relations, relations @ layer.weight_rel)
-        return nodes, relations
+        nodes, relations = self._through_layers([self], graphs, nodes, weights)
+        return nodes, self._next_relations(self._layers()[-1:], relations)
+
+    def nodes(
+        self,
+        graphs: GraphIndex | Sequence[GraphIndex],
+        nodes: Tensor,
+        weights: Tensor | Sequence[Tensor] | None = None,
+        beside: Sequence["Encoder"] = (),
+    ) -> Tensor:
+        """The first result of `forward`. Encoders `beside` this one, of its shape, run on further columns."""
+        return self._through_layers([self, *beside], graphs, nodes, weights)[0]
 
     @torch.no_grad()
     def infer(self, index: GraphIndex, nodes: Tensor) -> tuple[Tensor, Tensor]:
@@ -98,8 +103,34 @@ class Encoder(nn.Module):
             rows = 1 + VALUES_PER_PART // layer.out_dim
             for part, update in layer.propagate_in_parts(index, nodes, relations, rows):
                 out[part] = self._joined(nodes[part], update)
-            nodes, relations = out, self._joined(relations, relations @ layer.weight_rel)
+            nodes, relations = out, self._next_relations([layer], relations)
         return nodes, relations
+
+    def _through_layers(
+        self,
+        encoders: Sequence["Encoder"],
+        graphs: GraphIndex | Sequence[GraphIndex],
+        nodes: Tensor,
+        weights: Tensor | Sequence[Tensor] | None,
+    ) -> tuple[Tensor, Tensor]:
+        """The last layer's result, and the relations that it read."""
+        depth, relations = len(self.layers), joined([each._first_relations() for each in encoders])
+        indexes = [graphs] * depth if isinstance(graphs, GraphIndex) else graphs
+        factors = weights if isinstance(weights, Sequence) else [weights] * depth
+        levels = zip(*(each._layers() for each in encoders), strict=True)
+        before: Sequence[CompGCNConv] = ()
+        for layers, index, factor in zip(levels, indexes, factors, strict=True):
+            relations, before = self._next_relations(before, relations), layers
+            update = self.dropout(layers[0].propagate(index, nodes, relations, factor, layers[1:]))
+            nodes = self._joined(nodes if len(nodes) == len(update) else nodes[: len(update)], update)
+        return nodes, relations
+
+    def _next_relations(self, layers: Sequence[CompGCNConv], relations: Tensor) -> Tensor:
+        """The relations after layers that stand side by side, if there are any."""
+        if not layers:
+            return relations
+        matrices = stacked([layer.weight_rel for layer in layers])
+        return self._joined(relations, side_products(relations.unflatten(1, (len(layers), -1)), matrices))
 
     def _layers(self) -> list[CompGCNConv]:
         return [layer for layer in self.layers if isinstance(layer, CompGCNConv)]

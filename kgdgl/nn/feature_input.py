@@ -1,7 +1,10 @@
 """Input features of any scale. A node that has none has a row of NaN, which is scaled to zeros."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 
 def scaling(features: Tensor) -> tuple[Tensor, Tensor]:
@@ -40,8 +43,16 @@ class FeatureInput(nn.Module):
         """Take the scaling from these rows."""
         self.centre, self.scale = scaling(features)
 
-    def forward(self, features: Tensor) -> Tensor:
-        return self.linear(_scaled(features, self.centre, self.scale))
+    def forward(self, features: Tensor, beside: Sequence["FeatureInput"] = ()) -> Tensor:
+        """Inputs `beside` this one, with its scaling, add further columns."""
+        scaled, linears = (
+            _scaled(features, self.centre, self.scale),
+            [each.linear for each in (self, *beside)],
+        )
+        if not beside:
+            return self.linear(scaled)
+        weights, biases = [each.weight for each in linears], [each.bias for each in linears]
+        return functional.linear(scaled, torch.cat(weights), torch.cat(biases))
 
 
 def _scaled(features: Tensor, centre: Tensor, scale: Tensor) -> Tensor:

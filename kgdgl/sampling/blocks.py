@@ -1,6 +1,6 @@
 """Mini-batches: the sampled part of a graph that each layer needs to encode some nodes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -32,6 +32,10 @@ class Block(GraphIndex):
     def degrees(self) -> Tensor:
         """Each source's degree in the parent."""
         return self._looked_up(self.parent.degrees, self.nodes)
+
+    def _under(self, rule: Callable[[Tensor], Tensor], dtype: torch.dtype) -> Tensor:
+        with torch.inference_mode(False):
+            return self._looked_up(self.parent.of_degrees(rule, dtype), self.nodes)
 
     def _looked_up(self, table: Tensor, ids: Tensor) -> Tensor:
         return table.index_select(0, ids.to(table.device)).to(self.device)

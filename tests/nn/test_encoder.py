@@ -46,3 +46,19 @@ def test_a_message_of_weight_zero_is_not_heard(index):
 def test_residual_layers_cannot_change_width():
     with pytest.raises(InputError, match="keep their width"):
         Encoder(3, [4, 8])
+
+
+@pytest.mark.parametrize("composition", ["sub", "mult", "corr"])
+@pytest.mark.parametrize("form", [{"activation": torch.relu}, {"residual": False, "bases": 2}])
+def test_encoders_side_by_side_give_what_each_gives_alone(composition, form):
+    index = GraphIndex.from_triples(torch.stack([torch.randint(n, (30,)) for n in (9, 2, 9)], 1), 9, 2)
+    encoders = [Encoder(2, [5, 5, 5], composition=composition, **form).double() for _ in range(3)]
+    nodes, slope = torch.randn(2, 9, 15, dtype=torch.float64)
+    weights = [nodes.requires_grad_(), *(weight for each in encoders for weight in each.parameters())]
+    apart = torch.cat(
+        [each(index, part)[0] for each, part in zip(encoders, nodes.split(5, 1), strict=True)], 1
+    )
+    together = encoders[0].nodes(index, nodes, beside=encoders[1:])
+    torch.testing.assert_close(
+        *([out, *torch.autograd.grad(out, weights, slope, allow_unused=True)] for out in (together, apart))
+    )

@@ -28,10 +28,10 @@ def graphs(folder):
 
 #: How to start a fit, given a folder, and the most operators that its step may take.
 STEPS = {
-    "links": (links, 153),
-    "links, sampled": (partial(links, neighbors=3, negatives=16), 189),
-    "nodes": (nodes, 128),
-    "graphs": (graphs, 600),
+    "links": (links, 135),
+    "links, sampled": (partial(links, neighbors=3, negatives=16), 166),
+    "nodes": (nodes, 71),
+    "graphs": (graphs, 213),
 }
 
 

@@ -8,6 +8,7 @@ from kgdgl.classify.encoding import encoder_of
 from kgdgl.classify.graphs.data import GraphData
 from kgdgl.classify.options import GraphClassifierOptions
 from kgdgl.nn.feature_input import FeatureInput
+from kgdgl.nn.side_by_side import joined, stacked
 from kgdgl.sampling.graph_batches import GraphBatch, GraphSet
 
 _NODES_PER_PART = 2**16
@@ -30,14 +31,19 @@ class GraphModel(nn.Module):
 
     def calibrate(self, batch: GraphBatch) -> None:
         """Take the scale of the features and of the graphs from the training data."""
-        for member in self.members:
-            assert isinstance(member, Member)
+        for member in self._members():
             member.input.calibrate(batch.features)
             member.usual_size.copy_(batch.sizes.float().mean())
 
     def forward(self, batch: GraphBatch) -> Tensor:
         """Logits: [graphs, classes, members]."""
-        return torch.stack([member(batch) for member in self.members], 2)
+        first, *others = members = self._members()
+        nodes = first.input(batch.features, beside=[member.input for member in others])
+        nodes = first.encoder.nodes(batch.index, nodes, beside=[member.encoder for member in others])
+        pooled = [first.pooled(nodes, batch, way).unflatten(1, (len(members), -1)) for way in first.poolings]
+        weights = stacked([member.head.weight for member in members])
+        biases = stacked([member.head.bias for member in members])
+        return torch.baddbmm(biases[:, None], joined(pooled).transpose(0, 1), weights.mT).permute(1, 2, 0)
 
     @torch.no_grad()
     def probabilities(self, graphs: GraphSet, ids: np.ndarray) -> Tensor:
@@ -51,8 +57,13 @@ class GraphModel(nn.Module):
         probabilities, labels = self.probabilities(graphs, ids).max(1)
         return probabilities, labels
 
+    def _members(self) -> list["Member"]:
+        return [member for member in self.members if isinstance(member, Member)]
+
 
 class Member(nn.Module):
+    """One network's weights. All run side by side, and have the same scaling and usual size."""
+
     usual_size: Tensor
 
     def __init__(self, features: int, relations: int, classes: int, options: GraphClassifierOptions) -> None:
@@ -64,11 +75,7 @@ class Member(nn.Module):
         self.encoder = encoder_of(relations, options, torch.relu)
         self.head = nn.Linear(len(self.poolings) * options.dim, classes)
 
-    def forward(self, batch: GraphBatch) -> Tensor:
-        nodes = self.encoder(batch.index, self.input(batch.features))[0]
-        return self.head(torch.cat([self._pooled(nodes, batch, way) for way in self.poolings], 1))
-
-    def _pooled(self, nodes: Tensor, batch: GraphBatch, way: str) -> Tensor:
+    def pooled(self, nodes: Tensor, batch: GraphBatch, way: str) -> Tensor:
         zeros = nodes.new_zeros(len(batch.sizes) + 1, nodes.shape[1])
         if way == "max":
             owners = batch.owners[:, None].expand_as(nodes)

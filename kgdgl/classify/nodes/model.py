@@ -43,12 +43,12 @@ class NodeModel(nn.Module):
     def forward(self, blocks: Sequence[Block], ids: Tensor, features: Tensor | None) -> tuple[Tensor, Tensor]:
         """The logits of the last block's targets, and the input entities' own vectors. features: [N, F]."""
         own = self.entities(ids)
-        return self.head(self.encoder(blocks, self._inputs(own, ids, features))[0]), own
+        return self.head(self.encoder.nodes(blocks, self._inputs(own, ids, features))), own
 
     @torch.no_grad()
     def evaluate(self, blocks: Sequence[Block], ids: Tensor, features: Tensor | None) -> Tensor:
         """The logits alone, on one process."""
-        return self.head(self.encoder(blocks, self._inputs(self.entities.weight[ids], ids, features))[0])
+        return self.head(self.encoder.nodes(blocks, self._inputs(self.entities.weight[ids], ids, features)))
 
     @torch.no_grad()
     def encode(self, index: GraphIndex, features: Tensor | None) -> Tensor:
