@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 from kgdgl.errors import InputError, suggestion
+from kgdgl.own import Own
 
 MAX_DIM = 8192
 _KINDS: dict[type, tuple[type, str]] = {
@@ -26,10 +27,14 @@ def option(
     choices: tuple[str, ...] = (),
     low: float | None = None,
     high: float | None = None,
+    own: bool = False,
 ) -> Any:
-    """A dataclass field with its help text and inclusive bounds. A default of None means "from the data"."""
+    """A dataclass field with its help text and inclusive bounds. A default of None means "from the data".
+
+    own: whether the library also takes a user's object, which becomes an `Own`.
+    """
     return dataclasses.field(
-        default=default, metadata={"help": help, "choices": choices, "low": low, "high": high}
+        default=default, metadata={"help": help, "choices": choices, "low": low, "high": high, "own": own}
     )
 
 
@@ -45,11 +50,14 @@ class Declared:
     choices: tuple[str, ...]
     low: float | None
     high: float | None
+    own: bool
 
     def checked(self, value: Any) -> Any:
         """`value` as the option's own type."""
         if value is None and self.default is None:
             return None
+        if self.own and (isinstance(value, Own) or callable(value)):
+            return value if isinstance(value, Own) else Own.of(value, self.name)
         if self.many:
             return tuple(map(self._checked_one, value if isinstance(value, list | tuple) else [value]))
         return self._checked_one(value)

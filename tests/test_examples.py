@@ -19,3 +19,11 @@ def test_the_recommender_example_beats_popularity():
 
 def test_a_users_own_model_learns():
     assert run("own_model.py")["accuracy"] > 0.9
+
+
+def test_the_search_prunes_and_its_best_model_loads_with_its_decoder():
+    found = run("search_own_decoder.py")
+    study, best = found["study"], found["best"]
+    assert {trial.state.name for trial in study.trials} == {"COMPLETE", "PRUNED"}
+    assert best.evaluate(split="valid")["mrr"] == study.best_value
+    assert found["test"] == best.metrics and best.metrics["mrr"] > 2 * best.metrics["baseline"]["mrr"]

@@ -12,6 +12,7 @@ import torch
 from kgdgl.answers.predictor import Predictor
 from kgdgl.data.format_1 import read_as_format_1
 from kgdgl.fitting.job import Fitted, Job, RunRecord
+from kgdgl.fitting.own_parts import parts_for, require_objects
 from kgdgl.fitting.trainer import Trained, Trainer
 from kgdgl.ops.generators import seed_generators
 from kgdgl.report.figures import shortfall
@@ -45,6 +46,7 @@ def fit[O: TrainingOptions, P: Predictor, D: Data](
     """The predictor, which only the first of several processes gets, and the record of the run."""
     asked = job.options.build(keywords)
     given = _carried_over(asked, keywords, earlier.record.given.changed()) if earlier else asked
+    require_objects(given)
     with started(given, destination) as run, _board(run) as board:
         one_seed = dataclasses.replace(asked, split_seed=keywords.get("split_seed", asked.seed))
         if (data := _format_1_data(run, lambda: read(one_seed, None))) is None:
@@ -55,7 +57,7 @@ def fit[O: TrainingOptions, P: Predictor, D: Data](
             given, given, summary=dict(data.summary), request=_request(job, asked, data, earlier)
         )
         if not run.begin(record.request, job.format_1 | {"split_seed": asked.seed}):
-            return _led(run, record, lambda: _finished(job, run))
+            return _led(run, record, lambda: _finished(job, given, run))
         request = run.notes["request"]
         record, given = (
             dataclasses.replace(record, request=request),
@@ -120,10 +122,11 @@ def _led[O: TrainingOptions, P: Predictor](
     return predictor, dataclasses.replace(record, metrics=shared)
 
 
-def _finished[O: TrainingOptions, P: Predictor](job: Job[O, P], run: Run) -> Fitted[O, P]:
+def _finished[O: TrainingOptions, P: Predictor](job: Job[O, P], options: O, run: Run) -> Fitted[O, P]:
     assert run.folder
     log.info("%s has already finished; there is nothing to resume.", run.folder.path)
-    return job.read(Saved(run.folder.path), run.device)
+    saved = Saved(run.folder.path)
+    return job.read(saved, run.device, parts_for(saved, options))
 
 
 @torch.no_grad()

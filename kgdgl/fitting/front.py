@@ -14,6 +14,7 @@ from torch import nn
 from kgdgl.answers.predictor import Predictor
 from kgdgl.errors import InputError
 from kgdgl.fitting.job import Fitted, Job, RunRecord
+from kgdgl.fitting.own_parts import parts_for
 from kgdgl.ops.isolation import isolated
 from kgdgl.store.folder import claim
 from kgdgl.store.saved import Saved
@@ -146,7 +147,7 @@ class Front[O: TrainingOptions, P: Predictor]:
             raise InputError(f"--init-from must be a {self.kind} model, and this is a {kind} model.")
         if saved is None:
             return Fitted(source._trained(), source._record)
-        return self.job.read(saved, resolve_device("cpu"))
+        return self.job.read(saved, resolve_device("cpu"), parts_for(saved, self._record.given))
 
     def _trained(self) -> P:
         """The predictor, for its names and facts. What depends on the weights goes through `_ask`."""

@@ -1,7 +1,7 @@
 """A kind of model, and a fitted one: its predictor beside the record of its run."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 
 from kgdgl.answers.predictor import Predictor
+from kgdgl.errors import InputError
+from kgdgl.fitting.own_parts import check_signatures, misfit, own_options, signatures, supplied
 from kgdgl.store.folder import Folder
 from kgdgl.store.saved import Saved, write_model
 from kgdgl.training.run_options import TrainingOptions
@@ -55,11 +57,13 @@ class Job[O: TrainingOptions, P: Predictor]:
 
     def write(self, folder: Folder, fitted: Fitted[O, P], report: Path | None = None) -> None:
         record, contents = fitted.record, fitted.predictor.contents()
-        if record.learnt is not None:
-            contents = dataclasses.replace(contents, tensors={**contents.tensors, "learnt": record.learnt})
+        learnt = {} if record.learnt is None else {"learnt": record.learnt}
+        tensors = {**contents.tensors, **learnt, **signatures(fitted.predictor.module)}
+        contents = dataclasses.replace(contents, tensors=tensors)
         header = {
             "model": self.kind,
             "options": dataclasses.asdict(record.options),
+            "own": own_options(record.options),
             "metrics": record.metrics,
             "summary": record.summary,
             "given": dataclasses.asdict(record.given),
@@ -68,14 +72,27 @@ class Job[O: TrainingOptions, P: Predictor]:
         }
         write_model(folder, header, fitted.predictor.module, contents, report)
 
-    def read(self, saved: Saved, device: torch.device) -> Fitted[O, P]:
-        """The inverse of `write`."""
+    def read(self, saved: Saved, device: torch.device, parts: Mapping[str, Any] = {}) -> Fitted[O, P]:
+        """The inverse of `write`. parts: the user's objects, by option."""
+        own = supplied(saved, parts)
+        needed = {name: own[name] for name in parts if name != "loss"}
+        self.options.build(needed)
+        try:
+            fitted = self._read(saved, device, own)
+        except InputError as error:
+            if not needed:
+                raise
+            raise misfit(saved, needed, "it does not fit the saved weights") from error
+        check_signatures(saved, fitted.predictor.module, own)
+        return fitted
+
+    def _read(self, saved: Saved, device: torch.device, own: Mapping[str, Any]) -> Fitted[O, P]:
         header = saved.header
         try:
             split = {"split_seed": header["options"]["seed"]} if header["format"] == 1 else {}
             record = RunRecord(
-                self.options.build(header["given"] | split),
-                self.options.build(header["options"] | split),
+                self.options.build(header["given"] | split | own),
+                self.options.build(header["options"] | split | own),
                 dict(header["metrics"]),
                 list(header["history"]),
                 dict(header["summary"]),

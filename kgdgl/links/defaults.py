@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from kgdgl.links.decoders import decoder_file
 from kgdgl.links.options import LinkOptions
 from kgdgl.links.paths.defaults import PathSettings, path_settings
+from kgdgl.own import Own
 from kgdgl.training.encoder_options import WHOLE_GRAPH
 from kgdgl.training.memory import Need
 from kgdgl.training.processes import process_count
@@ -45,12 +46,12 @@ def filled(options: LinkOptions, size: GraphSize) -> LinkOptions:
     options = options.filled(
         layers=_layers(options, size),
         dim=_dim(options, size),
-        batch_size=_power_of_two(size.triples / 32, 16, 2048),
+        batch_size=_power_of_two(size.triples / 32, 16, 256 if _compares_itself(options) else 2048),
         negatives=_negatives(options, size),
         epochs=_epochs(size),
-        lr=decoder_file(options.decoder).RATE if options.residual and options.loss == "softmax" else 0.003,
+        lr=decoder_file(options.decoder).RATE if options.residual and options.loss != "binary" else 0.003,
         # Predicting the relation teaches more the more relations there are to tell apart.
-        relation_loss=round(min(1.0, size.relations / 200), 2),
+        relation_loss=0.0 if isinstance(options.loss, Own) else round(min(1.0, size.relations / 200), 2),
         patience=max(8, _epochs(size) // 3),
     )
     assert options.dim
@@ -82,6 +83,9 @@ def memory_needs(options: LinkOptions, size: GraphSize, on_cpu: bool = True) -> 
         messages = min(2 * size.triples, encoded * (options.neighbors + 1) ** layers)
         sources = min(size.entities, messages)
     step = 8 * (encoded * options.dim + layers * sources * width) + layers * 8 * messages
+    step += 4 * layers * messages * width * isinstance(options.composition, Own)
+    pairs = 2 * options.batch_size * min(size.entities, size.entities if everyone else options.negatives)
+    step += pairs * (options.dim * _compares_itself(options) + 4 * isinstance(options.loss, Own))
     maps = 8 * options.batch_size * 2 * options.dim * options.filters * (options.decoder == "conve")
     narrower = "a smaller --dim" + ("" if options.shard else ", or --shard under torchrun")
     return [
@@ -134,9 +138,15 @@ def _epochs(size: GraphSize) -> int:
 
 
 def _negatives(options: LinkOptions, size: GraphSize) -> int:
-    if options.decoder == "transe":
+    own_l1 = isinstance(options.decoder, Own) and options.decoder.part.l1
+    if options.decoder in ("transe", "rotate") or own_l1 or _compares_itself(options):
         return 256  # a distance costs far more than a matrix product
     return _power_of_two(min(size.entities / 6, _TRIPLE_NEGATIVES / size.triples), 1024, 4096)
+
+
+def _compares_itself(options: LinkOptions) -> bool:
+    """Whether a step holds a vector for each pair of a query and a candidate."""
+    return isinstance(options.decoder, Own) and not options.decoder.part.is_fused
 
 
 def _neighbors(options: LinkOptions, size: GraphSize) -> int:

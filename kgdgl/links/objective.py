@@ -13,9 +13,13 @@ from kgdgl.links.options import LinkOptions
 from kgdgl.links.queries import Queries, both_directions
 from kgdgl.links.ranks import link_ranks, rank_metrics
 from kgdgl.links.scorer import LoopPenalty
+from kgdgl.nn.decoder import Decoder
+from kgdgl.nn.own_loss import OwnLoss
+from kgdgl.nn.own_part import working_copy
 from kgdgl.ops.generators import dropout
-from kgdgl.ops.loss import LossForm, Targets, candidate_loss
+from kgdgl.ops.loss import LossForm, Targets, candidate_loss, logit_loss, true_candidates
 from kgdgl.ops.precision import product_dtype
+from kgdgl.own import Own
 from kgdgl.sampling.blocks import sample_blocks
 from kgdgl.sampling.negatives import NegativeSampler
 from kgdgl.sampling.padding import distinct
@@ -46,7 +50,8 @@ class LinkObjective(Objective):
         self.module, self.index, self.options = module, problem.graph.index, options
         self.train = problem.graph.triples.to(problem.graph.device)
         self.sizes = self.index.num_targets, self.index.num_relations
-        dtype = product_dtype(self.index.device) if options.precision == "auto" else torch.float32
+        is_narrow = options.precision == "auto" and module.decoder.is_fused
+        dtype = product_dtype(self.index.device) if is_narrow else torch.float32
         self.form = LossForm(options.loss == "binary", options.label_smoothing, module.decoder.l1, dtype)
         self.decays = options.preset != "paper"
         if options.preset != "paper":
@@ -126,6 +131,8 @@ class SoftmaxObjective(LinkObjective):
         assert options.negatives
         self.examples = len(self.train)
         self.negatives = NegativeSampler(self.index.degrees, options.negatives)
+        if isinstance(options.loss, Own):
+            module.loss = OwnLoss(working_copy(options.loss)).to(self.index.device)
         self.known = None
         if options.mask_known:
             self.known = known_answers(self.train, both_directions(self.train, self.sizes[1])[0], *self.sizes)
@@ -141,19 +148,32 @@ class SoftmaxObjective(LinkObjective):
         local = torch.stack([places[:size], relations, places[size : 2 * size]], dim=1)
         with self._autocast():
             terms = self.module.decoder.terms(encoded.entities, encoded.relations, local)
-        rivals = encoded.of(places[2 * size :])
-        positives, bias = terms.positives - self.module.decoder.margin, negatives.correction
-        if encoded.bias is not None and rivals.bias is not None:
-            positives, bias = positives + encoded.bias[places[: 2 * size].roll(size)], bias + rivals.bias
+        positives = terms.positives
+        if encoded.bias is not None:
+            positives = positives + encoded.bias[places[: 2 * size].roll(size)]
         known = self.known and self.known.of(torch.cat([rows, rows + self.examples]))
         targets = Targets(torch.cat([tails, heads]), known, negatives.ids)
-        loss = candidate_loss(terms.queries, rivals.entities, positives, targets, bias, self.form)
+        rivals = encoded.of(places[2 * size :])
+        loss = self._ranking_loss(terms.queries, positives, rivals, targets, negatives.correction)
         if self.options.relation_loss and terms.pairs is not None:
             relation_loss = candidate_loss(
                 terms.pairs, encoded.relations, positives[:size], Targets(relations), None, self.form
             )
             loss = loss + self.options.relation_loss * relation_loss
         return loss + (self.options.regularization or 0) * terms.penalties.mean() / 2
+
+    def _ranking_loss(
+        self, queries: Tensor, positives: Tensor, rivals: Encoded, targets: Targets, correction: Tensor
+    ) -> Tensor:
+        decoder, is_own = self.module.decoder, isinstance(self.options.loss, Own)
+        if decoder.is_fused and not is_own:
+            bias = correction if rivals.bias is None else correction + rivals.bias
+            positives = positives - decoder.margin if decoder.margin else positives
+            return candidate_loss(queries, rivals.entities, positives, targets, bias, self.form)
+        scores = _scores(decoder, queries, rivals)
+        if is_own:
+            return self.module.loss(positives, scores, true_candidates(targets, scores.shape[1]))
+        return logit_loss(scores + correction, positives, targets)
 
 
 class BinaryObjective(LinkObjective):
@@ -177,13 +197,19 @@ class BinaryObjective(LinkObjective):
             vectors = decoder.query(
                 *(table.index_select(0, ids) for table, ids in zip(encoded[:2], queries, strict=True))
             )
+        targets, unused = Targets(known.values[known.starts], known), vectors.new_zeros(len(rows))
+        if not decoder.is_fused:
+            return logit_loss(_scores(decoder, vectors, encoded), unused, targets, self.form)
         bias = (
             torch.full_like(encoded.entities[:, 0], decoder.margin) if encoded.bias is None else encoded.bias
         )
-        targets = Targets(known.values[known.starts], known)
-        return candidate_loss(
-            vectors, encoded.entities, vectors.new_zeros(len(rows)), targets, bias, self.form
-        )
+        return candidate_loss(vectors, encoded.entities, unused, targets, bias, self.form)
+
+
+def _scores(decoder: Decoder, queries: Tensor, candidates: Encoded) -> Tensor:
+    """[queries, candidates], for the losses that cannot do without such a tensor."""
+    scores = decoder.compare_all(queries, candidates.entities)
+    return scores if candidates.bias is None else scores + candidates.bias
 
 
 def _validation_cost(queries: int, index: GraphIndex, scores_per_epoch: int) -> float:

@@ -8,6 +8,7 @@ from kgdgl.data.reading_options import ReadingOptions
 from kgdgl.declaration import MAX_DIM, option
 from kgdgl.errors import InputError
 from kgdgl.links import decoders
+from kgdgl.own import Own
 from kgdgl.training.encoder_options import WHOLE_GRAPH, EncoderOptions, SamplingOptions
 from kgdgl.training.run_options import TrainingOptions
 
@@ -41,11 +42,12 @@ class LinkOptions(SamplingOptions, EncoderOptions, TripleOptions, TrainingOption
     layers: int | None = option(
         None, "CompGCN layers over the tables; 0 leaves them to the decoder.", low=0, high=8
     )
-    decoder: str = option("complex", "The scoring function.", choices=decoders.NAMES)
+    decoder: str = option("complex", "The scoring function.", choices=decoders.NAMES, own=True)
     loss: str = option(
         "softmax",
         "Softmax for each triple, or binary for each distinct query.",
         choices=("softmax", "binary"),
+        own=True,
     )
     negatives: int | None = option(
         None, "Entities that a batch shares as wrong answers, under softmax.", low=1
@@ -66,7 +68,7 @@ class LinkOptions(SamplingOptions, EncoderOptions, TripleOptions, TrainingOption
     edge_dropout: float = option(0.3, "Share of the messages dropped in training.", low=0, high=0.99)
     dropout: float = option(0.0, "Dropout on each layer's output.", low=0, high=0.99)
     label_smoothing: float = option(0.1, "Label smoothing of the binary loss.", low=0, high=0.99)
-    margin: float = option(9.0, "TransE's margin.")
+    margin: float = option(9.0, "The margin of TransE and RotatE.")
     filters: int = option(16, "ConvE's filters.", low=1, high=1024)
     kernel_size: int = option(3, "The side of ConvE's filters.", low=1, high=31)
     decoder_dropout: float = option(0.0, "ConvE's dropout.", low=0, high=0.99)
@@ -120,5 +122,7 @@ class LinkOptions(SamplingOptions, EncoderOptions, TripleOptions, TrainingOption
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if isinstance(self.decoder, Own):
+            decoders.require_decoder(self.decoder)
         if self.loss == "binary" and self.hide_targets:
             raise InputError("The option hide_targets needs the softmax loss, whose examples are edges.")

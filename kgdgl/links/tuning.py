@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from kgdgl.links.defaults import TABLES_SHARE
 from kgdgl.links.options import LinkOptions
+from kgdgl.own import Own
 
 if TYPE_CHECKING:
     from kgdgl.links.data import LinkData
@@ -59,9 +60,9 @@ def tuned(data: "LinkData", options: LinkOptions, trials: "Trials") -> LinkOptio
 def narrowed(options: LinkOptions) -> LinkOptions:
     """The options of a trial."""
     assert options.dim and options.negatives
-    return dataclasses.replace(
-        options, dim=min(options.dim, _TRIAL_DIM), negatives=min(options.negatives, _TRIAL_NEGATIVES)
-    )
+    # A user's decoder may have weights of one width.
+    dim = options.dim if isinstance(options.decoder, Own) else min(options.dim, _TRIAL_DIM)
+    return dataclasses.replace(options, dim=dim, negatives=min(options.negatives, _TRIAL_NEGATIVES))
 
 
 def trial_epochs(options: LinkOptions) -> float:
@@ -81,7 +82,7 @@ def _started(options: LinkOptions) -> LinkOptions:
     """Untried, the mean is the safe start: it can cost a little, while a random one may learn nothing."""
     options = options.filled(layer_start="mean" if _has_start(options) else "random")
     # A mean of the neighbours would show the decoder the answer.
-    return options.filled(hide_targets=options.layer_start == "mean" and options.loss == "softmax")
+    return options.filled(hide_targets=options.layer_start == "mean" and options.loss != "binary")
 
 
 def peak_of(score: Callable[[int], float], most_calls: int) -> float:

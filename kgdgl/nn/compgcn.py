@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from kgdgl.errors import InputError
 from kgdgl.graph import Features, Graph, GraphIndex, index_of, join_features, message_weights, split_features
 from kgdgl.nn.batch_norm import batch_normalised
-from kgdgl.nn.compositions import COMPOSITIONS
+from kgdgl.nn.compositions import COMPOSITIONS, Form
+from kgdgl.nn.own_composition import OwnComposition
 from kgdgl.nn.side_by_side import joined, side_products
 from kgdgl.ops.activation import activated
 from kgdgl.ops.composition import Scales
@@ -28,6 +29,7 @@ class CompGCNConv(nn.Module):
     Relations become z' = z W_rel. φ is "sub", "mult" or "corr". c is 1 for norm "none", 1 / deg v for
     "right", 1 / √(deg u · deg v) for "both" and (1 + ln deg v) / deg v for "log", where deg counts both
     directions. f is batch norm, then the activation; without them the layer is exactly the sum.
+    φ may also be your own function or module, from nodes and relations [messages, in_dim] to the same shape.
 
     >>> import dgl
     >>> graph = dgl.heterograph({("n", "likes", "n"): ([0, 1], [1, 2]), ("n", "knows", "n"): ([2], [0])})
@@ -40,18 +42,22 @@ class CompGCNConv(nn.Module):
         self,
         in_dim: int,
         out_dim: int,
-        composition: str = "corr",
+        composition: str | Callable[[Tensor, Tensor], Tensor] = "corr",
         norm: str = "both",
         batch_norm: bool = True,
         activation: Callable[[Tensor], Tensor] | None = torch.tanh,
     ) -> None:
         super().__init__()
         for name, value, choices in ("composition", composition, COMPOSITIONS), ("norm", norm, NORMS):
-            if value not in choices:
+            if not (name == "composition" and callable(value)) and value not in choices:
                 raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
         if min(in_dim, out_dim) < 1:
             raise InputError(f"in_dim and out_dim must be at least 1, not {in_dim} and {out_dim}.")
-        self.in_dim, self.out_dim, self.composition, self.norm = in_dim, out_dim, composition, norm
+        self.in_dim, self.out_dim, self.norm = in_dim, out_dim, norm
+        self.composition = composition if isinstance(composition, str) else "own"
+        self.form: Form = (
+            COMPOSITIONS[composition] if isinstance(composition, str) else OwnComposition(composition, in_dim)
+        )
         self.weight_out, self.weight_in, self.weight_self, self.weight_rel = (
             nn.Parameter(torch.empty(in_dim, out_dim)) for _ in range(4)
         )
@@ -64,7 +70,7 @@ class CompGCNConv(nn.Module):
         """Glorot's initial weights."""
         for weight in self.weight_out, self.weight_in, self.weight_self, self.weight_rel:
             nn.init.xavier_normal_(weight)
-        nn.init.normal_(self.self_relation, std=COMPOSITIONS[self.composition].spread(self.in_dim))
+        nn.init.normal_(self.self_relation, std=self.form.spread(self.in_dim))
         if self.batch_norm is not None:
             self.batch_norm.reset_parameters()
 
@@ -112,8 +118,12 @@ class CompGCNConv(nn.Module):
         the nodes and the relations, and out_dim more of the result.
         """
         layers = self, *beside
-        operands = self._operands(layers, index, nodes, relations, weights)
-        sums = COMPOSITIONS[self.composition].sums(index, *operands)
+        nodes, relations, weights, scales = self._operands(layers, index, nodes, relations, weights)
+        if beside and isinstance(self.form, OwnComposition):  # each layer's may have weights of its own
+            apart = zip(layers, nodes.split(1, 1), relations.split(1, 1), strict=True)
+            sums = torch.cat([one.form.sums(index, h, z, weights, scales) for one, h, z in apart], 2)
+        else:
+            sums = self.form.sums(index, nodes, relations, weights, scales)
         return self._update(layers, sums, None if index.real is None else index.real[: index.num_targets])
 
     @torch.no_grad()
@@ -124,7 +134,7 @@ class CompGCNConv(nn.Module):
         operands = self._operands([self], index, nodes, relations, None)
         for start in range(0, index.num_targets, rows):
             stop = min(start + rows, index.num_targets)
-            sums = COMPOSITIONS[self.composition].sums(index, *operands, range(start, stop))
+            sums = self.form.sums(index, *operands, range(start, stop))
             yield slice(start, stop), self._update([self], sums)
 
     def _operands(
@@ -142,9 +152,7 @@ class CompGCNConv(nn.Module):
             dtype = torch.get_autocast_dtype(device)
         relations = torch.cat([relations, joined([layer.self_relation for layer in layers])[None]])
         vectors = (each.to(dtype).reshape(-1, self.in_dim) for each in (nodes, relations))
-        nodes, relations = (
-            each.unflatten(0, (-1, len(layers))) for each in COMPOSITIONS[self.composition].operands(*vectors)
-        )
+        nodes, relations = (each.unflatten(0, (-1, len(layers))) for each in self.form.operands(*vectors))
         if index.weights is not None:
             weights = index.weights if weights is None else weights * index.weights
         if self.norm == "none":
@@ -155,7 +163,7 @@ class CompGCNConv(nn.Module):
     def _update(self, layers: Sequence["CompGCNConv"], sums: Tensor, real: Tensor | None = None) -> Tensor:
         """sums: [targets, 3, layers, width]."""
         matrices = [each for one in layers for each in (one.weight_out, one.weight_in, one.weight_self)]
-        folded = COMPOSITIONS[self.composition].folded(torch.stack(matrices).to(sums.dtype))
+        folded = self.form.folded(torch.stack(matrices).to(sums.dtype))
         out = side_products(sums.transpose(1, 2).flatten(2), folded.reshape(len(layers), -1, self.out_dim))
         if norms := [layer.batch_norm for layer in layers if layer.batch_norm is not None]:
             parts = out.split(self.out_dim, 1) if len(norms) > 1 else [out]

@@ -1,7 +1,6 @@
 """What a link decoder is."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -10,18 +9,25 @@ from kgdgl.ops.l1_distance import l1_scores
 from kgdgl.ops.products import product
 from kgdgl.ops.triple_terms import TripleTerms, cubic_norm
 
+_COMPARED_VALUES = 2**22  # that a `compare` of a subclass gets at once
+
 
 class Decoder(nn.Module, ABC):
     """Turns a head and a relation into a query vector, and compares that with tails.
 
-    A new decoder needs only `query`.
+    A new decoder needs only `query`. It may also write `compare`, which trains more slowly.
     """
 
     #: Whether the comparison is `margin` minus the L1 distance, and not the dot product.
-    l1: ClassVar[bool] = False
+    l1: bool = False
     margin: float = 0.0
     #: Whether link prediction adds a learned number to each entity's scores.
-    biased: ClassVar[bool] = False
+    biased: bool = False
+
+    @property
+    def is_fused(self) -> bool:
+        """Whether the comparison is one that the kernels of the loss know."""
+        return type(self).compare is Decoder.compare
 
     @abstractmethod
     def query(self, heads: Tensor, relations: Tensor) -> Tensor:
@@ -38,10 +44,14 @@ class Decoder(nn.Module, ABC):
     def compare_all(self, queries: Tensor, entities: Tensor) -> Tensor:
         """The score of each of `entities` [N, d] for each of `queries` [B, d], [B, N]."""
         queries = queries.to(entities.dtype)
+        if not self.is_fused:
+            parts = entities.split(1 + _COMPARED_VALUES // (1 + queries.numel()))
+            pairs = (torch.broadcast_tensors(queries[:, None], part) for part in parts)
+            return torch.cat([self.compare(*pair) for pair in pairs], dim=1)
         return l1_scores(queries, entities) + self.margin if self.l1 else product(queries, entities.T)
 
     def compare(self, queries: Tensor, tails: Tensor) -> Tensor:
-        """The score of each query for its own tail."""
+        """The score of each query for its own tail. Both are [..., d], and the result is [...]."""
         return self.margin - (queries - tails).abs().sum(-1) if self.l1 else (queries * tails).sum(-1)
 
     def neutral(self, dim: int) -> Tensor:

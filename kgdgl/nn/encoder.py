@@ -11,8 +11,11 @@ from kgdgl.graph.index import GraphIndex
 from kgdgl.nn.compgcn import CompGCNConv
 from kgdgl.nn.compositions import COMPOSITIONS
 from kgdgl.nn.dropout import Dropout
+from kgdgl.nn.own_composition import OwnComposition
+from kgdgl.nn.own_part import own_parts, working_copy
 from kgdgl.nn.relation_basis import RelationBasis
 from kgdgl.nn.side_by_side import joined, side_products, stacked
+from kgdgl.own import Own
 
 VALUES_PER_PART = 2**22  # of the output, in inference
 
@@ -43,22 +46,27 @@ class Encoder(nn.Module):
             raise InputError(f"Residual layers keep their width, so they cannot go through {list(dims)}.")
         self.residual = residual
         count = 2 * num_relations
-        std = COMPOSITIONS[composition].spread(dims[0]) if residual else (2 / (count + dims[0])) ** 0.5
+        spread = OwnComposition.spread if isinstance(composition, Own) else COMPOSITIONS[composition].spread
+        std = spread(dims[0]) if residual else (2 / (count + dims[0])) ** 0.5
         self.basis = RelationBasis(count, dims[0], bases, std) if bases else None
         self.relations = None if bases else nn.Parameter(torch.empty(count, dims[0]).normal_(std=std))
         self.dropout = Dropout(dropout)
-        self.layers = nn.ModuleList(
-            CompGCNConv(size, size, composition, norm or "right", batch_norm=False, activation=activation)
-            if residual
-            else CompGCNConv(size, next_size, composition, norm or "both")
-            for size, next_size in pairwise(dims)
-        )
+        self.layers = nn.ModuleList()
+        for size, next_size in pairwise(dims):
+            phi = working_copy(composition) if isinstance(composition, Own) else composition
+            self.layers.append(
+                CompGCNConv(size, size, phi, norm or "right", batch_norm=False, activation=activation)
+                if residual
+                else CompGCNConv(size, next_size, phi, norm or "both")
+            )
+        for _, part in own_parts(self, OwnComposition):
+            part.try_out()
 
     @torch.no_grad()
     def start_as_mean(self) -> None:
         """Make each residual layer add, roughly, the mean of a node's neighbours, whatever the relation."""
         for layer in self._layers():
-            form, identity = COMPOSITIONS[layer.composition], torch.eye(layer.in_dim)
+            form, identity = layer.form, torch.eye(layer.in_dim)
             neutral = form.neutral(layer.in_dim)
             for weight in layer.weight_out, layer.weight_in:
                 weight.copy_(form.compose(identity, neutral).T)

@@ -16,6 +16,8 @@ _DRAWS = {
     *("bernoulli", "multinomial", "normal", "bernoulli_", "normal_", "uniform_", "kaiming_uniform_"),
 }
 
+_CHANNEL_DROPOUTS = {functional.dropout1d: 1, functional.dropout2d: 2, functional.dropout3d: 3}
+
 _own = ContextVar[Callable[[torch.device], torch.Generator | None]]("generators", default=lambda _: None)
 
 
@@ -56,6 +58,9 @@ class OwnDraws(TorchFunctionMode):
         kwargs = kwargs or {}
         if func is functional.dropout:
             return dropout(*args, **kwargs)
+        if axes := _CHANNEL_DROPOUTS.get(func):
+            channels = args[0].new_ones(args[0].shape[:-axes] + (1,) * axes)
+            return args[0] * dropout(channels, *args[1:], **kwargs)
         if getattr(func, "__name__", "") in _DRAWS and kwargs.get("generator") is None:
             devices = (value.device for value in (*args, *kwargs.values()) if isinstance(value, Tensor))
             device = torch.device(kwargs.get("device") or next(devices, "cpu"))

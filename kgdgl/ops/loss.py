@@ -28,6 +28,14 @@ class Targets:
     known: Known | None = None
     ids: Tensor | None = None
 
+    def packed(self) -> "Targets":
+        """With ids as the kernels read them."""
+        ids = None if self.ids is None else self.ids.int().contiguous()
+        return Targets(self.answers.int().contiguous(), self.known, ids)
+
+    def of(self, queries: slice) -> "Targets":
+        return Targets(self.answers[queries], self.known and self.known.of(queries), self.ids)
+
 
 @dataclass(frozen=True)
 class LossForm:
@@ -61,6 +69,28 @@ def candidate_loss(
     return _CandidateLoss.apply(queries, candidates, positives, bias, targets, form)
 
 
+def logit_loss(logits: Tensor, positives: Tensor, targets: Targets, form: LossForm = _SOFTMAX) -> Tensor:
+    """`candidate_loss` for logits [queries, candidates] that no kernel here can compute."""
+    grads, fixed = (each.detach().contiguous().clone() for each in (logits, positives))
+    losses, positive_grads = _to_gradient(grads, None, targets.packed(), fixed, form)
+    slopes = (grads * logits).sum(1) + positive_grads * positives  # its gradient is that of the losses
+    return (losses + (slopes - slopes.detach())).mean()
+
+
+def true_candidates(targets: Targets, count: int) -> Tensor:
+    """[queries, count]: which candidates are true. The binary loss pulls just those up, with no wait."""
+    grads = torch.zeros(len(targets.answers), count, device=targets.answers.device)
+    _to_gradient(grads, None, targets.packed(), grads.new_zeros(len(grads)), LossForm(binary=True))
+    return grads < 0
+
+
+def _to_gradient(
+    logits: Tensor, bias: Tensor | None, targets: Targets, positives: Tensor, form: LossForm
+) -> tuple[Tensor, Tensor]:
+    ids, known = (targets.ids, targets.answers), spread(targets.known)
+    return loss_gradient(logits, bias, *ids, *known, positives, form.binary, form.smoothing)
+
+
 class _CandidateLoss(torch.autograd.Function):
     """Finds the gradients on the way forward, while each tile of logits is still in the cache."""
 
@@ -78,8 +108,7 @@ class _CandidateLoss(torch.autograd.Function):
         dtype = exact if form.l1 else form.dtype or queries.dtype
         left, right = queries.to(dtype), candidates.to(dtype)
         bias = None if bias is None else bias.to(exact).contiguous()
-        ids = None if targets.ids is None else targets.ids.int().contiguous()
-        answers, positives = targets.answers.int().contiguous(), positives.to(exact).contiguous()
+        targets, positives = targets.packed(), positives.to(exact).contiguous()
 
         losses, positive_grads, query_grads = *positives.new_empty(2, len(left)), torch.empty_like(left)
         candidate_grads = None
@@ -87,15 +116,8 @@ class _CandidateLoss(torch.autograd.Function):
         with torch.autocast(queries.device.type, enabled=False):
             for rows in _tiles(len(left), len(right), queries.device):
                 tile = l1_scores(left[rows], right) if form.l1 else product(left[rows], right.T)
-                losses[rows], positive_grads[rows] = loss_gradient(
-                    tile,
-                    bias,
-                    ids,
-                    answers[rows],
-                    *spread(None if targets.known is None else targets.known.of(rows)),
-                    positives[rows],
-                    form.binary,
-                    form.smoothing,
+                losses[rows], positive_grads[rows] = _to_gradient(
+                    tile, bias, targets.of(rows), positives[rows], form
                 )
                 if form.l1:
                     query_grads[rows], part = l1_gradients(left[rows], right, tile)

@@ -13,7 +13,7 @@ class EncoderOptions(Options):
     """The form of the layers."""
 
     composition: str = option(
-        "mult", "How a message joins a neighbour and a relation.", choices=("sub", "mult", "corr")
+        "mult", "How a message joins a neighbour and a relation.", choices=("sub", "mult", "corr"), own=True
     )
     bases: int = option(
         0, "Build the layers' relation vectors from this many shared ones; 0 for none.", low=0, high=MAX_DIM

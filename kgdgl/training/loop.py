@@ -70,6 +70,7 @@ class _Loop:
         self.loss_sum = torch.tensor(self.at.loss_sum if self.ranks.leads else 0.0, device=run.device)
 
     def _start(self) -> Position:
+        self.state.share_own_parts()
         epochs = self.plan.epochs
         steps = min(
             self.plan.steps or UNLIMITED, math.ceil(epochs * self.batches.per_epoch) if epochs else UNLIMITED

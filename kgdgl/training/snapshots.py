@@ -11,6 +11,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from kgdgl.nn.own_part import OwnPart, own_parts
 from kgdgl.nn.table import split_tables
 from kgdgl.ops.file_backed import empty_in_file
 from kgdgl.store.folder import Folder
@@ -40,6 +41,13 @@ class State:
             self.everything[name] = tensor
             if parameter in self._shards and tensor.dim():
                 self._dealt[tensor] = self._shards[parameter]
+
+    def share_own_parts(self) -> None:
+        """Each process has built the user's objects itself, and no seed of ours decided their weights."""
+        for _, part in own_parts(self.module, OwnPart):
+            for weight in weights_of(part).values():
+                self.ranks.broadcast(first := weight.detach().cpu().contiguous())
+                weight.detach().copy_(first)
 
     def _moments(self) -> Iterator[tuple[str, Tensor, Tensor]]:
         for number, optimizer in enumerate(self.optimizers):

@@ -6,10 +6,11 @@ import shutil
 
 import pandas as pd
 import pytest
+import torch
 
 import kgdgl
 from tests.contract import checkpoints
-from tests.contract.every_model import CLASSES, KEPT, fitted, write_data
+from tests.contract.every_model import CLASSES, KEPT, answers, fitted, write_data
 
 pytestmark = pytest.mark.usefixtures("brief_gate")
 
@@ -120,3 +121,13 @@ def test_the_report_lists_only_the_options_that_apply(data, tmp_path):
     fitted("CompGCN", data, {"paths": 0, "layers": 0, "decoder": "transe", "epochs": 1}, out=tmp_path)
     listed = set(re.findall("<dt>(.*?)</dt>", (tmp_path / "report.html").read_text()))
     assert {"margin", "negatives"} <= listed and not {"filters", "composition", "label_smoothing"} & listed
+
+
+@pytest.mark.parametrize("name", ["NodeClassifier", "GraphClassifier"])
+def test_a_classifier_takes_a_composition_of_the_users(name, data, tmp_path):
+    own, built_in = (fitted(name, data, {"epochs": 1, "composition": phi}) for phi in (torch.sub, "sub"))
+    assert own.history[0]["loss"] == pytest.approx(built_in.history[0]["loss"], rel=1e-3)
+    own.save(tmp_path)
+    assert answers(kgdgl.load(tmp_path, "cpu", composition=torch.sub)).equals(answers(own))
+    with pytest.raises(kgdgl.InputError, match="computes something else"):
+        kgdgl.load(tmp_path, composition=torch.add)

@@ -13,6 +13,7 @@ from bench.gpu_models import Generated
 from kgdgl.ops import backends
 from kgdgl.training import loop, machine
 from tests.emulator.stand_in import DEVICE, standing_in
+from tests.links.test_own_parts import Bent, Gated, Tempered
 
 pytestmark = [pytest.mark.cuda_only, pytest.mark.usefixtures("brief_gate")]
 DATA = Generated(entities=40, relations=3, facts=150)
@@ -66,7 +67,7 @@ def gpu_waits():
     ]
 
 
-def check(model, waits, answer, folder):
+def check(model, waits, answer, folder, **parts):
     """The steps never waited, the weights are on the device, and either device gives the model's answers."""
     assert waits and not any(waits), sorted({wait for step in waits for wait in step})
     assert not any(tensor.is_cpu for tensor in model.module.state_dict().values())
@@ -74,7 +75,7 @@ def check(model, waits, answer, folder):
     model.save(folder / "model")
     for device in ("cpu", "cuda"):
         pd.testing.assert_frame_equal(
-            answer(kgdgl.load(folder / "model", device=device)), expected, atol=1e-3
+            answer(kgdgl.load(folder / "model", device=device, **parts)), expected, atol=1e-3
         )
 
 
@@ -93,6 +94,12 @@ def test_link_prediction_by_tables(waits, tmp_path, options):
     model = kgdgl.CompGCN(**SMALL | options, paths=0, regularization=0.01)
     model.fit(triples, out=None if options else tmp_path / "run")
     check_links(model, waits, triples[:9], tmp_path)
+
+
+def test_link_prediction_with_a_users_parts(waits, tmp_path):
+    triples, parts = DATA.triples(), {"decoder": Bent(8), "composition": Gated(), "loss": Tempered()}
+    model = kgdgl.CompGCN(**SMALL | parts, paths=0, regularization=0.01, mask_known=True).fit(triples)
+    check(model, waits, lambda model: model.score(triples[:9]), tmp_path, **parts)
 
 
 def test_link_prediction_with_paths(waits, tmp_path):

@@ -63,8 +63,13 @@ def test_it_learns_what_frequency_cannot(model):
     assert model.breakdown()["count"].sum() == 100
 
 
-@pytest.mark.parametrize("composition", ["sub", "mult", "corr"])
-@pytest.mark.parametrize("decoder", ["transe", "distmult", "conve", "complex"])
+@pytest.mark.parametrize(
+    "composition, decoder",
+    [
+        *itertools.product(["sub", "mult", "corr"], ["transe", "distmult", "conve", "complex"]),
+        ("mult", "rotate"),
+    ],
+)
 def test_every_pair_learns_at_an_odd_dimension(composition, decoder):
     options = {**QUICK, "dim": 15, "epochs": 6, "composition": composition, "decoder": decoder}
     assert kgdgl.CompGCN(**options).fit(TRAIN, VALID).metrics["mrr"] > 0.2

@@ -65,6 +65,20 @@ def test_the_layer_is_the_papers_sum(composition, dim, edges, norm):
     )
 
 
+@pytest.mark.parametrize("norm", ["none", "log", "both"])
+def test_a_users_composition_gives_what_the_kernel_does(norm):
+    own, built_in = exact(6, PHI["corr"], norm), exact(6, "corr", norm)
+    own.load_state_dict(built_in.state_dict())
+    index = GraphIndex.from_triples(random_triples(), 10, 4)
+    inputs = [torch.randn(shape, requires_grad=True) for shape in [(10, 6), (8, 6), (80,)]]
+    found, wanted = (
+        with_gradients([conv.propagate(index, *inputs)], [*inputs, conv.self_relation])
+        + [part for _, part in conv.propagate_in_parts(index, *inputs[:2], rows=3)]
+        for conv in (own, built_in)
+    )
+    torch.testing.assert_close(found, wanted, atol=2e-3, rtol=1e-4)
+
+
 @each_composition
 def test_float64_passes_gradcheck(composition):
     conv, index = exact(3, composition).double(), GraphIndex.from_triples(random_triples(6), 10, 4)

@@ -4,8 +4,7 @@ import pytest
 import torch
 
 from kgdgl import InputError
-from kgdgl.nn import ComplEx, ConvE, DistMult, TransE
-from kgdgl.nn.decoder import Decoder
+from kgdgl.nn import ComplEx, ConvE, Decoder, DistMult, RotatE, TransE
 
 
 def test_scores_follow_the_equations():
@@ -14,12 +13,14 @@ def test_scores_follow_the_equations():
     torch.testing.assert_close(DistMult()(h, z, t), (h * z * t).sum(1))
     a, b, c = (torch.complex(*vectors.chunk(2, dim=1)) for vectors in (h, z, t))
     torch.testing.assert_close(ComplEx()(h, z, t), (a * b * c.conj()).sum(1).real)
+    gaps = torch.view_as_real(a * torch.exp(1j * torch.pi * b.real) - c)
+    torch.testing.assert_close(RotatE(2.0)(h, z, t), 2 - gaps.abs().sum((1, 2)))
 
 
 @pytest.mark.parametrize("dim", [1, 2, 7, 50])
 def test_all_entities_get_the_scores_that_single_triples_get(dim):
     h, z, t = torch.randn(3, 5, dim)
-    for decoder in TransE(), DistMult(), ComplEx(), ConvE(dim, filters=3).eval():
+    for decoder in TransE(), RotatE(), DistMult(), ComplEx(), ConvE(dim, filters=3).eval():
         torch.testing.assert_close(decoder.score_all(h, z, t).diagonal(), decoder(h, z, t))
 
 
@@ -46,7 +47,7 @@ def test_conve_computes_the_plain_convolution(training):
     )
 
 
-@pytest.mark.parametrize("decoder", [ComplEx(), DistMult(), TransE()], ids=repr)
+@pytest.mark.parametrize("decoder", [ComplEx(), DistMult(), TransE(), RotatE()], ids=repr)
 def test_under_the_neutral_relation_a_query_is_its_head(decoder):
     heads = torch.randn(3, 7)
     torch.testing.assert_close(decoder.query(heads, decoder.neutral(7).expand(3, -1)), heads)

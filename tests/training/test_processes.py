@@ -14,6 +14,7 @@ from kgdgl import InputError
 from kgdgl.store import tensors
 from kgdgl.training.processes import together
 from tests.links.test_mixture import FACTS, QUICK, typed
+from tests.links.test_own_parts import BRIEF, TRAIN, Bent
 from tests.training.toy import Toy, at_step, flat, reopened, watched
 
 
@@ -98,6 +99,24 @@ def test_two_processes_train_the_link_predictor_of_one(tmp_path, shard):
     one, two = (kgdgl.load(tmp_path / name) for name in ("one", "two"))
     torch.testing.assert_close(two.module.state_dict(), one.module.state_dict(), atol=2e-3, rtol=0)
     assert abs(two.embeddings()[1] - one.embeddings()[1]).max() < 5e-3 < one.embeddings()[1].std() / 20
+
+
+def weights_of_own_decoder():
+    torch.manual_seed(int(os.environ["RANK"]))
+    seen = []
+
+    class Watched(Bent):
+        def query(self, heads, relations):
+            seen.append(self.bend.weight.tolist() if self.training else None)
+            return super().query(heads, relations)
+
+    kgdgl.CompGCN(**BRIEF, decoder=Watched()).fit(TRAIN)
+    return list(filter(None, seen))[-1]
+
+
+def test_processes_that_built_a_decoder_apart_train_the_same_one():
+    weights = on_ranks(2, weights_of_own_decoder)
+    assert weights[0] == weights[1] and len(weights[0]) == 16
 
 
 def fit_mixture(out, shard):

@@ -13,6 +13,7 @@ from kgdgl.links.model.table_scorer import Encoded
 from kgdgl.links.options import LinkOptions
 from kgdgl.nn.decoder import Decoder
 from kgdgl.nn.encoder import VALUES_PER_PART, Encoder
+from kgdgl.nn.own_loss import OwnLoss
 from kgdgl.nn.table import Table
 from kgdgl.training.encoder_options import WHOLE_GRAPH
 
@@ -31,6 +32,8 @@ class TableModel(nn.Module):
 
     features: Tensor | None
     loop_scores: Tensor
+    #: A loss of the user's, while it trains, since it may have weights.
+    loss: OwnLoss
 
     def __init__(
         self, num_entities: int, num_relations: int, features: Tensor | None, options: LinkOptions
