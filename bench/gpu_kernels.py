@@ -79,6 +79,12 @@ def _graph_contests(rows: int) -> Iterator[Contest]:
     index = GraphIndex.from_triples(triples, rows, RELATIONS)
     for k in (K, 32):
         yield _sampling(index, torch.randint(rows, (rows,)), k)
+    # Most nodes here have more than K edges, so that most draws must avoid the earlier ones.
+    dense = GraphIndex.from_triples(
+        triples % torch.tensor([rows // 16, RELATIONS, rows // 16]), rows // 16, RELATIONS
+    )
+    for k in (K, 32):
+        yield _weighted_sampling(dense, torch.randint(rows // 16, (rows,)), k)
     nodes, relations, weights = _leaf(rows, DIM), _leaf(2 * RELATIONS, DIM), torch.rand(4 * rows)
 
     def edgewise() -> Tensor:
@@ -104,6 +110,22 @@ def _sampling(index: GraphIndex, roots: Tensor, k: int) -> Contest:
 
     name = f"sampling, K={k} (stock draws with replacement)"
     return Contest(name, ours, with_replacement, 24 * len(roots) * (k + 1), False, len(roots) * k)
+
+
+def _weighted_sampling(index: GraphIndex, roots: Tensor, k: int) -> Contest:
+    (offsets, pairs, order), prob = index.incoming, torch.rand(index.num_edges)
+    line = functional.pad(prob.repeat(2)[order].double(), (1, 0)).cumsum(0)
+
+    def with_replacement() -> Tensor:
+        begin, end = line[offsets[2 * roots, None]], line[offsets[2 * roots + 2, None]]
+        points = torch.lerp(begin, end, torch.rand(len(roots), k, dtype=torch.float64))
+        return pairs[torch.searchsorted(line[1:-1], points, right=True)]
+
+    def ours() -> Tensor:
+        return sample_tree(index, roots, k, 1, 0, prob=prob).nodes[1]
+
+    name = f"weighted sampling, K={k} (stock draws with replacement)"
+    return Contest(name, ours, with_replacement, 8 * len(roots) * (4 * k + 3), False, len(roots) * k)
 
 
 def _correlations(rows: int) -> Iterator[Contest]:

@@ -87,6 +87,13 @@ def brief_gate():
 
 
 @pytest.fixture
+def set_threads():
+    before = torch.get_num_threads()
+    yield torch.set_num_threads
+    torch.set_num_threads(before)
+
+
+@pytest.fixture
 def file(tmp_path):
     """Write text or bytes to a file, and give its path."""
 

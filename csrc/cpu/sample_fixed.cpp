@@ -1,56 +1,65 @@
-// Exactly k messages for each node: their sources and relations, or -1 where it has none.
+// Exactly k messages for each node, or as many as `starts` gives it: their sources and relations, or -1 for none.
 //
-// offsets, pairs: GraphIndex.incoming; nodes: [size]; neighbors, relations: [size, k].
-// Row i draws from the stream at position i. Threads take runs of rows.
+// The frontier is in core/frontier.h; neighbors, relations: [draws]. Row i draws from the stream at position i.
+// Threads take batches of rows. Each first picks the batch's places, and then reads them all in one loop.
+#include "core/ids.h"
+#include "cpu/messages.h"
 #include "cpu/pages.h"
 #include "cpu/parallel.h"
 #include "cpu/picks.h"
+#include "cpu/weighted_picks.h"
 
 namespace kgdgl {
 namespace {
 
-static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a pair read as one word has its source in the low half");
+constexpr auto kOwnPosition = [](int64_t row) { return row; };
 
-typedef uint64_t FourWords __attribute__((vector_size(32)));
+// A row's spare values are overwritten by the next row's.
+void pick_uniformly(const Frontier& frontier, const RowBatch& rows, int32_t* places) {
+  UniformPicks picks(frontier.k, false);
+  picks.draw(rows, frontier, kOwnPosition, [&, vectors = picks.vectors()](int row, const Vec* drawn) {
+    for (int vector = 0; vector < vectors; ++vector)
+      store(reinterpret_cast<float*>(places + rows.start[row]) + vector * kLanes, drawn[vector]);
+  });
+}
 
-// Stores are the bottleneck, so it writes four draws at a time.
-KG_HOST_DEVICE void write_row(const int32_t* messages, Drawn drawn, int64_t k, int64_t* neighbors,
-                              int64_t* relations) {
-  const auto word = [&](int64_t draw) {
-    uint64_t pair;
-    std::memcpy(&pair, messages + 2 * drawn[draw], sizeof pair);
-    return pair;
-  };
-  const uint64_t padding = drawn.span.degree ? 0 : -1;
-  int64_t draw = 0;
-  for (; draw + 4 <= k; draw += 4) {
-    const FourWords four{word(draw), word(draw + 1), word(draw + 2), word(draw + 3)};
-    const FourWords low = (four & 0xffffffff) | padding, high = (four >> 32) | padding;
-    std::memcpy(neighbors + draw, &low, sizeof low);
-    std::memcpy(relations + draw, &high, sizeof high);
+void pick_by_weight(const Frontier& frontier, const RowBatch& rows, int32_t* places) {
+  WeightedPicks picks(frontier, rows);
+  for (int row = 0; row < rows.size; ++row) {
+    prefetch_row<2>(frontier.ends, rows.begin[row], rows.degree[row]);
+    prefetch_row<2>(frontier.pairs, rows.begin[row], rows.degree[row]);
   }
-  for (; draw < k; ++draw) {
-    neighbors[draw] = (word(draw) & 0xffffffff) | padding;
-    relations[draw] = (word(draw) >> 32) | padding;
-  }
+  rows.for_each_where([&](int row) { return (rows.degree[row] > 0) & (rows.degree[row] < rows.count[row]); },
+                      [&](int row) { picks.draw_independent(row, rows.first + row, places + rows.start[row]); });
+  rows.for_each_where([&](int row) { return rows.degree[row] == 0; },
+                      [&](int row) { std::fill_n(places + rows.start[row], rows.count[row], 0); });
+  picks.draw_distinct([&](int row) { return rows.degree[row] >= std::max(rows.count[row], 1); }, kOwnPosition,
+                      [&](int row, int32_t draw, int32_t place, int64_t, int64_t) { places[rows.start[row] + draw] = place; });
+}
+
+template <class Id>
+void sample_batch(const Frontier& frontier, const RowBatch& rows, Id* neighbors, Id* relations) {
+  const std::unique_ptr<int32_t[]> places(new int32_t[rows.draws() + frontier.k + WeightedPicks::kWidth]);
+  (frontier.ends ? pick_by_weight : pick_uniformly)(frontier, rows, places.get());
+  gather_messages(readable_pairs(frontier), places.get(), rows.draws(), neighbors, relations);
+  rows.for_each_where([&](int row) { return rows.degree[row] == 0; }, [&](int row) {
+    for (int64_t out = rows.start[row], end = rows.start[row + 1]; out < end; ++out) neighbors[out] = relations[out] = -1;
+  });
 }
 
 }  // namespace
 
-void sample_fixed(const Context& context, const int64_t* offsets, const int32_t* pairs, int64_t num_nodes,
-                  const int64_t* nodes, int64_t size, int64_t first, int64_t last, int64_t k, int64_t seed,
-                  int64_t* neighbors, int64_t* relations) {
-  const Frontier frontier{offsets, pairs, num_nodes, nodes, first, last};
-  const auto emit = [=](int64_t row, Drawn drawn) {
-    static constexpr int32_t kNone[2] = {};  // with no messages, every pick is 0
-    const int32_t* messages = drawn.span.degree ? pairs + 2 * int64_t(drawn.span.begin) : kNone;
-    write_row(messages, drawn, k, neighbors + row * k, relations + row * k);
+void sample_fixed(const Context& context, KG_FRONTIER_PARAMETERS, Ids neighbor_ids, Ids relation_ids) {
+  const Frontier frontier = KG_FRONTIER;
+  const auto sample = [&](auto* neighbors, auto* relations) {
+    prefer_huge_pages(neighbors, frontier.start(size));
+    prefer_huge_pages(relations, frontier.start(size));
+    parallel_for(context, size, rows_per_batch(k), [&](int64_t begin, int64_t end) {
+      const int64_t out = frontier.start(begin);
+      sample_batch(frontier, RowBatch(frontier, begin, end), neighbors + out, relations + out);
+    });
   };
-  prefer_huge_pages(neighbors, size * k);
-  prefer_huge_pages(relations, size * k);
-  parallel_for(context, size, nodes_per_run(k), [&](int64_t begin, int64_t end) {
-    frontier.sample(begin, end, k, seed, [](int64_t row) { return row; }, emit);
-  });
+  with_id_type(sample, neighbor_ids, relation_ids);
 }
 KG_EXPORT(sample_fixed);
 

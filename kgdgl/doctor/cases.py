@@ -24,28 +24,37 @@ from kgdgl.ops.path_rivals import Answers, Draws, path_rivals
 from kgdgl.ops.paths import path_loss, path_values
 from kgdgl.ops.ranking import filtered_ranks
 from kgdgl.ops.row_adagrad import row_adagrad
-from kgdgl.ops.sample_block import sample_messages
-from kgdgl.ops.sample_fixed import sample_fixed
 from kgdgl.ops.shared_attention import shared_attention
 from kgdgl.ops.shared_layer import Mixing, shared_layer
 from kgdgl.ops.top_k import top_k
 from kgdgl.ops.transposition import transposed
 from kgdgl.ops.triple_terms import triple_terms
+from kgdgl.sampling.fanouts import Fanout
 from kgdgl.sampling.padding import numbered
+from kgdgl.sampling.pooling import pool_of
 
 Case = Callable[[Inputs], Iterator[Tensor]]
 
 
 def sampling(draw: Inputs) -> Iterator[Tensor]:
-    incoming, nodes = draw.graph().incoming, draw.ids(NODES, 70)
-    yield from incoming
+    index, nodes = draw.graph(), draw.ids(NODES, 70)
+    yield from index.incoming
+    both, inward = (pool_of(index, index, direction) for direction in ("both", "in"))
     for k in (1, 7, 32, 45):
-        neighbors, relations = sample_fixed(incoming.offsets, incoming.pairs, nodes, 0, 2, k, k)
-        yield from (neighbors, relations)
-        yield from sample_fixed(incoming.offsets, incoming.pairs, neighbors[:3].flatten(), 0, 1, k, -k)
-        yield from sample_messages(incoming, nodes, (0, 2), k, k, padded=k > 1)
-    everything = sample_messages(incoming, nodes, (0, 2), -1, 0, padded=False)
-    yield from (*everything, *numbered(nodes, everything.source, NODES, padded=False)[:2])
+        neighbors, relations = both.fixed(nodes, k, k, torch.int64)
+        yield from (neighbors, relations, *inward.fixed(neighbors[:3].flatten(), k, -k, torch.int32))
+        yield from both.at_most(nodes, k, k, padded=k > 1)
+    everything = both.at_most(nodes, -1, 0, padded=False)
+    yield from (*everything, *numbered(nodes[:9], everything.source, NODES, padded=False)[:2])
+
+
+def weighted_sampling(draw: Inputs) -> Iterator[Tensor]:
+    """The weights are whole numbers, since devices round an exp or a power differently."""
+    index, nodes, prob = draw.graph(), draw.ids(NODES, 20), draw.ids(5, 1500) ** 9
+    fanouts: list[Fanout] = [7, 35, [0, 1, 9, 3, 2]]
+    for k in fanouts:
+        pool = pool_of(index, index, "both", prob, by_relation=isinstance(k, list))
+        yield from (*pool.fixed(nodes, k, 1, torch.int64), *pool.at_most(nodes, k, 2, padded=k == 7))
 
 
 def correlation(draw: Inputs) -> Iterator[Tensor]:
@@ -175,4 +184,4 @@ def _leaves(*tensors: Tensor) -> list[Tensor]:
 #: Cases whose kernels also take half precision.
 MIXED: tuple[Case, ...] = (correlation, composition, attention, loss)
 _SINGLE = ranking, shared_fields, first_layer, degrees, whole_matrices, distances, triples, row_updates
-CASES: tuple[Case, ...] = (sampling, *MIXED, *_SINGLE, dense_updates, paths)
+CASES: tuple[Case, ...] = (sampling, weighted_sampling, *MIXED, *_SINGLE, dense_updates, paths)

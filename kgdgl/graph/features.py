@@ -35,7 +35,7 @@ def split_features(graph: Graph, out: Tensor, like: Features | tuple[Features, F
     return dict(zip(counts, out.split(list(counts.values())), strict=True))
 
 
-def message_weights(graph: Graph, edge_weight: Features | None) -> Tensor | None:
+def message_weights(graph: Graph, edge_weight: Features | None, what: str = "edge_weight") -> Tensor | None:
     """`edge_weight` for each message of the graph's index, differentiably; None stays None.
 
     It is a dict by edge type, or one tensor over the types in turn. On a whole graph an edge's weight
@@ -53,7 +53,7 @@ def message_weights(graph: Graph, edge_weight: Features | None) -> Tensor | None
         return edge_weight.flatten()
     if edge_weight.shape in ((count,), (count, 1)):
         return edge_weight.flatten().repeat(2)
-    raise InputError(f"edge_weight has shape {tuple(edge_weight.shape)}, but the graph has {count:,} edges.")
+    raise InputError(f"{what} has shape {tuple(edge_weight.shape)}, but the graph has {count:,} edges.")
 
 
 def by_canonical_type(graph: Graph, values: Any) -> Any:

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -98,6 +99,11 @@ class GraphIndex:
     def by_relation(self) -> Rows:
         """(slot, source) by relation."""
         return grouped(self.relation, self.slots(), self.source, 2 * self.num_relations)
+
+    @cached_property
+    def pools(self) -> dict[Any, Any]:
+        """Where `sampling.pooling` keeps what it has laid out."""
+        return {}
 
     @cached_property
     @_lasting

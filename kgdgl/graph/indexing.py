@@ -10,6 +10,7 @@ from kgdgl.errors import InputError
 from kgdgl.graph.block_index import block_index
 from kgdgl.graph.index import GraphIndex
 from kgdgl.graph.relations import checked_etypes
+from kgdgl.graph.snapshot import Snapshot
 from kgdgl.graph.structure import Graph, cache_of, structure_of, triples_of
 
 if TYPE_CHECKING:
@@ -45,27 +46,12 @@ def index_of(
 class _Entry:
     """An index on each device that has asked for it, and the `etypes` that it was built from."""
 
-    etypes: Tensor | None
-    values: Tensor | None  # a copy
-    version: int | None
+    given: Snapshot
     by_device: dict[torch.device, GraphIndex] = field(default_factory=dict)
 
-    def serves(self, etypes: Tensor | None, compare: bool) -> bool:
-        if etypes is None or self.values is None:
-            return etypes is self.values
-        version = _version(etypes)
-        unwritten = etypes is self.etypes and version is not None and version == self.version
-        if unwritten and not (compare and etypes.is_cpu):
-            return True
-        if not torch.equal(etypes.to(self.values.device), self.values):
-            return False
-        self.etypes, self.version = etypes, version
-        return True
-
-
-def _version(etypes: Tensor | None) -> int | None:
-    """Torch's count of in-place changes, where it keeps one."""
-    return None if etypes is None or etypes.is_inference() else etypes._version
+    def serves(self, given: list[Tensor], compare: bool) -> bool:
+        looked_at = compare and any(tensor.is_cpu for tensor in given)
+        return (not looked_at and self.given.unwritten(given)) or self.given.equals(given)
 
 
 def _cached(
@@ -81,9 +67,9 @@ def _cached(
     if graph.is_block:
         return block_index(graph, etypes, num_relations).to(device)
     key = ("index", etypes is None, None if etypes is None else num_relations)
-    entry = cache.get(key)
-    if entry is None or not entry.serves(etypes, compare):
-        entry = _Entry(etypes, None if etypes is None else etypes.clone(), _version(etypes))
+    entry, given = cache.get(key), [] if etypes is None else [etypes]
+    if entry is None or not entry.serves(given, compare):
+        entry = _Entry(Snapshot(given))
     if device not in entry.by_device:
         with torch.inference_mode(False):  # else the index could not serve a later backward pass
             entry.by_device[device] = _whole_index(graph, etypes, num_relations).to(device)

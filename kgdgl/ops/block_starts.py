@@ -1,11 +1,10 @@
 """Where each node's messages begin in a block without padding."""
 
-import torch
 from torch import Tensor
 
 from kgdgl.ops.backends import kernel_for
 from kgdgl.ops.checks import require
-from kgdgl.ops.draws import spans
+from kgdgl.ops.draws import spans, starts_of
 from kgdgl.ops.registration import operator
 
 
@@ -20,7 +19,7 @@ def block_starts(offsets: Tensor, nodes: Tensor, first: int, last: int, k: int) 
     kernel = kernel_for("block_starts", nodes)
     if kernel is None:
         counts = spans(offsets, nodes, first, last)[1]
-        return torch.constant_pad_nd(counts if k < 0 else counts.clamp(max=k), (1, 0)).cumsum(0)
+        return starts_of(counts if k < 0 else counts.clamp(max=k))
     starts = _empty(offsets, nodes, first, last, k)
-    kernel(offsets, len(offsets) // 2, nodes.contiguous(), len(nodes), first, last, k, starts)
+    kernel(offsets, offsets.numel() // 2, nodes.contiguous(), nodes.numel(), first, last, k, starts)
     return starts

@@ -8,36 +8,36 @@ from kgdgl.ops.checks import require
 from kgdgl.ops.registration import operator
 
 
-def _empty(targets: Tensor, sources: Tensor, num_nodes: int) -> tuple[Tensor, Tensor, Tensor]:
+def _empty(
+    targets: Tensor, sources: Tensor, num_nodes: int, dtype: torch.dtype
+) -> tuple[Tensor, Tensor, Tensor]:
     require(targets.dim() == sources.dim() == 1)
     size = sources.shape[0]
-    return targets.new_empty(targets.shape[0] + size), sources.new_empty(size), targets.new_empty(())
+    nodes = targets.new_empty(targets.shape[0] + size)
+    return nodes, sources.new_empty(size, dtype=dtype), targets.new_empty(())
 
 
 @operator(fake=_empty)
-def compact(targets: Tensor, sources: Tensor, num_nodes: int) -> tuple[Tensor, Tensor, Tensor]:
-    """The targets and then the other sources as they first appear; each source's place there; their number.
+def compact(
+    targets: Tensor, sources: Tensor, num_nodes: int, dtype: torch.dtype
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The targets and then the other sources by id; each source's place there, as `dtype`; their number.
 
     targets: int64; sources: int32; both in [0, num_nodes). Past that number, the nodes hold no ids.
     """
     kernel = kernel_for("compact", targets)
     if kernel is None:
-        return _reference(targets, sources)
-    out = _empty(targets, sources, num_nodes)
-    slots = 4 << len(out[0]).bit_length()  # under a quarter full, so that few look-ups collide
-    table = sources.new_empty(min(slots, num_nodes))
-    kernel(
-        targets.contiguous(), len(targets), sources.contiguous(), len(sources), num_nodes, table, slots, *out
-    )
+        return _reference(targets, sources, dtype)
+    out = _empty(targets, sources, num_nodes, dtype)
+    kernel(targets.contiguous(), targets.numel(), sources.contiguous(), sources.numel(), num_nodes, *out)
     return out
 
 
-def _reference(targets: Tensor, sources: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _reference(targets: Tensor, sources: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
     """It serves GPUs too, so no size depends on the ids."""
-    ids = torch.cat([targets, sources])
+    ids, given = torch.cat([targets.int(), sources]), len(targets)
     ordered, order = ids.sort(stable=True)
-    first, positions = order[torch.searchsorted(ordered, ids)], torch.arange(len(ids), device=ids.device)
-    kept = (first == positions) | (positions < len(targets))
-    places = kept.cumsum(0) - 1
-    nodes = torch.zeros_like(ids).scatter_(0, torch.where(kept, places, places[first]), ids)
-    return nodes, places[first[len(targets) :]].int(), kept.sum()
+    first = torch.searchsorted(ordered, ids)
+    added = (first[order] == torch.arange(len(ids), device=ids.device)) & (order >= given)
+    places = torch.where(added, given - 1 + added.cumsum(0), order)[first]
+    return ids.scatter(0, places, ids).long(), places[given:].to(dtype, copy=True), given + added.sum()

@@ -18,17 +18,34 @@ def spans(offsets: Tensor, nodes: Tensor, first: int, last: int) -> tuple[Tensor
     return begin, offsets[(2 * nodes + last) * real] - begin
 
 
-def picks(degrees: Tensor, positions: Tensor, k: int, seed: int) -> Tensor:
-    """k numbers below each degree, by Floyd's algorithm where it is at least k. Returns [rows, k]."""
-    draws = torch.arange(k, device=degrees.device)
-    degrees = degrees[:, None]
-    fallbacks = degrees - k + draws
-    limits = torch.where(degrees < k, degrees, fallbacks + 1)
-    picked = (random_bits(streams(seed, positions)[:, None], draws) * limits) >> 32
-    for draw in range(1, k):
-        taken = (picked[:, :draw] == picked[:, draw, None]).any(1) & (degrees[:, 0] >= k)
+def picks(degrees: Tensor, counts: Tensor, bits: Tensor) -> Tensor:
+    """`counts` numbers below each degree, by Floyd's algorithm where it is no smaller.
+
+    bits, and the result: [rows, k]. What stands past a row's count means nothing.
+    """
+    degrees, counts = degrees[:, None], counts[:, None]
+    fallbacks = degrees - counts + torch.arange(bits.shape[1], device=bits.device)
+    picked = (bits * torch.where(degrees < counts, degrees, fallbacks + 1)) >> 32
+    for draw in range(1, bits.shape[1]):
+        taken = (picked[:, :draw] == picked[:, draw, None]).any(1) & (degrees >= counts)[:, 0]
         picked[:, draw] = torch.where(taken, fallbacks[:, draw], picked[:, draw])
     return picked
+
+
+def row_bits(seed: int, positions: Tensor, k: int) -> Tensor:
+    """The first k numbers of each position's stream: [rows, k]."""
+    return random_bits(streams(seed, positions)[:, None], torch.arange(k, device=positions.device))
+
+
+def starts_of(counts: Tensor) -> Tensor:
+    """Where rows of these lengths begin, and the last one ends."""
+    return torch.constant_pad_nd(counts, (1, 0)).cumsum(0)
+
+
+def rows_and_draws(starts: Tensor, size: int) -> tuple[Tensor, Tensor]:
+    """For each of `size` outputs, its row and its number within that."""
+    rows = torch.repeat_interleave(starts.diff(), output_size=size)
+    return rows, torch.arange(size, device=starts.device) - starts[rows]
 
 
 def streams(seed: int, positions: Tensor) -> Tensor:

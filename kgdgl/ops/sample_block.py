@@ -8,15 +8,16 @@ from torch import Tensor
 from kgdgl.ops.backends import kernel_for
 from kgdgl.ops.block_starts import block_starts
 from kgdgl.ops.checks import require
-from kgdgl.ops.draws import picks, spans
+from kgdgl.ops.draws import picks, row_bits, rows_and_draws, spans
 from kgdgl.ops.grouping import Rows
 from kgdgl.ops.registration import operator
+from kgdgl.ops.weighted_draws import block_weights, room_for_gaps, weighted_picks
 
 Columns = tuple[Tensor, Tensor, Tensor, Tensor, Tensor]
 
 
 class Messages(NamedTuple):
-    """Sampled messages, by target. `weight` is float32 and the others are int32."""
+    """Sampled messages, by target. `weight` is float32, `target` as asked for, and the others are int32."""
 
     source: Tensor  # the node's id in the graph
     relation: Tensor
@@ -26,78 +27,100 @@ class Messages(NamedTuple):
 
 
 def sample_messages(
-    incoming: Rows, nodes: Tensor, rows: tuple[int, int], k: int, seed: int, padded: bool
+    incoming: Rows,
+    nodes: Tensor,
+    rows: tuple[int, int],
+    k: int,
+    seed: int,
+    padded: bool,
+    ends: Tensor | None = None,
+    dtype: torch.dtype = torch.int32,
 ) -> Messages:
     """All of a node's messages in `rows` if it has at most k, or k is -1; else k of them.
 
     With `padded`, every node gets k, the spare ones of weight 0, so that no size is read from the device.
+    ends: the messages' `line_ends`, for draws by weight.
     """
+    offsets, pairs, _ = incoming
     if padded:
-        starts, size = torch.arange(len(nodes) + 1, device=nodes.device) * k, len(nodes) * k
+        size = nodes.numel() * k
+        starts = torch.arange(0, size + 1, k, device=nodes.device)
     else:
-        starts = block_starts(incoming.offsets, nodes, *rows, k)
+        starts = block_starts(offsets, nodes, *rows, k)
         size = int(starts[-1])
-    return Messages(*_sample_block(incoming.offsets, incoming.pairs, nodes, *rows, k, seed, starts, size))
+    return Messages(*sample_block(offsets, nodes, pairs, ends, *rows, max(k, 0), seed, starts, size, dtype))
 
 
 def _empty(
     offsets: Tensor,
-    pairs: Tensor,
     nodes: Tensor,
+    pairs: Tensor,
+    ends: Tensor | None,
     first: int,
     last: int,
     k: int,
     seed: int,
     starts: Tensor,
     size: int,
+    dtype: torch.dtype,
 ) -> Columns:
-    require(nodes.dim() == 1 and starts.shape[0] == nodes.shape[0] + 1 and 0 <= first < last <= 2 and k != 0)
-    source, relation, target, place = (pairs.new_empty(size) for _ in range(4))
-    return source, relation, target, place, pairs.new_empty(size, dtype=torch.float32)
+    require(nodes.dim() == 1 and starts.shape[0] == nodes.shape[0] + 1 and 0 <= first < last <= 2 and k >= 0)
+    like, source = torch.empty_like, pairs.new_empty(size)
+    return source, like(source), like(source, dtype=dtype), like(source), like(source, dtype=torch.float32)
 
 
 @operator(fake=_empty)
-def _sample_block(
+def sample_block(
     offsets: Tensor,
-    pairs: Tensor,
     nodes: Tensor,
+    pairs: Tensor,
+    ends: Tensor | None,
     first: int,
     last: int,
     k: int,
     seed: int,
     starts: Tensor,
     size: int,
+    dtype: torch.dtype,
 ) -> Columns:
+    """The columns of `Messages`. Node i fills [starts[i], starts[i + 1]) of their `size` places.
+
+    k: the most places of any node that has more messages than places.
+    """
     kernel = kernel_for("sample_block", nodes)
     if kernel is None:
-        return _reference(offsets, pairs, nodes, first, last, k, seed, starts, size)
-    out = _empty(offsets, pairs, nodes, first, last, k, seed, starts, size)
-    kernel(
-        offsets, pairs, len(offsets) // 2, nodes.contiguous(), len(nodes), first, last, k, seed, starts, *out
-    )
+        return _reference(offsets, nodes, pairs, ends, (first, last), k, seed, starts, size, dtype)
+    out = _empty(offsets, nodes, pairs, ends, first, last, k, seed, starts, size, dtype)
+    frontier = offsets, pairs, ends, offsets.numel() // 2, nodes.contiguous(), nodes.numel(), first, last
+    kernel(*frontier, k, seed, starts, room_for_gaps(ends, k, size), *out)
     return out
 
 
 def _reference(
     offsets: Tensor,
-    pairs: Tensor,
     nodes: Tensor,
-    first: int,
-    last: int,
+    pairs: Tensor,
+    ends: Tensor | None,
+    rows: tuple[int, int],
     k: int,
     seed: int,
     starts: Tensor,
     size: int,
+    dtype: torch.dtype,
 ) -> Columns:
-    begin, degrees = spans(offsets, nodes, first, last)
-    target = torch.repeat_interleave(starts.diff(), output_size=size)
-    draw = torch.arange(size, device=nodes.device) - starts[target]
-    degree = degrees[target]
-    real = draw < degree
-    weight = real.float()
-    if k > 0:
-        draw = torch.where(degree > k, picks(degrees, nodes, k, seed)[target, draw], draw)
-        weight = torch.where(degree > k, (degree.float().double() / k).float(), weight)
-    place = (begin[target] + draw) * real
+    (begin, degrees), counts = spans(offsets, nodes, *rows), starts.diff()
+    target, draw = rows_and_draws(starts, size)
+    degree, count, real = degrees[target], counts[target], draw < degrees[target]
+    place, weight = (begin[target] + draw) * real, real.float()
+    if k:
+        bits, at = row_bits(seed, nodes, k), (target, draw.clamp(max=k - 1))
+        if ends is None:
+            drawn = begin[target] + picks(degrees, counts, bits)[at]
+            share = (degree.float().double() / count).float()
+        else:
+            drawn, width, length = (part[at] for part in weighted_picks(ends, begin, degrees, counts, bits))
+            share = block_weights(draw, count, degree, width, length)
+        place, weight = torch.where(degree > count, drawn, place), torch.where(degree > count, share, weight)
     source, relation = pairs[place].unbind(1)
-    return torch.where(real, source, nodes[target].int()), relation * real, target.int(), place.int(), weight
+    source = torch.where(real, source, nodes[target].int())
+    return source, relation * real, target.to(dtype), place.int(), weight

@@ -15,7 +15,8 @@ from kgdgl.graph.structure import Numbering, structure_of
 from kgdgl.ops.sample_block import sample_messages
 from kgdgl.sampling.limits import check_fanout, rows_of
 from kgdgl.sampling.padding import distinct
-from kgdgl.sampling.trees import Expansion, grown_tree, sample_level, sample_tree
+from kgdgl.sampling.pooling import pool_of
+from kgdgl.sampling.trees import Expansion, grown_tree, sample_tree
 
 _counts: weakref.WeakKeyDictionary[GraphIndex, RelationCounts] = weakref.WeakKeyDictionary()
 
@@ -116,7 +117,7 @@ def sampled_neighbors(index: GraphIndex, k: int, seeds: list[int], repeats: bool
     def neighbors(nodes: Tensor, hop: int) -> tuple[Tensor, Tensor]:
         check_fanout(k, len(nodes))
         if repeats or not index.num_edges:
-            below, edges = (part.int() for part in sample_level(index, nodes.long(), k, seeds[hop], "both"))
+            below, edges = pool_of(index, index, "both").fixed(nodes.long(), k, seeds[hop], torch.int32)
         else:
             drawn = sample_messages(index.incoming, nodes.long(), rows_of("both"), k, seeds[hop], padded=True)
             below, edges = (

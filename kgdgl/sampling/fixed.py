@@ -8,8 +8,9 @@ from torch import Tensor
 from kgdgl.errors import InputError
 from kgdgl.graph import Features, Graph, index_of
 from kgdgl.graph.structure import Structure, structure_of
+from kgdgl.sampling.fanouts import fanout_of
+from kgdgl.sampling.pooling import pool_of
 from kgdgl.sampling.seeds import first_seed
-from kgdgl.sampling.trees import sample_level
 
 
 class Neighbors(NamedTuple):
@@ -22,18 +23,22 @@ class Neighbors(NamedTuple):
 def sample_fixed(
     graph: Graph,
     nodes: Any,
-    k: int,
+    k: Any,
     seed: int | None = None,
     *,
     direction: str = "in",
     etypes: Tensor | None = None,
     num_relations: int | None = None,
+    prob: Any = None,
 ) -> Neighbors:
-    """Draw k of each node's edges, uniformly over all relations together.
+    """Draw k of each node's edges, over all relations together, or with a dict k of each relation.
 
     The draw is without replacement where the degree is at least k, and with it otherwise. A node with no
     edges gets -1 throughout. `direction` is "in", "out" or "both"; an out-edge of relation r comes as r + R.
     A seed gives the same sample on any device and thread count; without one, torch's generator supplies it.
+
+    `prob` has a weight for each edge, or names the edge feature that does. Draws then follow the weights,
+    and an edge of weight 0 is never drawn, nor counted in the degree.
 
     With several node types, `nodes` is a dict by type, and a neighbour's id is one within its own type,
     which its relation names. The sample is drawn on the device of `nodes`.
@@ -42,6 +47,8 @@ def sample_fixed(
     >>> graph = dgl.heterograph({("user", "likes", "user"): ([0, 1], [2, 2])})
     >>> sample_fixed(graph, [2, 0], k=2, seed=0).nodes.tolist()
     [[0, 1], [-1, -1]]
+    >>> sample_fixed(graph, [2], k={"likes": 3}, prob=torch.tensor([0.0, 0.5])).nodes.tolist()
+    [[1, 1, 1]]
     """
     structure = structure_of(graph)
     if graph.is_block:
@@ -52,11 +59,11 @@ def sample_fixed(
             gpu = part.device
     index = index_of(graph, etypes, num_relations, gpu)
     ids = structure.targets.joined(parts, index.device)
-    found, relations = sample_level(index, ids, k, first_seed(seed), direction)
+    k = fanout_of(graph, index, k)
+    pool = pool_of(graph, index, direction, prob, isinstance(k, list))
+    found, relations = pool.fixed(ids, k, first_seed(seed), structure.id_type)
     if len(structure.sources.counts) > 1:
-        found -= _source_starts(structure).to(index.device)[relations]
-    if structure.id_type is torch.int32:
-        found, relations = found.int(), relations.int()
+        found -= _source_starts(structure).to(found)[relations]
     if parts is not nodes:
         return Neighbors(found, relations)
     sizes = [torch.as_tensor(part).numel() for part in parts.values()]

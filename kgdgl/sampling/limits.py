@@ -1,7 +1,6 @@
 """What a sampler accepts."""
 
 import numbers
-from collections.abc import Sequence, Sized
 
 from kgdgl.errors import InputError
 
@@ -19,25 +18,21 @@ def check_fanout(k: int, num_nodes: int = 1) -> None:
         raise InputError(
             f"The number of neighbours must be a whole number from 1 to {MAX_FANOUT:,}, not {k!r}."
         )
-    if num_nodes * int(k) > MAX_SAMPLE:
+    check_draws(int(k), num_nodes)
+
+
+def check_draws(k: int, num_nodes: int) -> None:
+    """Raise unless one call may draw that many."""
+    if num_nodes * k > MAX_SAMPLE:
         raise InputError(
             f"{k:,} neighbours for each of {num_nodes:,} nodes is more than the {MAX_SAMPLE:,} that one call "
             "may draw. Use smaller batches."
         )
 
 
-def check_fanouts(fanouts: Sequence[int], fewest: int = 0) -> None:
-    """Raise unless `fanouts` has a number of neighbours, or -1, for each of at least `fewest` layers."""
-    if not isinstance(fanouts, Sized):
-        raise InputError(f"Give a fan-out for each layer, as in [8, 8], not {fanouts!r}.")
-    _check_hops(len(fanouts), fewest)
-    for k in fanouts:
-        if k != -1:
-            check_fanout(k)
-
-
-def _check_hops(hops: int, fewest: int = 0) -> None:
-    if not isinstance(hops, numbers.Integral) or not fewest <= hops <= MAX_HOPS:
+def check_hops(hops: int, fewest: int = 0) -> None:
+    """Raise unless that many hops, or layers, can be sampled."""
+    if not isinstance(hops, (int, numbers.Integral)) or not fewest <= hops <= MAX_HOPS:
         raise InputError(
             f"The number of hops must be a whole number from {fewest} to {MAX_HOPS}, not {hops!r}."
         )
@@ -46,7 +41,7 @@ def _check_hops(hops: int, fewest: int = 0) -> None:
 def check_field(k: int, hops: int) -> None:
     """Raise unless a k-ary tree of that depth is within the limits."""
     check_fanout(k)
-    _check_hops(hops)
+    check_hops(hops)
     if int(k) ** int(hops) > MAX_FIELD:
         raise InputError(
             f"{k} neighbours over {hops} hops make a receptive field of {int(k) ** int(hops):,}, "

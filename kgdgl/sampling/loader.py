@@ -14,19 +14,21 @@ from kgdgl.graph import index_of
 from kgdgl.graph.block_index import RELATION_COUNT
 from kgdgl.graph.features import by_canonical_type
 from kgdgl.graph.structure import cache_of, structure_of
-from kgdgl.sampling.blocks import Block, sample_blocks
+from kgdgl.sampling.blocks import planned, sampled_hops
 from kgdgl.sampling.dgl_blocks import flat_block, typed_block
-from kgdgl.sampling.limits import check_fanouts, rows_of
+from kgdgl.sampling.fanouts import check_fanouts
+from kgdgl.sampling.limits import rows_of
 
 
 class FixedNeighborSampler(dgl.dataloading.BlockSampler):
     """Blocks with at most K edges for each node, over all relations and both directions together.
 
-    `fanouts` has a K for each layer, first layer first; -1 takes every edge. `etypes` gives the relations
-    of a homogeneous graph. With `typed`, a block has an edge type for each of the graph's, and one named
-    "<name>^-1" for its inverse; otherwise it has one, with the relations in `edata[dgl.ETYPE]`, which is
-    far quicker where they are many. It is the default for `direction="in"`, and needed for several node
-    types. The other arguments are those of DGL's samplers. `torch.manual_seed` fixes the draws.
+    `fanouts` has a K for each layer, first layer first, or a dict with one for each relation; -1 takes every
+    edge. `prob` is as in `sample_fixed`, and `etypes` gives the relations of a homogeneous graph. With
+    `typed`, a block has an edge type for each of the graph's, and one named "<name>^-1" for its inverse;
+    otherwise it has one, with the relations in `edata[dgl.ETYPE]`, which is far quicker where they are many.
+    It is the default for `direction="in"`, and needed for several node types. The other arguments are those
+    of DGL's samplers. `torch.manual_seed` fixes the draws.
 
     >>> graph, sampler = dgl.graph(([0, 1, 2], [1, 2, 3])), FixedNeighborSampler([8, 8])
     >>> for inputs, outputs, blocks in dgl.dataloading.DataLoader(graph, torch.tensor([0]), sampler):
@@ -36,11 +38,12 @@ class FixedNeighborSampler(dgl.dataloading.BlockSampler):
 
     def __init__(
         self,
-        fanouts: Sequence[int],
+        fanouts: Sequence[Any],
         direction: str = "both",
         *,
         etypes: Tensor | None = None,
         num_relations: int | None = None,
+        prob: Any = None,
         typed: bool | None = None,
         prefetch_node_feats: Any = None,
         prefetch_labels: Any = None,
@@ -51,7 +54,7 @@ class FixedNeighborSampler(dgl.dataloading.BlockSampler):
         check_fanouts(fanouts, fewest=1)
         self._rows = rows_of(direction)
         self.fanouts, self.direction = list(fanouts), direction
-        self.etypes, self.num_relations = etypes, num_relations
+        self.etypes, self.num_relations, self.prob = etypes, num_relations, prob
         self.typed = direction == "in" if typed is None else typed
         self._prepared: list[weakref.ref[dgl.DGLGraph]] = []
 
@@ -85,14 +88,12 @@ class FixedNeighborSampler(dgl.dataloading.BlockSampler):
         exclude = None
         if exclude_eids is not None:
             exclude = structure.edges.joined(by_canonical_type(g, exclude_eids), index.device)
-        _, sampled = sample_blocks(index, nodes, self.fanouts, None, self.direction, exclude, padded=False)
-        blocks = [self._converted(g, block) for block in sampled]
+        one_type = len(structure.edges.counts) == 1 and self.direction == "in"
+        typed = len(structure.sources.counts) > 1 or (self.typed and not one_type)
+        plan, blocks = planned(g, index, self.fanouts, self.direction, self.prob), list[DGLBlock]()
+        for hop in sampled_hops(index, nodes, plan, None, exclude, dtype=structure.id_type):
+            block = typed_block(g, index, hop, self._rows) if typed else flat_block(g, index, hop)
+            if self.direction == "both":
+                setattr(block, RELATION_COUNT, index.num_relations)
+            blocks.insert(0, block if self.output_device is None else block.to(self.output_device))
         return blocks[0].srcdata[dgl.NID], seed_nodes, blocks
-
-    def _converted(self, graph: dgl.DGLGraph, block: Block) -> DGLBlock:
-        one_type = len(graph.canonical_etypes) == 1 and self.direction == "in"
-        typed = len(graph.ntypes) > 1 or (self.typed and not one_type)
-        converted = typed_block(graph, block, self._rows) if typed else flat_block(graph, block)
-        if self.direction == "both":
-            setattr(converted, RELATION_COUNT, block.num_relations)
-        return converted if self.output_device is None else converted.to(self.output_device)

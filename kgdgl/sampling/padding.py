@@ -16,7 +16,7 @@ UNPADDED_DEVICES = {"cpu"}
 
 
 class Numbered(NamedTuple):
-    """nodes: int64 [size]; places: int32, where each source is among them; real: [size], or None for all."""
+    """nodes: int64 [size]; places: where each source is among them; real: [size], or None for all."""
 
     nodes: Tensor
     places: Tensor
@@ -29,13 +29,18 @@ def pads(like: Tensor) -> bool:
 
 
 def numbered(
-    targets: Tensor, sources: Tensor, num_nodes: int, padded: bool, rounded: bool = False
+    targets: Tensor,
+    sources: Tensor,
+    num_nodes: int,
+    padded: bool,
+    rounded: bool = False,
+    dtype: torch.dtype = torch.int32,
 ) -> Numbered:
-    """The int64 `targets`, then the other int32 `sources` as they first appear, then any padding.
+    """The int64 `targets`, then the other int32 `sources` by id, then any padding. The places are `dtype`.
 
     It pads to the most nodes that there can be, or, if only `rounded`, to one of few sizes.
     """
-    nodes, places, count = compact(targets, sources, num_nodes)
+    nodes, places, count = compact(targets, sources, num_nodes, dtype)
     if not (padded or rounded):
         return Numbered(nodes[: int(count)], places, None)
     size = min(len(nodes), len(targets) + num_nodes) if padded else rounded_up(int(count))

@@ -3,13 +3,15 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
 from kgdgl.errors import InputError
 from kgdgl.graph.index import GraphIndex
 from kgdgl.ops.checks import checked_nodes
-from kgdgl.ops.sample_fixed import sample_fixed
 from kgdgl.sampling.limits import check_fanout, check_field, rows_of
+from kgdgl.sampling.pool import Pool
+from kgdgl.sampling.pooling import pool_of
 from kgdgl.sampling.seeds import hop_seeds
 
 #: Gives the neighbours and relations, two of [nodes, K], of some nodes at some hop.
@@ -28,7 +30,13 @@ class Tree(NamedTuple):
 
 
 def sample_tree(
-    index: GraphIndex, roots: Tensor, k: int, hops: int, seed: int | None = None, direction: str = "both"
+    index: GraphIndex,
+    roots: Tensor,
+    k: int,
+    hops: int,
+    seed: int | None = None,
+    direction: str = "both",
+    prob: Tensor | None = None,
 ) -> Tree:
     """Sample `hops` levels of k neighbours below each root, by the rule of `sample_fixed`.
 
@@ -39,7 +47,10 @@ def sample_tree(
     if index.is_block:
         raise InputError("Sample from the whole graph, not from a block.")
     roots, seeds = checked_nodes(roots, index.num_targets), hop_seeds(seed, hops)
-    return grown_tree(roots, hops, lambda nodes, hop: sample_level(index, nodes, k, seeds[hop], direction))
+    pool = (
+        Pool(index.incoming, rows_of(direction)) if prob is None else pool_of(index, index, direction, prob)
+    )
+    return grown_tree(roots, hops, lambda nodes, hop: pool.fixed(nodes, k, seeds[hop], torch.int64))
 
 
 def grown_tree(roots: Tensor, hops: int, neighbors: Expansion) -> Tree:
@@ -51,12 +62,3 @@ def grown_tree(roots: Tensor, hops: int, neighbors: Expansion) -> Tree:
         tree.nodes.append(below.view(shape))
         tree.relations.append(relations.view(shape))
     return tree
-
-
-def sample_level(
-    index: GraphIndex, nodes: Tensor, k: int, seed: int, direction: str
-) -> tuple[Tensor, Tensor]:
-    """The sources and relations of k messages to each node. nodes: int64 [size]. Returns two of [size, k]."""
-    check_fanout(k, nodes.numel())
-    offsets, pairs, _ = index.incoming
-    return sample_fixed(offsets, pairs, nodes, *rows_of(direction), k, seed)

@@ -9,13 +9,15 @@ import torch
 
 from kgdgl.doctor.comparisons import serving
 from kgdgl.ops import backends
+from kgdgl.ops.grouping import Rows
 from kgdgl.ops.known import Known, spread
 from kgdgl.ops.loss_gradient import loss_gradient
 from kgdgl.ops.ranking import filtered_ranks
-from kgdgl.ops.sample_fixed import sample_fixed
+from kgdgl.ops.weighted_draws import line_ends
+from kgdgl.sampling.pool import Pool
 
 # On a GPU their references serve, which are a few of torch's own kernels each.
-CPU_ONLY = {"group_by", "compact", "block_starts", "sort_ids"}
+CPU_ONLY = {"group_by", "compact", "block_starts", "check_ids", "sort_ids"}
 CPU_ONLY |= {"shared_layer", "tanh_values", "transpose_matrix"}
 
 
@@ -61,9 +63,16 @@ def test_samples_equal_the_cpus_bit_for_bit(device, k):
     degrees = torch.tensor([0, 1, k - 1, k, k + 1, 2 * k, 3000]).repeat_interleave(2)
     offsets = torch.cat([degrees.new_zeros(1), degrees.cumsum(0)])
     pairs = torch.arange(2 * int(offsets[-1]), dtype=torch.int32).view(-1, 2)
-    tensors, rest = (offsets, pairs, torch.randint(-1, 7, (67,))), (0, 1, k, -(2**62) + k)
-    expected = on_cpu("baseline", sample_fixed, *tensors, *rest)
-    found = sample_fixed(*(tensor.to(device) for tensor in tensors), *rest)
+    nodes, ends = torch.randint(-1, 7, (67,)), line_ends(torch.rand(len(pairs)) ** 9 + 1e-30, offsets[::2])
+
+    def drawn(where):
+        rows = Rows(offsets.to(where), pairs.to(where), None)
+        for pool in Pool(rows, (0, 1)), Pool(rows, (0, 2), ends.to(where)):
+            yield from pool.fixed(
+                nodes[: 67 if pool.ends is None else 9].to(where), k, -(2**62) + k, torch.int64
+            )
+
+    expected, found = on_cpu("baseline", list, drawn("cpu")), drawn(device)
     assert [part.tolist() for part in found] == [part.tolist() for part in expected]
 
 

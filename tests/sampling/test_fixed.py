@@ -154,13 +154,6 @@ def test_a_root_that_is_no_node_is_refused(index, root):
         sample_tree(index, torch.tensor([0, root]), 3, 2)
 
 
-@pytest.fixture
-def set_threads():
-    before = torch.get_num_threads()
-    yield torch.set_num_threads
-    torch.set_num_threads(before)
-
-
 def test_the_thread_count_does_not_change_the_sample(set_threads):
     samples = []
     for threads in (1, 2, 5):

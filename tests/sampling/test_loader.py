@@ -194,7 +194,7 @@ def test_a_saved_sampler_holds_no_graph(triples):
     assert pickle.dumps(FixedNeighborSampler([3]).prepare(graph)) == pickle.dumps(FixedNeighborSampler([3]))
 
 
-@pytest.mark.parametrize("fanouts", [[], 8, [0], [{"r0": 2}]])
+@pytest.mark.parametrize("fanouts", [[], 8, [0], {"r0": 2}, [{"r0": 2.5}], [{"r0": 0}]])
 def test_bad_fan_outs_are_refused_at_once(fanouts):
     with pytest.raises(InputError):
         FixedNeighborSampler(fanouts)
