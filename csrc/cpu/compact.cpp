@@ -1,6 +1,7 @@
 // Numbers a block's nodes: the targets as they stand, then the other sources by id.
 //
-// targets: [num_targets]; sources, local: [size]; nodes: [num_targets + size], of which the first count[0] are written.
+// targets: [num_targets]; sources, local: [size]; nodes: [num_targets + size], of which the first count[0] are ids,
+// and with `filled` the rest -1. A source of -1 is no node, and its number is -1. Only the CUDA twin needs scratch.
 // Threads mark the ids in a bitmap each, list the merged bits in chunks, and look up each source's number.
 // Where the graph is so large that a bitmap would cost more than the block, the ids are first squeezed together.
 #include <cstring>
@@ -147,15 +148,32 @@ int64_t compact_any(const Context& context, const Block block, int64_t* nodes, I
   return count;
 }
 
+// Another id stands in for each -1, which adds no node.
+template <class Id>
+int64_t compact_padded(const Context& context, Block block, int64_t* nodes, Id* local) {
+  const int32_t* given = block.sources;
+  int32_t signs = 0, largest = block.num_targets ? int32_t(block.targets[0]) : -1;
+  for (int64_t i = 0; i < block.size; ++i) signs |= given[i], largest = std::max(largest, given[i]);
+  if (signs >= 0) return compact_any(context, block, nodes, local);
+  if (largest < 0) return std::fill_n(local, block.size, -1), 0;
+  const auto sources = unfilled<int32_t>(block.size);
+  std::replace_copy(given, given + block.size, sources.get(), -1, largest);
+  block.sources = sources.get();
+  const int64_t count = compact_any(context, block, nodes, local);
+  for (int64_t i = 0; i < block.size; ++i) local[i] |= given[i] >> 31;
+  return count;
+}
+
 }  // namespace
 
 void compact(const Context& context, const int64_t* targets, int64_t num_targets, const int32_t* sources, int64_t size,
-             int64_t num_nodes, int64_t* nodes, Ids local_ids, int64_t* count) {
+             int64_t num_nodes, bool filled, int32_t*, int64_t* nodes, Ids local_ids, int64_t* count) {
   const auto number_all = [&](auto* local) {
     prefer_huge_pages(local, size);
-    *count = compact_any(context, {targets, num_targets, sources, size, num_nodes}, nodes, local);
+    *count = compact_padded(context, {targets, num_targets, sources, size, num_nodes}, nodes, local);
   };
   with_id_type(number_all, local_ids);
+  if (filled) std::fill(nodes + *count, nodes + num_targets + size, -1);
 }
 KG_EXPORT(compact);
 

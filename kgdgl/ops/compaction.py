@@ -9,7 +9,7 @@ from kgdgl.ops.registration import operator
 
 
 def _empty(
-    targets: Tensor, sources: Tensor, num_nodes: int, dtype: torch.dtype
+    targets: Tensor, sources: Tensor, num_nodes: int, dtype: torch.dtype, filled: bool
 ) -> tuple[Tensor, Tensor, Tensor]:
     require(targets.dim() == sources.dim() == 1)
     size = sources.shape[0]
@@ -19,17 +19,19 @@ def _empty(
 
 @operator(fake=_empty)
 def compact(
-    targets: Tensor, sources: Tensor, num_nodes: int, dtype: torch.dtype
+    targets: Tensor, sources: Tensor, num_nodes: int, dtype: torch.dtype, filled: bool
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The targets and then the other sources by id; each source's place there, as `dtype`; their number.
 
-    targets: int64; sources: int32; both in [0, num_nodes). Past that number, the nodes hold no ids.
+    targets: int64; sources: int32; both in [0, num_nodes). A source may be -1, which is then its place too.
+    Past their number the nodes are -1 if `filled`, and otherwise anything.
     """
     kernel = kernel_for("compact", targets)
     if kernel is None:
         return _reference(targets, sources, dtype)
-    out = _empty(targets, sources, num_nodes, dtype)
-    kernel(targets.contiguous(), targets.numel(), sources.contiguous(), sources.numel(), num_nodes, *out)
+    out = _empty(targets, sources, num_nodes, dtype, filled)
+    given = targets.contiguous(), targets.numel(), sources.contiguous(), sources.numel()
+    kernel(*given, num_nodes, filled, None, *out)
     return out
 
 
@@ -38,6 +40,9 @@ def _reference(targets: Tensor, sources: Tensor, dtype: torch.dtype) -> tuple[Te
     ids, given = torch.cat([targets.int(), sources]), len(targets)
     ordered, order = ids.sort(stable=True)
     first = torch.searchsorted(ordered, ids)
-    added = (first[order] == torch.arange(len(ids), device=ids.device)) & (order >= given)
-    places = torch.where(added, given - 1 + added.cumsum(0), order)[first]
-    return ids.scatter(0, places, ids).long(), places[given:].to(dtype, copy=True), given + added.sum()
+    positions = torch.arange(len(ids), device=ids.device)
+    added = (first[order] == positions) & (order >= given) & (ordered >= 0)
+    places = torch.where(added, given - 1 + added.cumsum(0), order)[first].masked_fill_(ids < 0, -1)
+    # Padding lands in a spare last place.
+    nodes = torch.cat([targets, targets.new_full((len(sources) + 1,), -1)]).index_put_((places,), ids.long())
+    return nodes[:-1].clone(), places[given:].to(dtype, copy=True), given + added.sum()

@@ -40,7 +40,7 @@ def numbered(
 
     It pads to the most nodes that there can be, or, if only `rounded`, to one of few sizes.
     """
-    nodes, places, count = compact(targets, sources, num_nodes, dtype)
+    nodes, places, count = compact(targets, sources, num_nodes, dtype, False)
     if not (padded or rounded):
         return Numbered(nodes[: int(count)], places, None)
     size = min(len(nodes), len(targets) + num_nodes) if padded else rounded_up(int(count))

@@ -2,12 +2,13 @@
 
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from kgdgl.doctor.comparisons import serving
 from kgdgl.graph import GraphIndex
 from kgdgl.ops import backends
+from kgdgl.ops.compaction import compact
 from kgdgl.sampling.padding import numbered
 from kgdgl.sampling.pooling import pool_of
 
@@ -95,20 +96,23 @@ def test_many_strided_nodes_equal_the_reference(device, index, k, weighted):
 
 @given(
     targets=st.lists(st.integers(0, 60), max_size=12),
-    sources=st.lists(st.integers(0, 60), max_size=90),
+    sources=st.lists(st.integers(-1, 60), max_size=90),
     stride=st.sampled_from([1, 1000, 2**24]),  # by id, by rank in a bitmap, and squeezed together first
 )
+@example(targets=[], sources=[-1, -1], stride=1)
+@example(targets=[3, 3], sources=[-1], stride=1)
 def test_compaction_numbers_targets_first_and_then_by_id(device, targets, sources, stride):
-    targets, sources = [node * stride for node in targets], [node * stride for node in sources]
-    nodes, local, _ = numbered(
+    targets, sources = [node * stride for node in targets], [max(node * stride, -1) for node in sources]
+    nodes, local, count = compact(
         torch.tensor(targets, dtype=torch.int64, device=device),
         torch.tensor(sources, dtype=torch.int32, device=device),
         61 * stride,
-        padded=False,
+        torch.int32,
+        True,
     )
-    expected = targets + sorted({*sources} - {*targets})
-    assert nodes.tolist() == expected
-    assert local.tolist() == [expected.index(node) for node in sources]
+    expected = targets + sorted({*sources} - {*targets, -1})
+    assert nodes.tolist() == expected + [-1] * (len(nodes) - count)
+    assert local.tolist() == [-1 if node < 0 else expected.index(node) for node in sources]
 
 
 @pytest.mark.parametrize("num_nodes", [9000, 300_000, 2**30 - 1])
@@ -130,4 +134,4 @@ def test_opcheck(device, index):
         ops.sample_block.default, (*shared, torch.arange(4, device=device) * 4, 12, torch.int64)
     )
     torch.library.opcheck(ops.block_starts.default, (shared[0], nodes, 0, 2, 4))
-    torch.library.opcheck(ops.compact.default, (nodes, nodes.int() // 2 + 5, 40, torch.int64))
+    torch.library.opcheck(ops.compact.default, (nodes, nodes.int() // 2 + 5, 40, torch.int64, True))
