@@ -13,6 +13,7 @@ import torch
 
 from kgdgl.errors import InputError, ProcessError
 from kgdgl.ops.isolation import isolated
+from kgdgl.training.cores import default_threads
 
 _setting_threads = threading.Lock()
 
@@ -55,7 +56,7 @@ def borrowed(device: torch.device, threads: int | None) -> Iterator[None]:
     """Set this thread up for training, and afterwards back as it was."""
     found = torch.get_num_threads()
     with isolated(), torch.cuda.device(device.index if device.type == "cuda" else -1):
-        _set_own_threads(threads or found)
+        _set_own_threads(threads or default_threads())
         try:
             yield
         finally:

@@ -1,8 +1,12 @@
+import os
+from types import SimpleNamespace
+
+import psutil
 import pytest
 import torch
 
 from kgdgl import InputError
-from kgdgl.training.machine import resolve_device, training_device
+from kgdgl.training.machine import borrowed, resolve_device, training_device
 
 
 @pytest.fixture
@@ -36,3 +40,31 @@ def test_processes_that_train_together_do_not_share_a_gpu(under_torchrun):
     assert [training_device(name).index for name in ("cpu", "cuda", "cuda:1")] == [None, 1, 1]
     with pytest.raises(InputError, match=r"cannot take cuda:0\. Use --device cuda"):
         training_device("cuda:0")
+
+
+@pytest.mark.parametrize(
+    ("users_variables", "option", "own_cpus", "wanted"),
+    [
+        ({}, None, 16, 4),
+        ({}, None, 3, 3),
+        ({}, 2, 16, 2),
+        ({"OMP_NUM_THREADS": "1"}, None, 16, 1),
+        ({"MKL_NUM_THREADS": "1"}, None, 16, 1),
+    ],
+)
+def test_each_process_takes_its_share_of_the_cores_unless_the_user_chose(
+    under_torchrun, monkeypatch, users_variables, option, own_cpus, wanted
+):
+    under_torchrun(0, 2)
+    monkeypatch.delenv("MKL_NUM_THREADS", raising=False)
+    for name, value in {"OMP_NUM_THREADS": "1", **users_variables}.items():
+        monkeypatch.setenv(name, value)
+    wrapper = SimpleNamespace(environ=os.environ.copy)
+    launcher = SimpleNamespace(environ=users_variables.copy, cpu_affinity=lambda: range(16))
+    monkeypatch.setattr(psutil.Process, "parents", lambda _: [wrapper, launcher])
+    monkeypatch.setattr(psutil, "cpu_count", lambda logical: 16 if logical else 8)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(own_cpus))
+    with borrowed(torch.device("cpu"), 1):
+        with borrowed(torch.device("cpu"), option):
+            assert torch.get_num_threads() == wanted
+        assert (torch.get_num_threads(), os.environ["OMP_NUM_THREADS"]) == (1, "1")
