@@ -17,12 +17,15 @@ from kgdgl.ops import backends, circular_correlation
 from kgdgl.ops.attention import attention_aggregate
 from kgdgl.ops.composition import Composition, compose_aggregate
 from kgdgl.ops.degrees import weighted_degrees
+from kgdgl.ops.grouping import grouped
 from kgdgl.ops.known import Known
 from kgdgl.ops.l1_distance import l1_scores
 from kgdgl.ops.loss_gradient import loss_gradient
 from kgdgl.ops.ranking import filtered_ranks
 from kgdgl.ops.row_adagrad import row_adagrad
 from kgdgl.ops.shared_attention import shared_attention
+from kgdgl.ops.sorting import sorted_ids
+from kgdgl.ops.thinning import thin_messages
 from kgdgl.ops.top_k import top_k
 from kgdgl.ops.triple_terms import triple_terms
 from kgdgl.sampling import sample_tree
@@ -85,6 +88,7 @@ def _graph_contests(rows: int) -> Iterator[Contest]:
     )
     for k in (K, 32):
         yield _weighted_sampling(dense, torch.randint(rows // 16, (rows,)), k)
+    yield from _batch_contests(index, rows)
     nodes, relations, weights = _leaf(rows, DIM), _leaf(2 * RELATIONS, DIM), torch.rand(4 * rows)
 
     def edgewise() -> Tensor:
@@ -94,6 +98,26 @@ def _graph_contests(rows: int) -> Iterator[Contest]:
     ours = partial(compose_aggregate, index, nodes, relations, weights, Composition.PRODUCT)
     yield from _both_passes(
         "compose and aggregate", ours, edgewise, [nodes, relations], 4 * rows * (6 * DIM + 20)
+    )
+
+
+def _batch_contests(index: GraphIndex, rows: int) -> Iterator[Contest]:
+    """On as many ids as a training step has, where the number of launches decides."""
+    ids = torch.randint(rows, (1 + rows // 16,))
+    keys, hidden, size = ids.int(), ids[:2048].sort().values, len(index.source)
+
+    def order() -> Tensor:
+        return grouped(keys, keys, keys, rows).order
+
+    def thinned() -> Tensor:
+        return functional.dropout(torch.ones(size), 0.3).view(2, -1).index_fill_(1, hidden, 0).flatten()
+
+    yield Contest(
+        "sort ids", lambda: sorted_ids(ids, rows)[1], lambda: ids.sort(stable=True)[1], 24 * len(ids)
+    )
+    yield Contest("group by", order, by_reference(order), 24 * len(ids) + 8 * rows)
+    yield Contest(
+        "edge dropout", partial(thin_messages, hidden, None, size // 2, 0.3, 0), thinned, 4 * size, False
     )
 
 

@@ -2,14 +2,14 @@
 //
 // keys, first, second, order: [size]; offsets: [rows + 1]; pairs: [size, 2].
 // Counting is serial. For the scatter, each thread reads all the keys and places those of its own
-// range of rows, so that it needs no histogram of its own.
+// range of rows, so that it needs no histogram of its own. The scratch is for a GPU.
 #include "cpu/pages.h"
 #include "cpu/parallel.h"
 
 namespace kgdgl {
 
 void group_by(const Context& context, const int32_t* keys, const int32_t* first, const int32_t* second,
-              int64_t size, int64_t rows, int64_t* offsets, int32_t* pairs, int32_t* order) {
+              int64_t size, int64_t rows, int32_t*, int64_t* offsets, int32_t* pairs, int32_t* order) {
   prefer_huge_pages(offsets, rows + 1);
   prefer_huge_pages(pairs, 2 * size);
   prefer_huge_pages(order, size);

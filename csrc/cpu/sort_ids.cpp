@@ -1,6 +1,7 @@
-// A stable sort of ids that are not negative, by their digits from the lowest up.
+// A stable sort of ids in [-1, limit), by their digits from the lowest up.
 //
 // ids, sorted, order: [size], where sorted[i] = ids[order[i]]. One thread does it: a batch's ids fit its cache.
+// The scratch is for a GPU.
 #include <algorithm>
 #include <numeric>
 
@@ -8,13 +9,13 @@
 
 namespace kgdgl {
 
-void sort_ids(const Context&, const int64_t* ids, int64_t size, int64_t* sorted, int64_t* order) {
+void sort_ids(const Context&, const int64_t* ids, int64_t size, int64_t limit, int32_t*, int64_t* sorted,
+              int64_t* order) {
   constexpr int kBits = 11, kDigits = 1 << kBits;
-  const uint64_t used = std::accumulate(ids, ids + size, uint64_t(0), [](uint64_t all, int64_t id) { return all | id; });
   int64_t *from = order, *to = sorted;
   std::iota(from, from + size, 0);
-  for (int shift = 0; shift < 64 && used >> shift; shift += kBits) {
-    const auto digit = [&](int64_t i) { return uint64_t(ids[i]) >> shift & (kDigits - 1); };
+  for (int shift = 0; shift < 64 && limit >> shift; shift += kBits) {
+    const auto digit = [&](int64_t i) { return uint64_t(ids[i] + 1) >> shift & (kDigits - 1); };
     int64_t next[kDigits] = {};
     for (int64_t i = 0; i < size; ++i) ++next[digit(i)];
     std::exclusive_scan(next, next + kDigits, next, int64_t(0));

@@ -26,6 +26,8 @@ from kgdgl.ops.ranking import filtered_ranks
 from kgdgl.ops.row_adagrad import row_adagrad
 from kgdgl.ops.shared_attention import shared_attention
 from kgdgl.ops.shared_layer import Mixing, shared_layer
+from kgdgl.ops.sorting import sorted_ids
+from kgdgl.ops.thinning import thin_messages
 from kgdgl.ops.top_k import top_k
 from kgdgl.ops.transposition import transposed
 from kgdgl.ops.triple_terms import triple_terms
@@ -70,6 +72,16 @@ def composition(draw: Inputs) -> Iterator[Tensor]:
         inputs, scales = _leaves(*vectors, draw.floats(3000)), Scales(draw.floats(NODES).cos(), dim > 7)
         out = compose_aggregate(index, inputs[0], inputs[1], inputs[2], op, scales, loops)
         yield from draw.with_gradients([out], inputs)
+
+
+def sorting(draw: Inputs) -> Iterator[Tensor]:
+    for size, limit in (70, 9), (2500, 70_000):
+        yield from sorted_ids(draw.ids(limit, size), limit)
+
+
+def thinning(draw: Inputs) -> Iterator[Tensor]:
+    for messages in None, draw.ids(600, 77).int():
+        yield thin_messages(draw.ids(300, 50).sort().values, messages, 300, 0.3, 7)
 
 
 def attention(draw: Inputs) -> Iterator[Tensor]:
@@ -184,4 +196,13 @@ def _leaves(*tensors: Tensor) -> list[Tensor]:
 #: Cases whose kernels also take half precision.
 MIXED: tuple[Case, ...] = (correlation, composition, attention, loss)
 _SINGLE = ranking, shared_fields, first_layer, degrees, whole_matrices, distances, triples, row_updates
-CASES: tuple[Case, ...] = (sampling, weighted_sampling, *MIXED, *_SINGLE, dense_updates, paths)
+CASES: tuple[Case, ...] = (
+    sampling,
+    weighted_sampling,
+    sorting,
+    thinning,
+    *MIXED,
+    *_SINGLE,
+    dense_updates,
+    paths,
+)

@@ -55,7 +55,7 @@ def row_adam(
     """Update the rows `ids` and their moments alone. grads: [len(ids), d]; those of a repeated row add up."""
     require(table.shape == means.shape == squares.shape and steps.numel() == 1)
     require(table.dim() == 2 and grads.shape == (len(ids), table.shape[1]))
-    kernel, (ids, order) = kernel_for("row_adam", table), sorted_ids(ids)
+    kernel, (ids, order) = kernel_for("row_adam", table), sorted_ids(ids, len(table))
     if kernel is not None:
         rates = lr, _BETA1, _BETA2, _EPSILON
         kernel(table, means, squares, steps, grads.contiguous(), ids, order, *grads.shape, *rates)

@@ -8,6 +8,7 @@ from torch import Tensor
 from kgdgl.ops.backends import kernel_for
 from kgdgl.ops.checks import require
 from kgdgl.ops.registration import operator
+from kgdgl.ops.sorting import sort_scratch
 
 
 class Rows(NamedTuple):
@@ -38,7 +39,8 @@ def _group_by(keys: Tensor, first: Tensor, second: Tensor, rows: int) -> tuple[T
     if kernel is None:
         return _reference(keys, first, second, rows)
     out = _empty(keys, first, second, rows)
-    kernel(keys.contiguous(), first.contiguous(), second.contiguous(), len(keys), rows, *out)
+    columns = keys.contiguous(), first.contiguous(), second.contiguous()
+    kernel(*columns, len(keys), rows, sort_scratch(keys, len(keys)), *out)
     return out
 
 

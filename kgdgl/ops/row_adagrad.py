@@ -22,7 +22,7 @@ def row_adagrad(table: Tensor, squares: Tensor, grads: Tensor, ids: Tensor | Non
     kernel = kernel_for("row_adagrad", table)
     if kernel is None:
         return _reference(table, squares, grads, ids, lr)
-    ids, order = (None, None) if ids is None else sorted_ids(ids.long())
+    ids, order = (None, None) if ids is None else sorted_ids(ids.long(), rows)
     return kernel(table, squares, grads.contiguous(), ids, order, len(grads), dim, lr, _EPSILON)
 
 

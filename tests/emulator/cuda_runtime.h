@@ -96,6 +96,8 @@ inline unsigned __ballot_sync(unsigned mask, bool vote) {
 
 inline bool __any_sync(unsigned mask, bool vote) { return __ballot_sync(mask, vote); }
 
+inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
+
 inline int __ffs(unsigned bits) { return __builtin_ffs(bits); }
 
 // Threads take turns, so every update is atomic here: the emulator cannot see a missing atomic.

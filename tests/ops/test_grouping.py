@@ -17,9 +17,12 @@ def test_rows_keep_the_given_order(device, keys, dtype):
     assert rows.offsets.tolist() == [sum(key < row for key in keys) for row in range(9)]
 
 
-def test_threads_share_a_large_input(device):
-    keys = torch.randint(1000, (1 << 20,), device=device)
-    assert torch.equal(grouped(keys, keys, keys, 1000).order.long(), keys.argsort(stable=True))
+@pytest.mark.parametrize("size", [4500, pytest.param(1 << 20, marks=pytest.mark.large)])
+def test_threads_share_a_large_input(device, size):
+    keys = torch.randint(1000, (size,), device=device)
+    rows = grouped(keys, keys, keys, 1000)
+    assert torch.equal(rows.order.long(), keys.argsort(stable=True))
+    assert torch.equal(rows.offsets.diff(), keys.bincount(minlength=1000))
 
 
 def test_columns_of_unequal_length_are_refused():
@@ -32,7 +35,7 @@ def test_opcheck(device):
     torch.library.opcheck(torch.ops.kgdgl.group_by.default, (keys, keys + 1, keys + 2, 4))
 
 
-@given(st.lists(st.integers(0, 3) | st.integers(0, 5000) | st.integers(0, 2**63 - 1), max_size=40))
+@given(st.lists(st.integers(-1, 3) | st.integers(0, 5000) | st.integers(0, 2**63 - 3), max_size=40))
 def test_ids_are_sorted_stably(device, ids):
-    ids = torch.tensor(ids, dtype=torch.int64, device=device)
-    assert all(map(torch.equal, sorted_ids(ids), ids.sort(stable=True)))
+    ids, limit = torch.tensor(ids, dtype=torch.int64, device=device), max(ids, default=0) + 1
+    assert all(map(torch.equal, sorted_ids(ids, limit), ids.sort(stable=True)))
