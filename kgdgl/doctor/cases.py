@@ -14,6 +14,7 @@ from kgdgl.ops.attention import attention_aggregate
 from kgdgl.ops.composition import Composition, Scales, compose_aggregate
 from kgdgl.ops.correlation import circular_correlation
 from kgdgl.ops.degrees import weighted_degrees
+from kgdgl.ops.dropping import dropped
 from kgdgl.ops.known import spread
 from kgdgl.ops.l1_distance import l1_scores
 from kgdgl.ops.loss_gradient import loss_gradient
@@ -82,6 +83,11 @@ def sorting(draw: Inputs) -> Iterator[Tensor]:
 def thinning(draw: Inputs) -> Iterator[Tensor]:
     for messages in None, draw.ids(600, 77).int():
         yield thin_messages(draw.ids(300, 50).sort().values, messages, 300, 0.3, 7)
+
+
+def dropout(draw: Inputs) -> Iterator[Tensor]:
+    inputs = _leaves(draw.features(21, 137))
+    yield from draw.with_gradients([dropped(inputs[0], 0.3, 5)], inputs)
 
 
 def attention(draw: Inputs) -> Iterator[Tensor]:
@@ -194,7 +200,7 @@ def _leaves(*tensors: Tensor) -> list[Tensor]:
 
 
 #: Cases whose kernels also take half precision.
-MIXED: tuple[Case, ...] = (correlation, composition, attention, loss)
+MIXED: tuple[Case, ...] = (correlation, composition, dropout, attention, loss)
 _SINGLE = ranking, shared_fields, first_layer, degrees, whole_matrices, distances, triples, row_updates
 CASES: tuple[Case, ...] = (
     sampling,

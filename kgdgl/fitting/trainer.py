@@ -14,7 +14,8 @@ from kgdgl.answers.predictor import Predictor
 from kgdgl.errors import InputError
 from kgdgl.fitting.job import Fitted
 from kgdgl.nn.table import split_tables, splitting
-from kgdgl.ops.generators import OwnDraws, seed_generators
+from kgdgl.ops.generators import seed_generators
+from kgdgl.ops.own_draws import OwnDraws
 from kgdgl.store.manifest import CHECKPOINT
 from kgdgl.training.batches import derived_seed
 from kgdgl.training.loop import Plan, train

@@ -16,7 +16,7 @@ from kgdgl.links.scorer import LoopPenalty
 from kgdgl.nn.decoder import Decoder
 from kgdgl.nn.own_loss import OwnLoss
 from kgdgl.nn.own_part import working_copy
-from kgdgl.ops.generators import dropout
+from kgdgl.ops.dropping import dropout
 from kgdgl.ops.loss import LossForm, Targets, candidate_loss, logit_loss, true_candidates
 from kgdgl.ops.precision import product_dtype
 from kgdgl.own import Own

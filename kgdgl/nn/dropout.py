@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from kgdgl.ops.generators import dropout
+from kgdgl.ops.dropping import dropout
 
 
 class Dropout(nn.Dropout):

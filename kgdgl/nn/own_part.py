@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from kgdgl.errors import InputError
-from kgdgl.ops.generators import OwnDraws, generator_scope, seed_generators
+from kgdgl.ops.generators import generator_scope, seed_generators
+from kgdgl.ops.own_draws import OwnDraws
 from kgdgl.own import Own
 
 

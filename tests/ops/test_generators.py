@@ -2,14 +2,27 @@ import torch
 from torch import nn
 
 from kgdgl.nn import CompGCNConv, ConvE
-from kgdgl.ops.generators import OwnDraws, seed_generators
+from kgdgl.ops.generators import seed_generators
 from kgdgl.ops.isolation import isolated
+from kgdgl.ops.own_draws import OwnDraws
 
 
 def drawn():
     vectors = torch.randn(6, 8)
-    layers = nn.Sequential(nn.Linear(8, 8), nn.Dropout(0.5), nn.Dropout(0.2, inplace=True))
-    return torch.cat([layers(vectors), ConvE(8, 2).query(vectors, vectors), CompGCNConv(8, 8).weight_in])
+    decoded = ConvE(8, 2, dropout=0).query(vectors, vectors)
+    return torch.cat([nn.Linear(8, 8)(vectors), decoded, CompGCNConv(8, 8).weight_in])
+
+
+def test_dropout_follows_a_fits_seed_and_differs_from_call_to_call():
+    def masks(seed):
+        with isolated(), OwnDraws():
+            seed_generators(seed)
+            return torch.stack([nn.Dropout(0.5, inplace)(torch.ones(99)) for inplace in (False, True)])
+
+    state = torch.get_rng_state()
+    assert torch.equal(masks(5), masks(5))
+    assert len(torch.cat([masks(5), masks(6)]).unique(dim=0)) == 4
+    assert torch.equal(torch.get_rng_state(), state)
 
 
 def test_own_draws_are_torchs_for_the_same_seed_and_leave_its_generator_alone():
