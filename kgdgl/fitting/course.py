@@ -68,10 +68,10 @@ def fit[O: TrainingOptions, P: Predictor, D: Data](
         trained = train(data, _carried_over(given, keywords, kept), trainer)
         options = trainer.budgeted(trained.options)
         record = dataclasses.replace(record, options=options, history=run.history, learnt=trained.learnt)
-        predictor, record = _led(run, record, lambda: _concluded(job, trained, record, run))
+        outcome = _led(run, record, lambda: _concluded(job, trained, record, run))
         if board:
-            board.conclude(record.metrics)
-        return predictor, record
+            board.conclude(outcome[1].metrics)
+        return outcome
 
 
 @contextmanager

@@ -33,9 +33,8 @@ def _pooled_errors(
         return torch.zeros(len(exam.users), dtype=torch.float64).index_add_(0, users, values.double())
 
     ordered = outcome.positives.sort().values
-    above = (
-        len(ordered) - sum(torch.searchsorted(ordered, outcome.negatives, right=r) for r in (False, True)) / 2
-    )
+    first, last = (torch.searchsorted(ordered, outcome.negatives, right=right) for right in (False, True))
+    above = len(ordered) - (first + last) / 2
     wins = summed(outcome.wins() - auc, owners) + (exam.wanted - exam.likes.lengths) * (0.5 - auc)
     losses = summed(above - above.mean(), drawn) / max(len(drawn), 1)
     right = summed(calibration.probabilities(outcome.positives) > 0.5, owners)
