@@ -1,38 +1,59 @@
-"""One epoch on planted graphs of ogbl-wikikg2's shape, from text to a saved model: python -m bench.scale."""
+"""Planted graphs up to ogbl-wikikg2's size, from text to a saved model: python -m bench.scale."""
 
 import argparse
 import json
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
 from bench.command import run_kgdgl
-from bench.planted import write_groups, write_planted
+from bench.ideal import ideal_mrr
+from bench.planted import even_chances, planted_chances, write_even, write_groups, write_planted
 from bench.results import WORK, Row, report
 from kgdgl.links.defaults import GraphSize, memory_needs
 from kgdgl.links.options import LinkOptions
 
 ENTITIES, RELATIONS, TRIPLES = 2_500_000, 535, 17_000_000
 
-#: Each run's share of the full size, its options, and the number of processes.
+
+class Run(NamedTuple):
+    """share: of the full size. is_even: the graph without hubs, in place of the skewed one."""
+
+    share: float
+    options: str
+    processes: int = 1
+    is_even: bool = False
+
+
 RUNS = {
-    "tenth": (0.1, "", 1),
-    "third": (0.3, "", 1),
-    "whole": (1.0, "", 1),
-    "tables": (0.1, "--paths 0", 1),
-    "whole-tables": (1.0, "--paths 0", 1),
-    "replicated": (0.1, "", 2),
-    "sharded": (0.1, "--shard", 2),
+    "tenth": Run(0.1, "--epochs 1"),
+    "whole": Run(1.0, "--epochs 1"),
+    "tables": Run(0.1, "--epochs 1 --paths 0"),
+    "5k-even": Run(0.002, "--epochs 3", is_even=True),
+    "30k": Run(0.012, "--epochs 3"),
+    "30k-even": Run(0.012, "--epochs 3", is_even=True),
+    "250k": Run(0.1, "--epochs 3"),
+    "250k-even": Run(0.1, "--epochs 3", is_even=True),
+    "replicated": Run(0.012, "--epochs 3", 2),
+    "sharded": Run(0.012, "--epochs 3 --shard", 2),
 }
 
 
-def planted(share: float) -> Path:
+def planted(share: float, is_even: bool = False) -> Path:
     WORK.mkdir(exist_ok=True)
-    graph = WORK / f"planted-{share}.tsv"
+    graph = WORK / f"{'even' if is_even else 'skewed'}-{share}.tsv"
     if not graph.exists():
-        draft = graph.with_suffix(".draft")
-        write_planted(draft, int(ENTITIES * share), RELATIONS, int(TRIPLES * share))
+        draft, entities, triples = (
+            graph.with_suffix(".draft"),
+            round(ENTITIES * share),
+            round(TRIPLES * share),
+        )
+        if is_even:
+            write_even(draft, entities, triples)
+        else:
+            write_planted(draft, entities, RELATIONS, triples)
         draft.rename(graph)
     return graph
 
@@ -41,17 +62,24 @@ def loopback_bytes() -> int:
     return psutil.net_io_counters(pernic=True)["lo"].bytes_sent
 
 
-def measured(share: float, options: str, processes: int) -> Row:
-    command = "train", "compgcn", "--triples", planted(share), "--epochs", 1, *options.split()
+def measured(share: float, options: str, processes: int, is_even: bool) -> Row:
+    graph, entities = planted(share, is_even), round(ENTITIES * share)
+    command = "train", "compgcn", "--triples", graph, *options.split()
+    with graph.open() as lines:
+        head, relation, _ = next(lines).split()
     with tempfile.TemporaryDirectory(dir=WORK) as out:
         sent = loopback_bytes()
         run = run_kgdgl(*command, "--out", out, processes=processes)
         sent = loopback_bytes() - sent
-        query = run_kgdgl("predict", out, "--head", "Q1", "--relation", "P0")
+        query = run_kgdgl("predict", out, "--head", head, "--relation", relation)
+        ideal = ideal_mrr(
+            Path(out), even_chances(entities) if is_even else planted_chances(entities, RELATIONS)
+        )
         saved = json.loads(Path(out, "model.json").read_text())
     size = GraphSize(*(saved["summary"][name] for name in ("entities", "relations", "train")))
     estimate = sum(need.bytes for need in memory_needs(LinkOptions.build(saved["options"]), size))
     return {
+        "graph": "even" if is_even else "skewed",
         "entities": size.entities,
         "triples": size.triples,
         "options": options + f" ({processes} processes)" * (processes > 1),
@@ -61,6 +89,7 @@ def measured(share: float, options: str, processes: int) -> Row:
         "estimate GiB": estimate / 2**30 if processes == 1 else None,
         "MB a step": sent / saved["history"][-1]["step"] / 1e6 if processes > 1 else None,
         "mrr": run.result["mrr"],
+        "ideal mrr": ideal,
         "baseline mrr": run.result["baseline"]["mrr"],
         "path count mrr": run.result["path_count"]["mrr"],
         "predict s": query.seconds,
@@ -68,7 +97,7 @@ def measured(share: float, options: str, processes: int) -> Row:
 
 
 def classified(share: float) -> Row:
-    entities = int(ENTITIES * share)
+    entities = round(ENTITIES * share)
     with tempfile.TemporaryDirectory(dir=WORK) as folder:
         labels, out = Path(folder, "labels.csv"), Path(folder, "model")
         write_groups(labels, entities, RELATIONS, entities // 25)

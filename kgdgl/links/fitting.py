@@ -18,9 +18,9 @@ from kgdgl.fitting.warm_start import copy_weights, unseen
 from kgdgl.links.data import LinkData
 from kgdgl.links.defaults import TABLES_SHARE, GraphSize, filled, memory_needs, unhurried
 from kgdgl.links.facts import LinkFacts
-from kgdgl.links.lesson import Lesson, graph_of
+from kgdgl.links.lesson import Lesson, focus_of, graph_of
 from kgdgl.links.metrics import bounded
-from kgdgl.links.model.link_model import LinkModel, Taught
+from kgdgl.links.model.link_model import LinkModel, Taught, path_graph
 from kgdgl.links.model.tables import TableModel
 from kgdgl.links.objective import BinaryObjective, LinkObjective, LinkProblem, SoftmaxObjective
 from kgdgl.links.options import LinkOptions
@@ -28,6 +28,7 @@ from kgdgl.links.path_count import SIDES
 from kgdgl.links.path_fitting import trained_paths
 from kgdgl.links.paths.defaults import branching_of
 from kgdgl.links.predictor import LinkPredictor
+from kgdgl.links.sketch import sketch
 from kgdgl.links.state import LinkState
 from kgdgl.links.tuning import narrowed, trial_epochs, tuned
 from kgdgl.links.validation import better_side, calibrated
@@ -58,7 +59,9 @@ def train(data: LinkData, options: LinkOptions, trainer: LinkTrainer) -> Trained
     objective_of = functools.partial(_table_objective, trainer, _features(data, trainer))
     options = tuned(data, options, Trials(trainer.run, objective_of))
     lesson = Lesson.of(data, options)
-    tables = _trained_tables(objective_of(lesson.learnt, options), data, options, trainer)
+    tables = _trained_tables(
+        objective_of(lesson.learnt, options, is_warm=bool(trainer.earlier)), data, options, trainer
+    )
     if trainer.run.is_stopped:
         lesson = Lesson.of(data, options := dataclasses.replace(options, paths=0))
     rehearsed = tables
@@ -118,15 +121,20 @@ def _features(data: LinkData, trainer: LinkTrainer) -> Tensor | None:
 
 
 def _table_objective(
-    trainer: LinkTrainer, features: Tensor | None, data: LinkData, options: LinkOptions
+    trainer: LinkTrainer, features: Tensor | None, data: LinkData, options: LinkOptions, is_warm: bool = False
 ) -> LinkObjective:
+    """is_warm: whether an earlier model's rows will be copied in, which a new sketch would not match."""
     count, device = len(data.entities), trainer.run.device
     module = trainer.built(lambda: TableModel(count, len(data.relations), features, options))
     sample = bounded(
         HeldOut.of(data.valid.rows), count * (options.dim or 1), _VALIDATION_PRODUCTS, options.split_seed
     )
     valid = (torch.tensor(rows, device=device) for rows in (data.valid.rows, sample.rows))
-    problem = LinkProblem(graph_of(data, device), *valid)
+    focus = None if trainer.run.began_in_format_1 else focus_of(data, options, device)
+    problem = LinkProblem(graph_of(data, device), next(valid), next(valid), focus)
+    if options.layer_start == "structure" and module.own is not None and not is_warm:
+        adjacency = path_graph(problem.graph).adjacency
+        module.inputs.assign(sketch(adjacency, module.inputs.weight.shape[1], options.seed))
     return (BinaryObjective if options.loss == "binary" else SoftmaxObjective)(module, problem, options)
 
 

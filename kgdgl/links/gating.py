@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from kgdgl.links.model.gate import LINKED, NO_ROW
+from kgdgl.links.model.gate import LINKED, NO_ROW, UNLISTED
 from kgdgl.links.model.mixture import Mixture
 from kgdgl.links.shortlist import Shortlist
 from kgdgl.training.adam_optimizer import Adam
@@ -23,7 +23,8 @@ def fit_gate(mixture: Mixture, listed: Shortlist) -> Tensor:
     No validation fact has an entity without a row, so the terms for those are fitted with rows withheld.
     """
     gate, relations = mixture.gate, listed.queries.relations
-    own, theirs = mixture.levels(listed.queries, listed.candidates)
+    own, theirs, paths = mixture.evidenced(listed.queries, listed.candidates, listed.scores[1])
+    listed = listed._replace(scores=torch.stack([listed.scores[0], paths]))
     gate.typical.copy_(listed.scores[:, :, 0].mean(1))
 
     def loss(rows: slice, subjects: Tensor, candidates: Tensor) -> Tensor:
@@ -34,7 +35,7 @@ def fit_gate(mixture: Mixture, listed: Shortlist) -> Tensor:
     _minimise(usual, lambda: loss(slice(None), own, theirs), _STEPS)
     some, places = slice(None, None, 1 + len(own) // _NEW_QUERIES), torch.arange(len(own), device=own.device)
     withheld = torch.where(
-        (listed.candidates + places[:, None]) % 3 == 0, NO_ROW + theirs // LINKED * LINKED, theirs
+        (listed.candidates + places[:, None]) % 3 == 0, NO_ROW + theirs % UNLISTED // LINKED * LINKED, theirs
     )
     nobody = torch.full_like(own, NO_ROW)
     new = [gate.terms[name] for name in _NEW]

@@ -6,10 +6,12 @@ from typing import Self
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from kgdgl.data.numbering import mixed, name_hashes
 from kgdgl.data.splits import HeldOut, Holdout
 from kgdgl.links.data import LinkData
+from kgdgl.links.focus import focused_rows
 from kgdgl.links.graph import LinkGraph
 from kgdgl.links.hiding import mirror_relations, single_facts
 from kgdgl.links.options import LinkOptions
@@ -39,6 +41,12 @@ class Lesson:
 def graph_of(data: LinkData, device: torch.device) -> LinkGraph:
     """The training facts."""
     return LinkGraph(torch.from_numpy(data.train), len(data.entities), len(data.relations), device)
+
+
+def focus_of(data: LinkData, options: LinkOptions, device: torch.device) -> Tensor | None:
+    """The rows of the training facts that are examples, or None for all."""
+    rows = focused_rows(data.train, data.relations.require(options.target_relation, "relation"))
+    return None if rows is None else torch.from_numpy(rows).to(device)
 
 
 def _with_singles(data: LinkData, mirrors: np.ndarray, options: LinkOptions) -> LinkData:

@@ -34,11 +34,15 @@ _DENSE_RATE = 0.03  # Adam's rate on the layers, as a share of Adagrad's on the 
 
 @dataclass(frozen=True)
 class LinkProblem:
-    """The facts to learn, and the validation facts [n, 3], of which each validation ranks `valid_sample`."""
+    """The facts to learn, and the validation facts [n, 3], of which each validation ranks `valid_sample`.
+
+    focus: the rows of the graph that are examples of the softmax, if not all are.
+    """
 
     graph: LinkGraph
     valid: Tensor
     valid_sample: Tensor
+    focus: Tensor | None = None
 
 
 class LinkObjective(Objective):
@@ -69,7 +73,11 @@ class LinkObjective(Objective):
             return [Adam(self.module.parameters(), self.options.lr)]
         tables = self.module.tables()
         rest = [weight for weight in self.module.parameters() if not any(weight is table for table in tables)]
-        return [RowAdagrad(tables, self.options.lr), Adam(rest, _DENSE_RATE * self.options.lr)]
+        adagrad = RowAdagrad(tables, self.options.lr)
+        if self.options.layer_start == "structure" and self.module.own is not None:
+            # A first step of full size would let a row with few facts memorise them.
+            adagrad.damp(self.module.own.weight, 1 / (self.options.batch_size or 1))
+        return [adagrad, Adam(rest, _DENSE_RATE * self.options.lr)]
 
     def validate(self) -> dict[str, float]:
         if not len(self.valid_answers):
@@ -129,7 +137,8 @@ class SoftmaxObjective(LinkObjective):
     def __init__(self, module: TableModel, problem: LinkProblem, options: LinkOptions) -> None:
         super().__init__(module, problem, options)
         assert options.negatives
-        self.examples = len(self.train)
+        self.focus = problem.focus
+        self.examples = len(self.train if self.focus is None else self.focus)
         self.negatives = NegativeSampler(self.index.degrees, options.negatives)
         if isinstance(options.loss, Own):
             module.loss = OwnLoss(working_copy(options.loss)).to(self.index.device)
@@ -141,6 +150,7 @@ class SoftmaxObjective(LinkObjective):
         )
 
     def loss(self, rows: Tensor, seed: int) -> Tensor:
+        rows = rows if self.focus is None else self.focus[rows]
         heads, relations, tails = self.train.index_select(0, rows).long().unbind(1)
         negatives, size = self.negatives.draw(), len(rows)
         ids, places, real = distinct(torch.cat([heads, tails, negatives.ids]), self.sizes[0], rounded=True)
@@ -151,7 +161,7 @@ class SoftmaxObjective(LinkObjective):
         positives = terms.positives
         if encoded.bias is not None:
             positives = positives + encoded.bias[places[: 2 * size].roll(size)]
-        known = self.known and self.known.of(torch.cat([rows, rows + self.examples]))
+        known = self.known and self.known.of(torch.cat([rows, rows + len(self.train)]))
         targets = Targets(torch.cat([tails, heads]), known, negatives.ids)
         rivals = encoded.of(places[2 * size :])
         loss = self._ranking_loss(terms.queries, positives, rivals, targets, negatives.correction)

@@ -59,8 +59,8 @@ class LinkOptions(SamplingOptions, EncoderOptions, TripleOptions, TrainingOption
     mask_known: bool = option(False, "Keep a query's other training answers out of its negatives.")
     layer_start: str | None = option(
         None,
-        "Residual layers start at random, or as the neighbours' mean; found on validation data.",
-        choices=("random", "mean"),
+        "Residual layers start at random, from the graph's structure, or as the neighbours' mean.",
+        choices=("random", "structure", "mean"),
     )
     hide_targets: bool | None = option(
         None, "Take a batch's own edges out of the message graph; on with --layer-start mean."

@@ -10,14 +10,13 @@ from kgdgl.data.splits import reported
 from kgdgl.fitting.trainer import Trainer
 from kgdgl.fitting.warm_start import copy_weights
 from kgdgl.links.defaults import GraphSize, filled, unhurried
-from kgdgl.links.lesson import Lesson, graph_of
+from kgdgl.links.lesson import Lesson, focus_of, graph_of
 from kgdgl.links.metrics import tested
-from kgdgl.links.model.link_model import path_graph
+from kgdgl.links.model.link_model import path_graph, path_scorer
 from kgdgl.links.options import LinkOptions
 from kgdgl.links.paths.model import PathModel
 from kgdgl.links.paths.objective import PathObjective
 from kgdgl.links.paths.pairs import pair_share
-from kgdgl.links.paths.scorer import PathScorer
 from kgdgl.links.predictor import LinkPredictor
 from kgdgl.links.queries import both_directions
 from kgdgl.links.validation import gate_facts
@@ -40,7 +39,8 @@ def trained_paths(
         options = unhurried(options, trainer.given, size)
     assert options.epochs and options.lr
     objective = _objective(module, lesson, options, settings.lr * min(1.0, options.lr / usual.lr))
-    passes = plan.epochs and settings.passes * options.epochs / usual.epochs
+    thinning = len(objective.graph.triples) / len(objective.train)
+    passes = plan.epochs and settings.passes * options.epochs / usual.epochs * thinning
     deadline = plan.deadline and plan.deadline - trainer.run.ranks.led(
         lambda: _closing_seconds(objective, lesson, options)
     )
@@ -69,10 +69,11 @@ def _objective(module: PathModel, lesson: Lesson, options: LinkOptions, lr: floa
     targets = torch.tensor(data.relations.require(options.target_relation, "relation"), device=device)
     mirrors = None if lesson.mirrors is None else torch.tensor(lesson.mirrors, device=device)
     share = pair_share(graph, valid) if mirrors is None else 0.0
+    focus = focus_of(data, options, device)
     return PathObjective(
         module,
         graph,
-        graph.triples,
+        graph.triples if focus is None else graph.triples[focus],
         valid,
         pair_share=share,
         mirrors=mirrors,
@@ -88,7 +89,7 @@ def _closing_seconds(objective: PathObjective, lesson: Lesson, options: LinkOpti
         graph.triples[:: 1 + len(graph.triples) // _TIMED_FACTS], graph.num_relations
     )
     everyone = torch.arange(graph.num_entities, dtype=torch.int32, device=graph.triples.device)
-    scorer, seconds = PathScorer(objective.module, graph), []
+    scorer, seconds = path_scorer(objective.module, graph_of(lesson.learnt, everyone.device), graph), []
     for _ in range(2):
         began = time.monotonic()
         float(scorer.scores(queries, everyone)[0, 0])

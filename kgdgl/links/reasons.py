@@ -37,7 +37,9 @@ def explanation(state: LinkState, asked: np.ndarray, k: int) -> pd.DataFrame:
     score = float(state.scorer.scores_of(Queries(*ids[:2]), ids[2:]))
     reasons = (_edges if state.module.paths is None else _paths)(state, ids, k)
     if not reasons.paths:
-        log.warning("No path joins the two, so all of the score, %.4g, is unexplained.", score)
+        log.warning(
+            "The model read no path between the two, so all of the score, %.4g, is unexplained.", score
+        )
     ranks = np.repeat(np.arange(1, len(reasons.paths) + 1), [len(path) for path in reasons.paths])
     edges = state.facts.graph.triples.numpy()[[edge for path in reasons.paths for edge in path]]
     contributions = np.array(reasons.contributions, np.float32)[ranks - 1]
@@ -79,6 +81,9 @@ def _paths(state: LinkState, ids: Tensor, k: int) -> Reasons:
     mixture, query = state.scorer.scorer, Queries(*ids[:2])
     assert isinstance(mixture, Mixture)
     subject, relation, answer = ids[:, 0].tolist()
+    is_fact, shortlists = bool(mixture.are_facts(query, ids[2:])), mixture.paths.shortlists
+    if shortlists and not is_fact and not shortlists.hold(query, ids[2:]):
+        return Reasons([], [], 0.0)
     found = best_paths(
         mixture.paths.model,
         mixture.paths.graph,
@@ -86,7 +91,7 @@ def _paths(state: LinkState, ids: Tensor, k: int) -> Reasons:
         relation,
         answer,
         k,
-        bool(mixture.are_facts(query, ids[2:])),
+        is_fact,
     )
     weight = float(mixture.path_weight(query, ids[2:]))
     rows, contributions = (

@@ -17,30 +17,34 @@ if TYPE_CHECKING:
 log = logging.getLogger("kgdgl")
 
 _FIRST, _FACTOR, _MOST_TRIALS = 0.03, 3.0, 6
-_UNTUNED = 0.01
+#: The start and the weight of a run without trials. That start is also the one that a trial may prefer.
+_UNTRIED, _UNTRIED_IN_FORMAT_1 = ("structure", _FIRST), ("mean", 0.01)
 _STEEPEST = 0.05  # as a share of the best figure
-_CLEAR_GAIN = 1.03  # the mean's head start fades in a full run, so it must win a trial by this factor
+_CLEAR_GAIN = 1.03  # a head start fades in a full run, so it must win a trial by this factor
 _TRIAL_DIM, _TRIAL_NEGATIVES, _TRIAL_SHARE = 256, 1024, 0.05
-_FEWEST_EPOCHS = 8  # a shorter run hardly overfits, and trials would take longer than it does
+_FEWEST_EPOCHS, _MOST_TRIPLES = 8, 1_000_000  # beyond these, trials would take longer than they are worth
 
 
 def tuned(data: "LinkData", options: LinkOptions, trials: "Trials") -> LinkOptions:
     """`options` with the start and the weight that do best on validation data in short, narrow runs."""
     assert options.epochs
+    safe, untuned = _UNTRIED_IN_FORMAT_1 if trials.began_in_format_1 else _UNTRIED
     if options.regularization is not None and not _start_is_open(options):
-        return _started(options)
+        return _started(options, safe)
     tries = options.epochs >= _FEWEST_EPOCHS and options.loss != "binary" and not trials.were_skipped
+    tries &= len(data.train) <= _MOST_TRIPLES or trials.began_in_format_1
     data = data.with_validation(options) if tries else data
     if not tries or not len(data.valid.rows):
-        log.info("Nothing is tuned: trials need facts to hold out, and %d epochs.", _FEWEST_EPOCHS)
-        return _started(options.filled(regularization=_UNTUNED))
+        log.info(
+            "Nothing is tuned: trials need facts to hold out, %d epochs, and at most %s triples.",
+            *(_FEWEST_EPOCHS, f"{_MOST_TRIPLES:,}"),
+        )
+        return _started(options.filled(regularization=untuned), safe)
     narrow, epochs = narrowed(options), trial_epochs(options)
 
     @functools.cache
     def score(start: str, step: int) -> float:
-        trial = _started(
-            dataclasses.replace(narrow, layer_start=start, regularization=_FIRST * _FACTOR**step)
-        )
+        trial = _started(dataclasses.replace(narrow, regularization=_FIRST * _FACTOR**step), start)
         mrr = trials.score(
             data, trial, epochs=epochs, share=_TRIAL_SHARE * (TABLES_SHARE if options.paths else 1)
         )
@@ -48,13 +52,13 @@ def tuned(data: "LinkData", options: LinkOptions, trials: "Trials") -> LinkOptio
         return mrr
 
     start = options.layer_start or "random"
-    if _start_is_open(options) and score("random", 0) * _CLEAR_GAIN < score("mean", 0):
-        start = "mean"
+    if _start_is_open(options) and score("random", 0) * _CLEAR_GAIN < score(safe, 0):
+        start = safe
     weight = options.regularization
     if weight is None:
         weight = float(f"{_FIRST * _FACTOR ** peak_of(functools.partial(score, start), _MOST_TRIALS):.2g}")
     log.info("Training with --regularization %g%s.", weight, f" --layer-start {start}" * _has_start(options))
-    return _started(options.filled(layer_start=start, regularization=weight))
+    return _started(options.filled(regularization=weight), start)
 
 
 def narrowed(options: LinkOptions) -> LinkOptions:
@@ -78,9 +82,9 @@ def _has_start(options: LinkOptions) -> bool:
     return options.residual and bool(options.layers)
 
 
-def _started(options: LinkOptions) -> LinkOptions:
-    """Untried, the mean is the safe start: it can cost a little, while a random one may learn nothing."""
-    options = options.filled(layer_start="mean" if _has_start(options) else "random")
+def _started(options: LinkOptions, start: str) -> LinkOptions:
+    """`options` with this start, unless they have one, or no layer to start."""
+    options = options.filled(layer_start=start if _has_start(options) else "random")
     # A mean of the neighbours would show the decoder the answer.
     return options.filled(hide_targets=options.layer_start == "mean" and options.loss != "binary")
 

@@ -22,7 +22,7 @@ from kgdgl.links.shortlist import shortlist
 from kgdgl.ops.known import Known
 
 _SCORES = 1.2e8  # that the gate's queries may take
-_FEWEST_FACTS, _MOST_FACTS, _MOST_WITHOUT_GATE = 200, 5000, 500
+_FEWEST_FACTS, _MOST_FACTS, _MOST_WITHOUT_GATE = 1000, 5000, 500
 
 
 def gate_facts(data: LinkData) -> int:

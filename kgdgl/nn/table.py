@@ -52,6 +52,11 @@ class Table(nn.Module):
         """ids: any shape, in range. Returns [*ids.shape, dim]."""
         return self.fetch(ids) if self.fetch else functional.embedding(ids, self.weight, sparse=True)
 
+    @torch.no_grad()
+    def assign(self, rows: Tensor) -> None:
+        """Take this process's share of all the `rows`."""
+        self.weight.copy_(rows[self.rank :: self.parts])
+
     def empty_like(self) -> Tensor:
         """Room for another such table: in a file if this one is, and its run still has the folder."""
         if self.folder and self.folder.exists() and self.weight.is_cpu:

@@ -1,5 +1,6 @@
 """A model's metrics laid out beside its baseline's."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -55,12 +56,18 @@ def circumstances(metrics: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def shortfall(metrics: Mapping[str, Any], headline: str) -> str:
-    """A warning if the model is no better than some baseline in its `headline` metric; else nothing."""
+    """A warning if the model is not clearly above every baseline in its `headline` metric; else nothing."""
     rivals = [other for other in baselines(metrics) if headline in other]
     best = max(rivals, key=lambda other: other[headline], default=None)
-    if best is None or metrics[headline] > best[headline] or metrics[headline] == 1:
+    if best is None or metrics[headline] == 1:
         return ""
+    figure = metrics[headline]
+    # Two standard errors, at most, of a mean of that many figures between 0 and 1.
+    noise = 2 * math.sqrt(figure * (1 - figure) / metrics.get("queries", math.inf))
+    if figure - noise > best[headline]:
+        return ""
+    how = " BY MORE THAN CHANCE" * (figure > best[headline])
     return (
-        f"THIS MODEL DOES NOT BEAT ITS BASELINE. Its {headline} is {metrics[headline]:.3f}, and "
+        f"THIS MODEL DOES NOT BEAT ITS BASELINE{how}. Its {headline} is {figure:.3f}, and "
         f"{best['name']} has {best[headline]:.3f}. Check the data, or train for longer."
     )

@@ -61,6 +61,11 @@ class Run:
         """Time spent, before any interruption too."""
         return time.monotonic() - self._started
 
+    @property
+    def began_in_format_1(self) -> bool:
+        """Whether the run is resumed from a checkpoint of that format, and so must choose as it did."""
+        return bool(self.notes["request"].get("format") == 1)
+
     def deadline(self, minutes: float | None) -> float | None:
         return None if minutes is None else self._started + 60 * minutes
 

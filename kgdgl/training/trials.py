@@ -24,6 +24,10 @@ class Trials:
         """Whether the run is resumed, and had begun its main training without trials."""
         return self._run.notes["position"] is not None and not self._run.notes["trials"]
 
+    @property
+    def began_in_format_1(self) -> bool:
+        return self._run.began_in_format_1
+
     def score(self, data: Any, options: TrainingOptions, *, epochs: float, share: float) -> float:
         """The best validation figure of a new model; -inf if it diverges or there is no validation data.
 

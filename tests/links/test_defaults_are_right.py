@@ -67,7 +67,7 @@ def tuned():
 def test_an_option_changes_only_what_it_names(tuned, option, caplog):
     caplog.set_level("INFO", "kgdgl")
     found = kgdgl.CompGCN(**TUNING, **option).fit(TRAIN).options
-    assert "Start random" in caplog.text and "Start mean" in caplog.text
+    assert "Start random" in caplog.text and "Start structure" in caplog.text
     assert found == dataclasses.replace(tuned, **option)
 
 

@@ -4,6 +4,7 @@
 
 a, b and c are sums of terms: for the relation, for the evidence that the tables have of the subject and of
 the candidate, and for whether an edge joins the two already. Without a row at both ends, b takes over a.
+A candidate that is not on the paths' shortlist has one term in place of all the candidate's.
 """
 
 import functools
@@ -19,6 +20,7 @@ _FACT_LEVELS, _DEGREE_LEVELS = (0, 1, 3, 9), (1, 3, 9, 27, 81)
 _FACTS, _DEGREES = len(_FACT_LEVELS) + 1, len(_DEGREE_LEVELS) + 1
 NO_ROW = _FACTS * _DEGREES
 LINKED = NO_ROW + 1  # added to the evidence of a candidate that an edge joins to the subject
+UNLISTED = 2 * LINKED  # the evidence of any candidate with a row that the paths did not score
 
 _START = 0.4, 0.6, -2.0
 #: Each term's spread in a, b and c before any data is seen. The parameters are in these units.
@@ -30,6 +32,7 @@ _SPREADS = {
     "by_subject_facts": (0.15, 0.15, 0.5),
     "by_subject_degree": (0.1, 0.1, 0.5),
     "linked": (0.2, 0.2, 1.5),
+    "unlisted": (0.3, 0.0, 3.0),
     "new_candidate": (0.0, 0.2, 1.0),
     "new_subject": (0.0, 0.2, 1.0),
 }
@@ -54,7 +57,10 @@ class Gate(nn.Module):
         return a * tables + b * paths + c
 
     def weights(self, relations: Tensor, subjects: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """a, b and c for each query and each evidence of a candidate, [Q, 2 LINKED]. c includes `typical`."""
+        """a, b and c for each query and each evidence of a candidate, [Q, UNLISTED + 1].
+
+        c includes `typical`.
+        """
         term = {name: self.terms[name] * self.typical.new_tensor(spread) for name, spread in _SPREADS.items()}
         level, is_new = subjects.clamp(max=NO_ROW - 1), (subjects == NO_ROW)[:, None, None]
         query = term["common"] + self.typical.new_tensor(_START) + term["by_relation"][relations]
@@ -66,10 +72,9 @@ class Gate(nn.Module):
         without = torch.stack([0 * a, b + a.clamp(min=0), c], dim=1) + term["new_candidate"]
         unlinked = torch.cat([with_row, without[:, None]], dim=1)
         alone = term["new_subject"] + self.typical.new_tensor((0.0, 1.0, _START[2]))
-        a, b, c = torch.where(is_new, alone, torch.cat([unlinked, unlinked + term["linked"]], dim=1)).unbind(
-            2
-        )
-        has_row = torch.arange(2 * LINKED, device=a.device) % LINKED != NO_ROW
+        every = torch.cat([unlinked, unlinked + term["linked"], query[:, None] + term["unlisted"]], dim=1)
+        a, b, c = torch.where(is_new, alone, every).unbind(2)
+        has_row = torch.arange(UNLISTED + 1, device=a.device) % LINKED != NO_ROW
         a, b = a.clamp(min=0) * has_row, b.clamp(min=_LEAST_PATHS)
         return a, b, c - a * self.typical[0] - b * self.typical[1]
 
@@ -83,6 +88,11 @@ class Evidence:
         self._degrees = torch.bucketize(degrees, torch.tensor(_DEGREE_LEVELS)).to(taught.device, torch.uint8)
         #: Each entity's evidence as an answer to a relation, uint8 [N].
         self.answering: Callable[[int], Tensor] = functools.lru_cache(maxsize=64)(self._answering)
+
+    @functools.cached_property
+    def rowless(self) -> Tensor:
+        """The entities that have no row."""
+        return self._degrees[:0].long() if self._rows is None else (self._rows < 0).nonzero()[:, 0]
 
     def asking(self, relation: int) -> Tensor:
         """Each entity's evidence as the subject of a relation."""

@@ -1,12 +1,13 @@
 """The tables and the paths, mixed by the gate."""
 
+import math
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from kgdgl.links.graph import LinkGraph
-from kgdgl.links.model.gate import LINKED, Evidence, Gate
+from kgdgl.links.model.gate import LINKED, NO_ROW, UNLISTED, Evidence, Gate
 from kgdgl.links.paths.scorer import PathScorer
 from kgdgl.links.queries import Queries, by_relation
 from kgdgl.links.scorer import Scorer, columns_of, picked
@@ -30,6 +31,8 @@ class Mixture:
     chunkable = False
 
     def scores(self, queries: Queries, candidates: Tensor) -> Tensor:
+        if self.paths.shortlists:
+            return self._shortlisted(queries, candidates)
         tables, paths = (scorer.scores(queries, candidates) for scorer in (self.tables, self.paths))
         for relation, asking in by_relation(queries):
             theirs = picked(self.evidence.answering(relation), candidates).long()
@@ -48,12 +51,21 @@ class Mixture:
         if facts.any():
             asked, hidden = queries.of(facts.nonzero()[:, 0]), answers[facts]
             paths[facts] = self.paths.scores_of(asked, hidden[:, None], hidden)[:, 0]
-        operands = queries.relations, *self.levels(queries, answers), tables, paths
+        own, theirs, paths = self.evidenced(queries, answers, paths)
+        operands = queries.relations, own, theirs, tables, paths
         batches = zip(*(operand.split(1 << 12) for operand in operands), strict=True)
         return torch.cat([self.gate(*batch) for batch in batches])
 
     def are_facts(self, queries: Queries, answers: Tensor) -> Tensor:
         return are_known(answers, self.graph.answers(queries))
+
+    def evidenced(self, queries: Queries, answers: Tensor, paths: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """`levels`, and the `paths` scores, with both put right for the answers that are on no shortlist."""
+        own, theirs = self.levels(queries, answers)
+        if not self.paths.shortlists:
+            return own, theirs, paths
+        unlisted, levels = paths.isneginf(), torch.where(theirs % LINKED == NO_ROW, NO_ROW, UNLISTED)
+        return own, torch.where(unlisted, levels, theirs), paths.masked_fill(unlisted, self._chance)
 
     def levels(self, queries: Queries, answers: Tensor) -> tuple[Tensor, Tensor]:
         """The evidence of the subjects [Q] and of their `answers` [Q, m], as the gate takes it."""
@@ -68,3 +80,22 @@ class Mixture:
         """What the path model's scores of `answers` [Q, m] are multiplied by."""
         own, theirs = self.levels(queries, answers)
         return self.gate.weights(queries.relations, own)[1].gather(1, theirs)
+
+    @property
+    def _chance(self) -> float:
+        """What stands for a score that the paths did not give. Theirs are log-probabilities."""
+        return -math.log(self.graph.num_entities)
+
+    def _shortlisted(self, queries: Queries, candidates: Tensor) -> Tensor:
+        """Off the shortlist, a score is the tables' on another scale, with the same weights for all."""
+        scores = self.tables.scores(queries, candidates)
+        listed, columns, paths = self.paths.shortlisted(queries, candidates)
+        own, theirs = self.levels(queries, listed.clamp(min=0))
+        mixed = self.gate(queries.relations, own, theirs, scores.gather(1, columns), paths)
+        a, b, c = self.gate.weights(queries.relations, own)
+        c = b * self._chance + c
+        scores.mul_(a[:, UNLISTED, None]).add_(c[:, UNLISTED, None])
+        rowless, present = columns_of(self.evidence.rowless, candidates)
+        scores[:, rowless[present]] = c[:, NO_ROW, None]
+        rows, places = (listed >= 0).nonzero().unbind(1)
+        return scores.index_put_((rows, columns[rows, places]), mixed[rows, places])
