@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -79,9 +80,8 @@ class KnowledgeGraph:
     def from_facts(cls, facts: Facts, origin: DGLFields | None = None) -> Self:
         if not len(facts.heads):
             raise InputError("The graph has no edges. Give at least one fact.")
-        warn_of_twins(
-            facts.entities.names, facts.relations.names, pa.array(facts.entities.types, pa.string())
-        )
+        by_type = (facts.entities.names[start:end] for start, end in pairwise(facts.entities.offsets))
+        warn_of_twins(*by_type, facts.relations.names, pa.array(facts.entities.types, pa.string()))
         relations, ranks = _in_dgl_order(facts)
         sizes = len(facts.entities), len(relations), len(facts.entities)
         triples = distinct_rows([facts.heads, ranks[facts.kinds], facts.tails], sizes)

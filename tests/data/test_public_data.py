@@ -37,7 +37,7 @@ def test_movielens_with_its_graph_or_its_catalogue(public_data):
     data = RecommendationData.read(folder, folder, options=InteractionOptions(min_rating=1))
     assert counts(data, "users items interactions triples") == [943, 1_682, 100_000, 91_631]
     data = RecommendationData.read(folder, items=folder / "ml-100k.item")
-    assert data.kg.relations.names.to_pylist() == ["class", "release_year"]
+    assert data.kg.relations.names.to_pylist() == ["class", "release_year", "title"]
     assert data.summary["linked_items"] == 1_682
 
 
