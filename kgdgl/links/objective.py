@@ -16,20 +16,23 @@ from kgdgl.links.scorer import LoopPenalty
 from kgdgl.nn.decoder import Decoder
 from kgdgl.nn.own_loss import OwnLoss
 from kgdgl.nn.own_part import working_copy
-from kgdgl.ops.dropping import dropout
 from kgdgl.ops.loss import LossForm, Targets, candidate_loss, logit_loss, true_candidates
 from kgdgl.ops.precision import product_dtype
+from kgdgl.ops.sorting import sorted_ids
+from kgdgl.ops.thinning import thin_messages
 from kgdgl.own import Own
-from kgdgl.sampling.blocks import sample_blocks
+from kgdgl.sampling.blocks import Block, sample_blocks
 from kgdgl.sampling.negatives import NegativeSampler
-from kgdgl.sampling.padding import distinct
+from kgdgl.sampling.padding import numbered, pads
 from kgdgl.training.adagrad_optimizer import RowAdagrad
 from kgdgl.training.adam_optimizer import Adam
+from kgdgl.training.batches import derived_seed
 from kgdgl.training.encoder_options import WHOLE_GRAPH
 from kgdgl.training.objective import Objective
 from kgdgl.training.optimizer import Optimizer
 
 _DENSE_RATE = 0.03  # Adam's rate on the layers, as a share of Adagrad's on the tables
+_NARROW = 64  # up to this width, casts to bfloat16 cost a layer more than its products save
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,9 @@ class LinkObjective(Objective):
         is_narrow = options.precision == "auto" and module.decoder.is_fused
         dtype = product_dtype(self.index.device) if is_narrow else torch.float32
         self.form = LossForm(options.loss == "binary", options.label_smoothing, module.decoder.l1, dtype)
+        columns = 0 if module.features is None else module.features.shape[1]
+        self._is_wide = not options.residual or max(options.input_dim or 0, columns) > _NARROW
+        self._no_edges = self.train.new_empty(0, dtype=torch.int64)
         self.decays = options.preset != "paper"
         if options.preset != "paper":
             module.penalise_loops(self.train)
@@ -94,41 +100,32 @@ class LinkObjective(Objective):
     ) -> Encoded:
         """The entities `ids`, or all, with the messages of `hidden_edges` left out."""
         assert self.options.neighbors
-        with self._autocast():
+        with self._autocast(self._is_wide):
             if not self.options.layers:
                 return self.module([], ids, ids)
+            hidden = None if hidden_edges is None else sorted_ids(hidden_edges, len(self.train))[0]
             if self.options.neighbors == WHOLE_GRAPH or ids is None:
-                everyone = (
-                    torch.arange(len(self.index.source), device=self.index.device)
-                    if hidden_edges is not None
-                    else None
-                )
-                return self.module(self.index, None, ids, self._weights(self.index, everyone, hidden_edges))
+                return self.module(self.index, None, ids, self._weights(None, hidden, seed))
+            fanouts = [self.options.neighbors] * self.options.layers
+            # Only batch norm reads the mask.
             sources, blocks = sample_blocks(
-                self.index, ids, [self.options.neighbors] * self.options.layers, seed, real=real
+                self.index, ids, fanouts, seed, real=None if self.options.residual else real
             )
-            if hidden_edges is None and not self.options.edge_dropout:
-                return self.module(blocks, sources, ids)
-            return self.module(
-                blocks, sources, ids, [self._weights(block, block.messages, hidden_edges) for block in blocks]
-            )
+            weights = [
+                self._weights(block, hidden, derived_seed(seed, hop)) for hop, block in enumerate(blocks)
+            ]
+            return self.module(blocks, sources, ids, weights)
 
-    def _weights(
-        self, graph: GraphIndex, messages: Tensor | None, hidden_edges: Tensor | None
-    ) -> Tensor | None:
-        weights = None
-        if self.options.edge_dropout:
-            weights = dropout(torch.ones(len(graph.source), device=graph.device), self.options.edge_dropout)
-        if hidden_edges is not None and messages is not None:
-            hidden, edges = hidden_edges.sort().values, messages % len(self.train)
-            shown = hidden[torch.searchsorted(hidden, edges).clamp(max=len(hidden) - 1)] != edges
-            weights = shown.float() if weights is None else weights * shown
-        return weights
+    def _weights(self, block: Block | None, hidden: Tensor | None, seed: int) -> Tensor | None:
+        """For the messages of a block, or of the whole graph."""
+        if hidden is None and not self.options.edge_dropout:
+            return None
+        edges, messages = self._no_edges if hidden is None else hidden, block and block.messages
+        return thin_messages(edges, messages, len(self.train), self.options.edge_dropout, seed)
 
-    def _autocast(self) -> torch.autocast:
-        return torch.autocast(
-            self.index.device.type, torch.bfloat16, enabled=self.form.dtype == torch.bfloat16
-        )
+    def _autocast(self, wanted: bool = True) -> torch.autocast:
+        enabled = wanted and self.form.dtype == torch.bfloat16
+        return torch.autocast(self.index.device.type, torch.bfloat16, enabled=enabled)
 
 
 class SoftmaxObjective(LinkObjective):
@@ -151,26 +148,25 @@ class SoftmaxObjective(LinkObjective):
 
     def loss(self, rows: Tensor, seed: int) -> Tensor:
         rows = rows if self.focus is None else self.focus[rows]
-        heads, relations, tails = self.train.index_select(0, rows).long().unbind(1)
-        negatives, size = self.negatives.draw(), len(rows)
-        ids, places, real = distinct(torch.cat([heads, tails, negatives.ids]), self.sizes[0], rounded=True)
+        heads, relations, tails = self.train.index_select(0, rows).unbind(1)
+        negatives, answers, size = self.negatives.draw(), torch.cat([tails, heads]), len(rows)
+        ids, places, real = numbered(negatives.ids, answers, self.sizes[0], pads(rows), rounded=True)
         encoded = self._encoded(ids, seed, rows if self.options.hide_targets else None, real)
-        local = torch.stack([places[:size], relations, places[size : 2 * size]], dim=1)
+        local = torch.stack([places[size:], relations, places[:size]], dim=1)
         with self._autocast():
-            terms = self.module.decoder.terms(encoded.entities, encoded.relations, local)
+            terms = self.module.decoder.terms(encoded.entities, encoded.relations, local, trusted=True)
         positives = terms.positives
         if encoded.bias is not None:
-            positives = positives + encoded.bias[places[: 2 * size].roll(size)]
+            positives = positives + encoded.bias.index_select(0, places)
         known = self.known and self.known.of(torch.cat([rows, rows + len(self.train)]))
-        targets = Targets(torch.cat([tails, heads]), known, negatives.ids)
-        rivals = encoded.of(places[2 * size :])
+        targets, rivals = Targets(answers, known, negatives.ids), encoded.first(self.negatives.count)
         loss = self._ranking_loss(terms.queries, positives, rivals, targets, negatives.correction)
         if self.options.relation_loss and terms.pairs is not None:
             relation_loss = candidate_loss(
                 terms.pairs, encoded.relations, positives[:size], Targets(relations), None, self.form
             )
-            loss = loss + self.options.relation_loss * relation_loss
-        return loss + (self.options.regularization or 0) * terms.penalties.mean() / 2
+            loss = loss.add(relation_loss, alpha=self.options.relation_loss)
+        return loss.add(terms.penalties.sum(), alpha=(self.options.regularization or 0) / (2 * size))
 
     def _ranking_loss(
         self, queries: Tensor, positives: Tensor, rivals: Encoded, targets: Targets, correction: Tensor

@@ -25,8 +25,10 @@ class ComplEx(Decoder):
         ones[half : 2 * half] = 0
         return ones
 
-    def terms(self, entities: Tensor, relations: Tensor, triples: Tensor) -> TripleTerms:
-        if triples.is_cpu:  # a GPU would have to be waited for
+    def terms(
+        self, entities: Tensor, relations: Tensor, triples: Tensor, trusted: bool = False
+    ) -> TripleTerms:
+        if triples.is_cpu and not trusted:  # a GPU would have to be waited for
             check_ids(triples[:, ::2], len(entities), "Entity")
             check_ids(triples[:, 1], len(relations) // 2, "Relation")
         return triple_terms(entities, relations, triples, self._complex_entries(entities))

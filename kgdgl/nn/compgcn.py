@@ -13,6 +13,7 @@ from kgdgl.nn.own_composition import OwnComposition
 from kgdgl.nn.side_by_side import joined, side_products
 from kgdgl.ops.activation import activated
 from kgdgl.ops.composition import Scales
+from kgdgl.ops.precision import summing_dtype
 
 NORMS = ("none", "right", "both", "log")
 #: A node's factor in c, from its degree.
@@ -157,7 +158,7 @@ class CompGCNConv(nn.Module):
             weights = index.weights if weights is None else weights * index.weights
         if self.norm == "none":
             return nodes, relations, weights, Scales()
-        scales = index.of_degrees(_SCALES[self.norm], torch.promote_types(dtype, torch.float32))
+        scales = index.of_degrees(_SCALES[self.norm], summing_dtype(dtype))
         return nodes, relations, weights, Scales(scales, self.norm == "both")
 
     def _update(self, layers: Sequence["CompGCNConv"], sums: Tensor, real: Tensor | None = None) -> Tensor:

@@ -58,8 +58,13 @@ class Decoder(nn.Module, ABC):
         """A relation vector under which a query is its head, if there is one; else zeros."""
         return torch.zeros(dim)
 
-    def terms(self, entities: Tensor, relations: Tensor, triples: Tensor) -> TripleTerms:
-        """What training needs of `triples` [B, 3], given entities [N, d] and relations [2R, d]."""
+    def terms(
+        self, entities: Tensor, relations: Tensor, triples: Tensor, trusted: bool = False
+    ) -> TripleTerms:
+        """What training needs of `triples` [B, 3], given entities [N, d] and relations [2R, d].
+
+        trusted: whether the caller knows the ids to be in range.
+        """
         heads, kinds, tails = triples.unbind(1)
         subjects = entities.index_select(0, torch.cat([heads, tails]))
         both = relations.index_select(0, torch.cat([kinds, kinds + len(relations) // 2]))

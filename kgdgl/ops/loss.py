@@ -9,6 +9,7 @@ from torch import Tensor
 from kgdgl.ops.known import Known, spread
 from kgdgl.ops.l1_distance import l1_gradients, l1_scores
 from kgdgl.ops.loss_gradient import loss_gradient
+from kgdgl.ops.precision import summing_dtype
 from kgdgl.ops.products import product
 from kgdgl.ops.registration import refuse_second_order
 
@@ -104,42 +105,40 @@ class _CandidateLoss(torch.autograd.Function):
         targets: Targets,
         form: LossForm,
     ) -> Tensor:
-        exact = torch.promote_types(queries.dtype, torch.float32)
+        exact = summing_dtype(queries.dtype)
         dtype = exact if form.l1 else form.dtype or queries.dtype
         left, right = queries.to(dtype), candidates.to(dtype)
         bias = None if bias is None else bias.to(exact).contiguous()
         targets, positives = targets.packed(), positives.to(exact).contiguous()
 
-        losses, positive_grads, query_grads = *positives.new_empty(2, len(left)), torch.empty_like(left)
-        candidate_grads = None
+        parts, candidate_grads = [], None
         bias_grads = torch.zeros_like(bias) if bias is not None and ctx.needs_input_grad[3] else None
         with torch.autocast(queries.device.type, enabled=False):
             for rows in _tiles(len(left), len(right), queries.device):
                 tile = l1_scores(left[rows], right) if form.l1 else product(left[rows], right.T)
-                losses[rows], positive_grads[rows] = _to_gradient(
-                    tile, bias, targets.of(rows), positives[rows], form
-                )
+                losses, positive_grads = _to_gradient(tile, bias, targets.of(rows), positives[rows], form)
                 if form.l1:
-                    query_grads[rows], part = l1_gradients(left[rows], right, tile)
+                    query_grads, share = l1_gradients(left[rows], right, tile)
                 else:
-                    query_grads[rows] = product(tile, right)
-                    part = product(tile.T, left[rows])
-                candidate_grads = (
-                    part.to(exact) if candidate_grads is None else candidate_grads.add_(part.to(exact))
-                )
+                    query_grads, share = product(tile, right), product(tile.T, left[rows])
+                parts.append((losses, positive_grads, query_grads))
+                candidate_grads = share if candidate_grads is None else candidate_grads.to(exact).add_(share)
                 if bias_grads is not None:
                     bias_grads += tile.sum(0)
-        ctx.save_for_backward(query_grads.to(exact), candidate_grads, positive_grads, bias_grads)
+        losses, positive_grads, query_grads = (
+            parts[0] if len(parts) == 1 else map(torch.cat, zip(*parts, strict=True))
+        )
+        ctx.save_for_backward(query_grads, candidate_grads, positive_grads, bias_grads)
         return losses.mean()
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         refuse_second_order()
         saved = ctx.saved_tensors
-        scale = grad / len(saved[0])
+        scale = (grad / len(saved[0]))[None]  # with a dimension, it also widens bfloat16 to its own type
         return (*(None if part is None else part * scale for part in saved), None, None)
 
 
 def _tiles(queries: int, candidates: int, device: torch.device) -> list[slice]:
     rows = max(_MIN_TILE_ROWS, _TILE_CELLS.get(device.type, 1 << 25) // max(candidates, 1))
-    return [slice(first, first + rows) for first in range(0, queries, rows)]
+    return [slice(first, first + rows) for first in range(0, max(queries, 1), rows)]

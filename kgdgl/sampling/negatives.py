@@ -27,20 +27,18 @@ class NegativeSampler:
         self.exhaustive = self.count == len(frequencies)
         shares = frequencies.double() / frequencies.sum().clamp(min=1)
         expected = _capped(0.5 / len(shares) + 0.5 * shares, self.count)
-        self._ends = expected.cumsum(0)
-        self._correction = -expected.log().float()
+        self._bounds = expected.cumsum(0)[:-1]
+        self._correction = (torch.zeros_like(expected) if self.exhaustive else -expected.log()).float()
+        self._strata = torch.arange(self.count, device=expected.device)
 
     def draw(self) -> Negatives:
-        """A fresh sample."""
-        device = self._ends.device
-        strata = torch.arange(self.count, device=device)
+        """A fresh sample, which must not be changed in place."""
         if self.exhaustive:
-            return Negatives(strata, torch.zeros_like(self._correction))
-        points = strata + torch.rand(
-            self.count, dtype=torch.float64, device=device, generator=generator(device)
-        )
-        ids = torch.searchsorted(self._ends, points, right=True).clamp(max=len(self._ends) - 1)
-        return Negatives(ids, self._correction[ids])
+            return Negatives(self._strata, self._correction)
+        device = self._strata.device
+        points = torch.rand(self.count, dtype=torch.float64, device=device, generator=generator(device))
+        ids = torch.searchsorted(self._bounds, points.add_(self._strata), right=True)
+        return Negatives(ids, self._correction.index_select(0, ids))
 
 
 def _capped(shares: Tensor, count: int) -> Tensor:

@@ -14,7 +14,7 @@ CPU = {"device": "cpu", "holdout": 0}
 
 
 def links(_, **options):
-    model = kgdgl.CompGCN(paths=0, regularization=0.01, dim=16, **CPU, **options)
+    model = kgdgl.CompGCN(paths=0, regularization=0.01, dim=16, negatives=16, **CPU, **options)
     return partial(model.fit, DATA.triples())
 
 
@@ -28,8 +28,9 @@ def graphs(folder):
 
 #: How to start a fit, given a folder, and the most operators that its step may take.
 STEPS = {
-    "links": (links, 135),
-    "links, sampled": (partial(links, neighbors=3, negatives=16), 166),
+    "links": (partial(links, layer_start="random"), 75),
+    "links, hiding targets": (partial(links, layer_start="mean"), 76),
+    "links, sampled": (partial(links, layer_start="random", neighbors=3), 93),
     "nodes": (nodes, 71),
     "graphs": (graphs, 213),
 }

@@ -19,6 +19,12 @@ class Encoded(NamedTuple):
     relations: Tensor
     bias: Tensor | None
 
+    def first(self, count: int) -> "Encoded":
+        """The same for the first entities, without a copy."""
+        return Encoded(
+            self.entities[:count], self.relations, None if self.bias is None else self.bias[:count]
+        )
+
     def of(self, ids: Tensor) -> "Encoded":
         """The same for some of the entities."""
         bias = None if self.bias is None else self.bias.index_select(0, ids)

@@ -15,6 +15,7 @@ from kgdgl.nn.decoder import Decoder
 from kgdgl.nn.encoder import VALUES_PER_PART, Encoder
 from kgdgl.nn.own_loss import OwnLoss
 from kgdgl.nn.table import Table
+from kgdgl.ops.products import product
 from kgdgl.training.encoder_options import WHOLE_GRAPH
 
 _SMALL = 1e-3  # Adagrad's first step on a row is far larger, so the data sets its direction
@@ -72,18 +73,22 @@ class TableModel(nn.Module):
         graphs: GraphIndex | Sequence[GraphIndex],
         sources: Tensor | None = None,
         targets: Tensor | None = None,
-        weights: Tensor | Sequence[Tensor] | None = None,
+        weights: Tensor | Sequence[Tensor | None] | None = None,
     ) -> Encoded:
         """Encode `targets`, or every entity.
 
         graphs: the whole index, or the blocks that lead from the entities `sources` to `targets`.
         weights: one for each message, as the encoder takes them.
         """
-        hidden, relations = self.encoder(graphs, self.inputs.vectors(sources, self.features), weights)
+        inputs = self.inputs.vectors(sources, self.features)
+        if self.relations is None:
+            hidden, relations = self.encoder(graphs, inputs, weights)
+        else:
+            hidden, relations = self.encoder.nodes(graphs, inputs, weights), self.relations.weight
         if sources is None and targets is not None:
             hidden = hidden.index_select(0, targets)
         if self.own is not None and self.lift is not None:
-            hidden = self.own.vectors(targets, self.features) + (hidden @ self.lift).to(self.lift.dtype)
+            hidden = self.own.vectors(targets, self.features) + product(hidden, self.lift)
         return self._encoded(hidden.to(self.inputs.weight.dtype), relations, targets)
 
     @torch.no_grad()
