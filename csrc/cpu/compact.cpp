@@ -167,7 +167,8 @@ int64_t compact_padded(const Context& context, Block block, int64_t* nodes, Id* 
 }  // namespace
 
 void compact(const Context& context, const int64_t* targets, int64_t num_targets, const int32_t* sources, int64_t size,
-             int64_t num_nodes, bool filled, int32_t*, int64_t* nodes, Ids local_ids, int64_t* count) {
+             int64_t num_nodes, bool filled, int32_t*, int64_t*, int32_t*, int64_t* nodes, Ids local_ids,
+             int64_t* count) {
   const auto number_all = [&](auto* local) {
     prefer_huge_pages(local, size);
     *count = compact_padded(context, {targets, num_targets, sources, size, num_nodes}, nodes, local);

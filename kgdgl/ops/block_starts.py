@@ -2,10 +2,17 @@
 
 from torch import Tensor
 
-from kgdgl.ops.backends import kernel_for
+from kgdgl.ops.backends import cuda_serves, kernel_for
 from kgdgl.ops.checks import require
 from kgdgl.ops.draws import spans, starts_of
 from kgdgl.ops.registration import operator
+
+_WARP_TOTALS = 256 * 8  # kSortTiles · kWarps in csrc/cuda/running_sum.h
+
+
+def sum_scratch(like: Tensor) -> Tensor | None:
+    """The room that a CUDA kernel needs for a running sum. `like` is int64."""
+    return like.new_empty(_WARP_TOTALS) if cuda_serves(like) else None
 
 
 def _empty(offsets: Tensor, nodes: Tensor, first: int, last: int, k: int) -> Tensor:
@@ -21,5 +28,15 @@ def block_starts(offsets: Tensor, nodes: Tensor, first: int, last: int, k: int) 
         counts = spans(offsets, nodes, first, last)[1]
         return starts_of(counts if k < 0 else counts.clamp(max=k))
     starts = _empty(offsets, nodes, first, last, k)
-    kernel(offsets, offsets.numel() // 2, nodes.contiguous(), nodes.numel(), first, last, k, starts)
+    kernel(
+        offsets,
+        offsets.numel() // 2,
+        nodes.contiguous(),
+        nodes.numel(),
+        first,
+        last,
+        k,
+        sum_scratch(nodes),
+        starts,
+    )
     return starts

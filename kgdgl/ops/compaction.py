@@ -3,9 +3,11 @@
 import torch
 from torch import Tensor
 
-from kgdgl.ops.backends import kernel_for
+from kgdgl.ops.backends import cuda_serves, kernel_for
+from kgdgl.ops.block_starts import sum_scratch
 from kgdgl.ops.checks import require
 from kgdgl.ops.registration import operator
+from kgdgl.ops.sorting import sort_scratch
 
 
 def _empty(
@@ -31,12 +33,16 @@ def compact(
         return _reference(targets, sources, dtype)
     out = _empty(targets, sources, num_nodes, dtype, filled)
     given = targets.contiguous(), targets.numel(), sources.contiguous(), sources.numel()
-    kernel(*given, num_nodes, filled, None, *out)
+    scratch: tuple[Tensor | None, ...] = None, None, None
+    if cuda_serves(targets):
+        total = out[0].numel()
+        scratch = sort_scratch(sources, total), sum_scratch(targets), sources.new_empty(2 * total)
+    kernel(*given, num_nodes, filled, *scratch, *out)
     return out
 
 
 def _reference(targets: Tensor, sources: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
-    """It serves GPUs too, so no size depends on the ids."""
+    """It serves GPUs that lack the kernels, so no size depends on the ids."""
     ids, given = torch.cat([targets.int(), sources]), len(targets)
     ordered, order = ids.sort(stable=True)
     first = torch.searchsorted(ordered, ids)

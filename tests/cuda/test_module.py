@@ -17,7 +17,7 @@ from kgdgl.ops.weighted_draws import line_ends
 from kgdgl.sampling.pool import Pool
 
 # On a GPU their references serve, which are a few of torch's own kernels each.
-CPU_ONLY = {"compact", "block_starts", "check_ids"}
+CPU_ONLY = {"check_ids"}
 CPU_ONLY |= {"shared_layer", "tanh_values", "transpose_matrix"}
 
 
