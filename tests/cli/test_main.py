@@ -55,7 +55,7 @@ def test_every_command_has_help(kgdgl, capsys, command):
         ("predict m --head a", "--relation"),
         ("predict m --head a --tail b --relation r", "one of"),
         ("predict m --head a --relation r --tail-type t", "--type"),
-        ("predict m --head a --relation r --output answers.xlsx", ".parquet"),
+        ("predict m --head a --relation r --output answers.xls", ".xlsx"),
         ("explain m --user a", "--item"),
         ("recommend m", "--all"),
         ("inspect --triples missing.tsv", "missing.tsv"),
