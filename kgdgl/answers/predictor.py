@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
 
+    from kgdgl.answers.dgl_graph import ModelGraph
+
 _RANDOM_FILLS = {"normal_", "uniform_", "kaiming_uniform_"}
 
 
@@ -50,6 +52,10 @@ class Predictor(ABC):
     def embeddings(self) -> "tuple[pd.DataFrame, np.ndarray]":
         """The names, and a float32 vector for each."""
         raise InputError("This kind of model has no embeddings to give.")
+
+    def model_graph(self) -> "ModelGraph":
+        """The graph that answers rest on."""
+        raise InputError("This kind of model keeps no graph.")
 
 
 def unfilled[M: nn.Module](build: Callable[[], M]) -> M:

@@ -23,6 +23,7 @@ from kgdgl.training.run import Destination
 from kgdgl.training.run_options import TrainingOptions
 
 if TYPE_CHECKING:
+    import dgl
     import numpy as np
     import pandas as pd
 
@@ -102,6 +103,10 @@ class Front[O: TrainingOptions, P: Predictor]:
     def embeddings(self) -> "tuple[pd.DataFrame, np.ndarray]":
         """The names, and a float32 vector for each."""
         return self._ask(lambda predictor: predictor.embeddings())
+
+    def to_dgl(self) -> "dgl.DGLGraph":
+        """The model's graph, as a new heterograph. Each node has its "embedding", and its "row" of those."""
+        return self._trained().model_graph().with_vectors(self.embeddings()[1])
 
     def export(self, path: str | os.PathLike[str], overwrite: bool = False) -> list[Path]:
         """Write `embeddings()` as .parquet, .npz, .npy, .tsv or a TensorBoard folder. Returns the files."""

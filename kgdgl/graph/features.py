@@ -20,11 +20,23 @@ def join_features(graph: Graph, nodes: Features | tuple[Features, Features]) -> 
     """
     structure = structure_of(graph)
     parts = parts_of(structure.sources, nodes[0] if isinstance(nodes, tuple) else nodes, "node features")
+    if isinstance(nodes, tuple) and graph.is_block:
+        _check_pair(parts, parts_of(structure.targets, nodes[1], "destination features"))
     if len(parts) == 1:
         return next(iter(parts.values()))
     counts = structure.targets.counts
-    targets = [part[: counts[name]] for name, part in parts.items()]
-    return torch.cat(targets + [part[counts[name] :] for name, part in parts.items()])
+    targets = [part[: counts.get(name, 0)] for name, part in parts.items()]
+    return torch.cat(targets + [part[counts.get(name, 0) :] for name, part in parts.items()])
+
+
+def _check_pair(sources: dict[Any, Tensor], targets: dict[Any, Tensor]) -> None:
+    for name, own in targets.items():
+        first = sources.get(name, own)[: len(own)]
+        if not (first.is_set_to(own) or torch.equal(first, own)):
+            raise InputError(
+                "A layer takes a block's destination features from its first sources, and this pair's "
+                "second part differs from those. Give the sources' features alone."
+            )
 
 
 def split_features(graph: Graph, out: Tensor, like: Features | tuple[Features, Features]) -> Features:

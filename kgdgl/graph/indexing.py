@@ -24,7 +24,7 @@ def index_of(
     device: torch.device | str | None = None,
     compare: bool = False,
 ) -> GraphIndex:
-    """The index of a heterograph, a batch, a homogeneous graph with `etypes`, or one of our blocks.
+    """The index of a heterograph, a batch, a homogeneous graph with `etypes`, or a block.
 
     `num_relations` is the R that the caller has parameters for. The edge types must number R; `etypes`
     need only lie below it. The index is on `device`, or else on the graph's. It is cached until the

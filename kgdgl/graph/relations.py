@@ -19,10 +19,15 @@ def checked_etypes(graph: "DGLGraph", etypes: Tensor, num_relations: int | None)
         raise InputError(
             "etypes= is for a homogeneous graph. Leave it out: these edge types are the relations."
         )
-    count = graph.num_edges()
+    etypes, num_relations = checked_relations(etypes, graph.num_edges(), num_relations)
+    return etypes.to(graph.device), num_relations
+
+
+def checked_relations(etypes: Tensor, count: int, num_relations: int | None) -> tuple[Tensor, int]:
+    """The same for `count` edges, on any device."""
     if etypes.shape not in ((count,), (count, 1)):
         raise InputError(f"etypes has shape {tuple(etypes.shape)}, but the graph has {count:,} edges.")
     check_ids(etypes, MAX_RELATIONS if num_relations is None else num_relations, "Relation")
     if num_relations is None:
         num_relations = int(etypes.max()) + 1 if count else 1
-    return etypes.flatten().to(graph.device), num_relations
+    return etypes.flatten(), num_relations

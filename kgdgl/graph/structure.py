@@ -82,9 +82,10 @@ def cache_of(graph: "DGLGraph") -> dict[Any, Any]:
     DGL never edits a structure: adding or removing nodes or edges puts a new one in `_graph`.
     """
     if not hasattr(graph, "canonical_etypes"):
-        raise InputError(
-            f"Expected a DGL graph, not {type(graph).__name__}. A KnowledgeGraph has one in .graph."
-        )
+        cure = "A KnowledgeGraph has one in .graph."
+        if isinstance(graph, Tensor):
+            cure = "To sample from an edge_index, pass kgdgl.graph.from_edge_index(edge_index, edge_type)."
+        raise InputError(f"Expected a DGL graph, not {type(graph).__name__}. {cure}")
     # `dgl.block_to_graph` shares a block's structure, but numbers its nodes otherwise.
     return vars(graph._graph).setdefault("kgdgl_block" if graph.is_block else "kgdgl", {})
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from kgdgl.answers.dgl_graph import ModelGraph
 from kgdgl.answers.held_out import beside_test, checked_split, chosen_part, split_frames
 from kgdgl.answers.naming import candidate_ids, checked_k, checked_rule, sample_queries
 from kgdgl.answers.predictor import Predictor
@@ -174,6 +175,11 @@ class LinkPredictor(Predictor):
         vectors = self.state.encoded.entities.detach().cpu().numpy()
         vectors.flags.writeable = False  # queries read the same memory
         return self.state.taught.entities.frame(), vectors
+
+    def model_graph(self) -> ModelGraph:
+        facts, rows = self.state.facts, self.state.rows
+        own = np.arange(len(facts.entities)) if rows is None else rows.cpu().numpy()
+        return ModelGraph(facts.entities, facts.relations, facts.graph.triples.numpy(), own)
 
     def breakdown(self) -> pd.DataFrame:
         facts = self.state.facts

@@ -6,7 +6,16 @@ import torch
 from torch import Tensor, nn
 
 from kgdgl.errors import InputError
-from kgdgl.graph import Features, Graph, GraphIndex, index_of, join_features, message_weights, split_features
+from kgdgl.graph import (
+    Features,
+    Graph,
+    GraphIndex,
+    index_of,
+    join_features,
+    layer_graph,
+    message_weights,
+    split_features,
+)
 from kgdgl.nn.batch_norm import batch_normalised
 from kgdgl.nn.compositions import COMPOSITIONS, Form
 from kgdgl.nn.own_composition import OwnComposition
@@ -80,7 +89,7 @@ class CompGCNConv(nn.Module):
 
     def forward(
         self,
-        graph: Graph,
+        graph: Graph | Tensor,
         nodes: Features | tuple[Features, Features],
         relations: Tensor,
         *,
@@ -89,15 +98,17 @@ class CompGCNConv(nn.Module):
     ) -> tuple[Features, Tensor]:
         """The target nodes' new vectors and the relations' [2R, out_dim].
 
-        graph: a DGL graph, whose inverse edges are added here, or a block from our sampler.
+        graph: a DGL graph or an `edge_index`, whose inverse edges are added here; or a block, whose edges
+        are all the messages there are.
         nodes: [sources, in_dim], or a dict by type. relations: [2R, in_dim]; row r + R is r's inverse.
-        etypes: each edge's relation, for a homogeneous graph. edge_weight: a factor for each edge.
+        etypes: each edge's relation, unless it has an edge type. edge_weight: a factor for each edge.
         """
         if relations.dim() != 2 or len(relations) % 2:
             raise InputError(
                 f"relations must be [2R, {self.in_dim}], with a row for each relation and then for each "
                 f"inverse, not {list(relations.shape)}."
             )
+        graph = layer_graph(graph, nodes, etypes, len(relations) // 2)
         sources = join_features(graph, nodes)
         index = index_of(
             graph, etypes, num_relations=len(relations) // 2, device=sources.device, compare=True

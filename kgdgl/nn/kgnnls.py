@@ -5,7 +5,6 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from kgdgl.errors import InputError
 from kgdgl.graph import GraphIndex
 from kgdgl.nn.relation_scores import in_range, level_sums, log_totals, message_sums, weighted_exp
 from kgdgl.nn.user_conv import UserConv
@@ -17,7 +16,8 @@ from kgdgl.sampling.fields import Fields
 class KGNNLSConv(UserConv):
     """σ(D^-½ A D^-½ H W), where A[i, j] is exp of the user's score for the edge's relation, plus I.
 
-    On sampled trees D is still exact, and each sampled edge stands for deg / K.
+    On sampled trees D is still exact, and each sampled edge stands for deg / K. A block lacks most edges
+    of its outer nodes, so their D takes each to score as those that it has do on average.
 
     >>> import dgl
     >>> graph = dgl.heterograph({("n", "genre", "n"): ([0, 1], [2, 2]), ("n", "sequel", "n"): ([0], [1])})
@@ -31,10 +31,12 @@ class KGNNLSConv(UserConv):
         super().__init__(in_dim, out_dim, 1, False, activation)
 
     def _on_graph(self, index: GraphIndex, features: Tensor, logits: Tensor, weights: Tensor) -> Tensor:
-        check_whole(index)
         degrees = log_totals(index, logits, weights, loop=True)
+        if index.is_block:
+            degrees = torch.cat([degrees, _outer_degrees(index, logits, weights)])
         entries = weighted_exp(weights, logits - (degrees[index.source] + degrees[index.target]) / 2)
-        return features * (-degrees).exp()[:, None] + message_sums(index, features, entries)
+        own = features[: index.num_targets] * (-degrees[: index.num_targets]).exp()[:, None]
+        return own + message_sums(index, features, entries)
 
     def _on_level(
         self, fields: Fields, hop: int, own: Tensor, table: Tensor, rows: Tensor, scores: Tensor
@@ -58,13 +60,15 @@ class KGNNLSConv(UserConv):
         )
 
 
-def check_whole(index: GraphIndex) -> None:
-    """Raise for a block, whose outer nodes have lost the edges that their degree for a user depends on."""
-    if index.is_block:
-        raise InputError(
-            "KGNN-LS needs each node's degree by relation, which a block lacks. "
-            "Give it a whole graph, or trees from kgdgl.sampling.Fields.sample."
-        )
+def _outer_degrees(index: GraphIndex, logits: Tensor, weights: Tensor) -> Tensor:
+    """log D of a block's sources that are not targets: their degree times their edges' mean, plus 1."""
+    if index.weights is not None:
+        weights = weights / torch.where(index.weights > 0, index.weights, 1)
+    seen = weights.new_zeros(index.num_sources).index_add_(0, index.source, torch.ones_like(weights))
+    shares = weights * (index.degrees / seen).index_select(0, index.source)
+    sizes = index.num_sources, index.num_sources, index.num_relations
+    turned = GraphIndex(index.target, index.relation, index.source, *sizes)
+    return log_totals(turned, logits, shares, loop=True)[index.num_targets :]
 
 
 def _scales(fields: Fields, weights: Tensor, nodes: Tensor) -> Tensor:

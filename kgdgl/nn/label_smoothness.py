@@ -6,8 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from kgdgl.errors import InputError
-from kgdgl.graph import Features, Graph, index_of, join_features, split_features
-from kgdgl.nn.kgnnls import check_whole
+from kgdgl.graph import Features, Graph, index_of, join_features, layer_graph, split_features
 from kgdgl.nn.relation_scores import (
     check_scores,
     edge_scores,
@@ -44,7 +43,7 @@ class LabelSmoothness(nn.Module):
 
     def forward(
         self,
-        graph: Graph | Fields,
+        graph: Graph | Tensor | Fields,
         scores: Tensor,
         labels: Any,
         clamped: Any,
@@ -59,6 +58,7 @@ class LabelSmoothness(nn.Module):
         elif held_out is None:
             raise InputError("On a graph, give held_out: a mask of the items whose labels are to be found.")
         else:
+            graph = layer_graph(graph, labels, etypes, scores.numel())
             truth, fixed, freed = (join_features(graph, part) for part in (labels, clamped, held_out))
             found = self._on_graph(graph, scores, truth, fixed & ~freed, etypes, edge_weight)[freed]
             truth = truth[freed]
@@ -67,7 +67,7 @@ class LabelSmoothness(nn.Module):
 
     def propagate(
         self,
-        graph: Graph | Fields,
+        graph: Graph | Tensor | Fields,
         scores: Tensor,
         labels: Any,
         clamped: Any,
@@ -83,6 +83,7 @@ class LabelSmoothness(nn.Module):
         """
         if isinstance(graph, Fields):
             return _on_trees(graph, scores, labels, clamped)
+        graph = layer_graph(graph, labels, etypes, scores.numel())
         given = join_features(graph, labels), join_features(graph, clamped)
         return split_features(graph, self._on_graph(graph, scores, *given, etypes, edge_weight), labels)
 
@@ -98,7 +99,11 @@ class LabelSmoothness(nn.Module):
         if scores.dim() != 1 or labels.dim() != 1 or clamped.dim() != 1 or clamped.dtype != torch.bool:
             raise InputError("scores must be [R], labels [N], and clamped a boolean mask [N].")
         index = index_of(graph, etypes, len(scores), scores.device, compare=True)
-        check_whole(index)
+        if index.is_block:
+            raise InputError(
+                "Labels pass over many edges, and a block has one hop of them. "
+                "Give a whole graph, a subgraph, or trees from kgdgl.sampling.Fields.sample."
+            )
         logits, weights = edge_scores(graph, index, scores, edge_weight)
         degrees = log_totals(index, logits, weights, loop=True)
         moves, stays = weighted_exp(weights, logits - degrees[index.target]), (-degrees).exp()[:, None]

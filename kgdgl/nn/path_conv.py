@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from kgdgl.errors import InputError
-from kgdgl.graph import Graph, index_of
+from kgdgl.graph import Graph, from_edge_index, index_of
 from kgdgl.nn.path_layers import PathLayers
 from kgdgl.ops.adjacency import PathQueries
 from kgdgl.ops.checks import check_ids
@@ -42,12 +42,13 @@ class PathConv(PathLayers):
 
     def forward(
         self,
-        graph: Graph,
+        graph: Graph | Tensor,
         subjects: Tensor,
         relations: Tensor,
         candidates: Tensor | None = None,
         *,
         etypes: Tensor | None = None,
+        num_nodes: int | None = None,
         hide: Tensor | None = None,
         hide_pairs: bool = False,
         seed: int | None = None,
@@ -56,8 +57,15 @@ class PathConv(PathLayers):
 
         subjects, relations, hide: [queries]; relation r + R asks for the head of r. A query does not see its
         fact (subject, relation, hide), or with `hide_pairs` any edge between those two nodes.
+        num_nodes: for an `edge_index` whose last nodes have no edges.
         """
         device = self.common.device
+        if isinstance(graph, Tensor):
+            graph = from_edge_index(
+                graph, etypes, num_nodes, 1 if etypes is None else self.num_relations, device
+            )
+        elif num_nodes is not None:
+            raise InputError("num_nodes is for an edge_index. A graph knows its own.")
         index = index_of(graph, etypes, self.num_relations, device, compare=True)
         if index.is_block:
             raise InputError("PathConv takes a whole graph, not a block: it draws its own samples.")

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from kgdgl.errors import InputError
-from kgdgl.graph import Features, Graph, GraphIndex, index_of, join_features, split_features
+from kgdgl.graph import Features, Graph, GraphIndex, index_of, join_features, layer_graph, split_features
 from kgdgl.graph.features import parts_of
 from kgdgl.nn.relation_scores import check_scores, edge_scores
 from kgdgl.ops.activation import activated
@@ -33,14 +33,14 @@ class UserConv(nn.Module, ABC):
 
     def forward(
         self,
-        graph: Graph | Fields,
+        graph: Graph | Tensor | Fields,
         nodes: Features | tuple[Features, Features] | Levels,
         scores: Tensor,
         *,
         etypes: Tensor | None = None,
         edge_weight: Features | None = None,
     ) -> Any:
-        """On a DGL graph, taken as undirected, one user's view of every node.
+        """On a DGL graph or an `edge_index`, taken as undirected, or a block: one user's view of each node.
 
         nodes: [N, in_dim], or a dict by type, as the result is; scores: [R], the user's u · r. An edge of
         weight w counts as w edges.
@@ -57,6 +57,7 @@ class UserConv(nn.Module, ABC):
             raise InputError(
                 "On a graph, give one tensor of nodes or a dict by type, and scores of shape [R]."
             )
+        graph = layer_graph(graph, nodes, etypes, len(scores))
         features = join_features(graph, nodes)
         index = index_of(graph, etypes, len(scores), features.device, compare=True)
         self._check(features, index.num_sources)

@@ -93,7 +93,6 @@ class FixedNeighborSampler(dgl.dataloading.BlockSampler):
         plan, blocks = planned(g, index, self.fanouts, self.direction, self.prob), list[DGLBlock]()
         for hop in sampled_hops(index, nodes, plan, None, exclude, dtype=structure.id_type):
             block = typed_block(g, index, hop, self._rows) if typed else flat_block(g, index, hop)
-            if self.direction == "both":
-                setattr(block, RELATION_COUNT, index.num_relations)
+            setattr(block, RELATION_COUNT, index.num_relations)
             blocks.insert(0, block if self.output_device is None else block.to(self.output_device))
         return blocks[0].srcdata[dgl.NID], seed_nodes, blocks

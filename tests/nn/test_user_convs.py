@@ -167,13 +167,11 @@ def test_sampled_kgnn_ls_is_unbiased():
     torch.testing.assert_close(conv(fields, nodes, scores[None])[0].mean((0, 1)), expected, atol=0.02, rtol=0)
 
 
-def test_kgcn_takes_a_block_and_kgnn_ls_refuses_it():
+def test_kgcn_takes_a_block():
     graph = dgl.heterograph({("n", "a", "n"): ([0, 1, 3], [1, 2, 0]), ("n", "b", "n"): ([2], [3])})
     conv, nodes, scores = layer("sum"), torch.randn(4, 5), torch.randn(2)
     inputs, _, (block,) = FixedNeighborSampler([-1]).sample(graph, torch.tensor([1]))
     torch.testing.assert_close(conv(block, nodes[inputs], scores), conv(graph, nodes, scores)[1:2])
-    with pytest.raises(kgdgl.InputError, match="degree by relation"):
-        layer("kgnn-ls")(block, nodes[inputs], scores)
 
 
 @pytest.mark.parametrize(

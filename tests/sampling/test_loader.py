@@ -5,7 +5,7 @@ import dgl
 import dgl.nn
 import pytest
 import torch
-from dgl.dataloading import DataLoader, NeighborSampler, as_edge_prediction_sampler
+from dgl.dataloading import DataLoader, as_edge_prediction_sampler
 
 from kgdgl import InputError
 from kgdgl.graph import GraphIndex, index_of
@@ -80,17 +80,12 @@ def test_a_layer_may_be_given_the_etypes_that_the_block_carries(triples, layers,
     torch.testing.assert_close(found, layers[0](graph, nodes, relations, etypes=triples[:, 1])[0][outputs])
 
 
-@pytest.mark.parametrize("sampler", [NeighborSampler([3]), FixedNeighborSampler([3], "in")])
-def test_our_layer_refuses_a_block_without_inverse_edges(triples, layers, sampler):
-    inputs, _, (block,) = sampler.sample(heterograph(triples), torch.arange(9))
-    with pytest.raises(InputError, match="FixedNeighborSampler"):
-        layers[0](block, torch.randn(len(inputs), 4), torch.randn(6, 4))
-
-
 @pytest.mark.parametrize(
     "damage",
     [
         lambda block: block.edata.pop("_WEIGHT"),
+        lambda block: block.edata.pop("_RELATION"),
+        lambda block: delattr(block, "kgdgl_relations"),
         lambda block: block.srcdata.pop("_DEGREE"),
         lambda block: block.edata["_RELATION"].fill_(6),
     ],

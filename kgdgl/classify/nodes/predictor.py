@@ -12,6 +12,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from kgdgl.answers.dgl_graph import ModelGraph
 from kgdgl.answers.held_out import beside_test, checked_split, chosen_part, split_frames
 from kgdgl.answers.naming import checked_rule
 from kgdgl.answers.predictor import Predictor, unfilled
@@ -87,6 +88,10 @@ class NodePredictor(Predictor):
     def embeddings(self) -> tuple[pd.DataFrame, np.ndarray]:
         """The entities, and the vectors that the last linear layer reads."""
         return self.record.entities.frame(), self.module.encode(*self.record.inputs).cpu().numpy()
+
+    def model_graph(self) -> ModelGraph:
+        record, rows = self.record, np.arange(len(self.record.entities))
+        return ModelGraph(record.entities, record.relations, record.triples.numpy(), rows)
 
     def breakdown(self) -> pd.DataFrame:
         return self._tally(self.record.held_out).by_class(self.record.classes)

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from kgdgl.answers.calibration import Calibration
+from kgdgl.answers.dgl_graph import ModelGraph
 from kgdgl.answers.held_out import checked_split, chosen_part, split_frames
 from kgdgl.answers.naming import checked_k, checked_rule, details, sample_queries
 from kgdgl.answers.predictor import Predictor, unfilled
@@ -214,6 +215,10 @@ class ItemPredictor(Predictor):
         entities = entity_vectors(self.module, self.record, items)
         frame = pd.concat([part.frame().assign(kind=kind) for kind, part in names.items()], ignore_index=True)
         return frame, torch.cat([items, entities, users]).cpu().numpy()
+
+    def model_graph(self) -> ModelGraph:
+        record, rows = self.record, len(self.record.items) + np.arange(len(self.record.entities))
+        return ModelGraph(record.entities, record.relations, record.triples.numpy(), rows)
 
     def breakdown(self) -> pd.DataFrame:
         return pd.DataFrame(self.by_popularity)
