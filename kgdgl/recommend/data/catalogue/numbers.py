@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgdgl.data import format_1
@@ -13,6 +14,7 @@ from kgdgl.tables.roles import words
 _DATED = r"\b(date|added|created|launched|listed|published|released?|updated)\b"
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\pL*\.?"
 _SERIAL_DAYS = 10_000, 73_050  # a spreadsheet's numbers for 1927 and 2099
+_LONGEST = 64  # bytes of a number or a date; the patterns are slow on prose
 _CODES = r"\b(id|code|zip|postcode|isbn|ean)\b"
 _ALSO_CODES = r"\b(isbn|issn|ean|upc|gtin|asin|sku|mpn|barcode|zipcode|imdb|tmdb)(id|\d*)\b"
 _LONG_CODE = r"^(\d{9}[\dXx]|\d{11,})$"
@@ -32,7 +34,9 @@ def holds_codes(column: Column) -> bool:
 
 def numbers_of(column: Column) -> np.ndarray:
     """Numbers, without currency signs and separators of thousands; a date gives its year. Else NaN."""
-    texts = pc.utf8_normalize(column.texts(), "NFKC")
+    cells = column.texts().combine_chunks()
+    encoded = pc.if_else(pc.greater(pc.binary_length(cells), _LONGEST), "", cells).dictionary_encode()
+    texts = pc.utf8_normalize(encoded.dictionary, "NFKC")
     for pattern, plain in (
         (r"^(\d{4})[-/]\d\d?[-/]\d\d?([T ].*)?$", r"\1"),
         (rf"^(?:\d\d?[-./ ](?:\d\d?|\pL{{3,9}})[-./ ]|{_MONTH} \d\d?,? )(\d{{4}})( \d\d?:.*)?$", r"\1"),
@@ -41,7 +45,7 @@ def numbers_of(column: Column) -> np.ndarray:
     ):
         texts = pc.replace_substring_regex(texts, pattern, plain)
     digits = pc.if_else(pc.match_substring_regex(texts, r"\d"), texts, "")
-    numbers = Column(column.name, digits, column.where).numbers_or_nan()
+    numbers = Column(column.name, pa.chunked_array([digits.take(encoded.indices)]), column.where).numbers_or_nan()
     return _years(numbers) if _holds_serial_dates(column.name, numbers[np.isfinite(numbers)]) else numbers
 
 
