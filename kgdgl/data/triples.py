@@ -80,11 +80,15 @@ def triple_files(folder: Path) -> list[Path]:
     return data_files(folder, (".kg", *RDF))
 
 
+def named_graphs(folder: Path) -> list[Path]:
+    return [path for path in triple_files(folder) if stem(path) in ("kg", "kg_final", "triples", "graph")]
+
+
 def _graph_file(folder: Path) -> Path:
     files = triple_files(folder)
     if split := split_files(files):
         return split["train"]
-    fitting = [path for path in files if stem(path) in ("kg", "kg_final", "triples", "graph")] or files
+    fitting = named_graphs(folder) or files
     if len(fitting) != 1:
         raise InputError(
             f"{folder} has {listed(files)}. Give the file of triples, or a folder with a train file."

@@ -94,19 +94,23 @@ def _separated(data: bytes, origin: str, layout: Layout) -> _Text:
         named = bool(widths) and any(len(cells) > 1 and layout.is_header(cells) for cells in rows[:TOP])
         return named, max(widths.values(), default=0) / max(1, len(rows)), any(cells[1:] for cells in rows)
 
+    def knows(separator: str) -> bool:
+        return layout.knows(cells[0] for _, cells in _Text(data, origin, separator).top())
+
     fits = {separator: fit(separator) for separator in "\t;,|"}
     best = max(fits, key=fits.__getitem__)
     named, share, splits = fits[best]
     if len(layout.required) == 1 and not layout.wide:  # a list of names, which may hold commas
-        whole = _Text(data, origin, "\t")
-        is_list = not (named or share == 1) or layout.knows(cells[0] for _, cells in whole.top())
-        return whole if is_list else _Text(data, origin, best)
-    # "gene::7" is a name, so "::" must follow a number or split the rows better than the rest.
-    if b"::" in data[:4096] and not (splits and best == "\t"):
-        rival = fits[best] if splits else fit(" ")
-        if re.match(rb"\d+::", data) or fit(_COLONS) > rival:
+        is_list = not (named or share == 1) or knows("\t")
+        return _Text(data, origin, "\t" if is_list else best)
+    best = best if splits else " "
+    # "gene::7" is a name, so "::" must follow a number or a known name, or split the rows the best.
+    if b"::" in data[:4096] and best != "\t":
+        is_keyed = len(layout.required) == 1 and layout.known is not None  # such a table's titles have spaces
+        colons, rival = (knows(_COLONS), fit(_COLONS), is_keyed), (knows(best), fit(best), best != " ")
+        if re.match(rb"\d+::", data) or colons > rival:
             return _Text(data, origin, _COLONS)
-    return _Text(data, origin, best if splits else " ")
+    return _Text(data, origin, best)
 
 
 def _regular(text: _Text, start: Start) -> Grid | None:

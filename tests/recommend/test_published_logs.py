@@ -155,3 +155,11 @@ def test_a_table_of_films_and_one_of_tags_are_joined_by_item(file, facts):
         ("tag", "fun"),
     }
     assert data.items.titles.to_pylist() == ["Up", "Heat", None]
+
+
+def test_a_kgat_folder_is_both_the_interactions_and_the_graph(file, facts):
+    file("0 1 2 3\n1 2\n", "set/train.txt")
+    file("0 4\n1 1 3\n", "set/test.txt")
+    folder = file("1 0 7\n2 0 7\n4 1 8\n", "set/kg_final.txt").parent
+    data = RecommendationData.read(folder, folder, options=InteractionOptions(holdout=0))
+    assert (len(data.train), len(data.test)) == (4, 3) and ("1", "0", "7") in facts(data.kg)

@@ -175,3 +175,24 @@ def test_one_relation_does_not_take_every_place():
     edges = torch.tensor([[0, 0, node] for node in range(1, 11)] + [[0, 1, 11], [1, 0, 1]])
     kept = most_telling(edges, torch.tensor([0] + [5] * 10 + [200]), 1000, 8)
     assert kept[-2:].all() and kept.sum() == 9
+
+
+def test_a_list_of_ids_is_a_catalogue_but_a_missing_file_is_not(model):
+    assert served(model, items=["i1", "i2"]) == {"i1", "i2"}
+    with pytest.raises(InputError, match="does not exist"):
+        served(model, items=["today.csv"])
+
+
+def test_a_history_may_give_titles_or_nothing(model):
+    titled = model.recommend(history=[CATALOGUE["Product name"][1], "i5"])
+    pd.testing.assert_frame_equal(titled, model.recommend(history=["i1", "i5"]))
+    nobody = model.recommend(history=[], unknown="popular")
+    assert nobody["item"].tolist() == model.recommend("stranger", unknown="popular")["item"].tolist()
+
+
+def test_new_rows_without_a_header_are_read_like_the_old_ones(file):
+    rows = (f"{item}::{SERIES[genre(item)]} Place{item} (1995)::g{n % 3}|h\n" for n, item in enumerate(ITEMS))
+    old, new = file("".join(rows), "movies.dat"), file("new::Robot 2 (1999)::g1\n", "new.dat")
+    model = kgdgl.KGCN(**SMALL | {"epochs": 1}).fit(likes(), items=old)
+    for items in new, [old, new]:
+        assert set(model.explain("u0", "new", items=items)["entity"].dropna()) == {"robot", "g1"}

@@ -16,7 +16,7 @@ from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
 from kgdgl.recommend.data.catalogue.item_tables import TITLE
 from kgdgl.recommend.data.interactions import Interactions
-from kgdgl.recommend.data.item_graph import ItemGraph, earlier_links, links_beside
+from kgdgl.recommend.data.item_graph import ItemGraph, earlier_links, graph_beside, links_beside
 from kgdgl.recommend.data.likes import Likes, given_likes
 from kgdgl.recommend.data.log_files import interaction_files
 from kgdgl.recommend.options import InteractionOptions
@@ -81,6 +81,7 @@ class RecommendationData:
             raise InputError("Give a graph (triples, with links if needed), a catalogue (items), or neither.")
         if triples is not None and links is None:
             links = links_beside(triples, interactions)
+        triples = graph_beside(triples, interactions)
         interactions, valid, test = parts(interactions, valid, test, interaction_files)
         log = Interactions.of(interactions, options.columns, strict=True)
         graph = _item_graph(log.items, triples, links, items, types, options, earlier)

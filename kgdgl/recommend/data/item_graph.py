@@ -15,6 +15,7 @@ from kgdgl.data.attributes import Keyed, read_features, read_titles
 from kgdgl.data.inheritance import titled_like
 from kgdgl.data.knowledge_graph import KnowledgeGraph
 from kgdgl.data.numbering import numbered
+from kgdgl.data.triples import named_graphs
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
 from kgdgl.recommend.data.catalogue.attribute_graph import attribute_graph, edgeless, with_title
@@ -180,6 +181,13 @@ def links_beside(*sources: Any) -> Path | None:
         for unused in _link_files(path.parent)[:1]:
             logger.warning("Items are matched to entities by name. To use %s, give it as --links.", unused)
     return None
+
+
+def graph_beside(triples: Any, interactions: Any) -> Any:
+    """Where one folder has both, as in the KGAT sets, its train file is not the graph's."""
+    folder = folder_of(triples)
+    named = named_graphs(folder) if folder and folder == folder_of(interactions) else []
+    return named[0] if len(named) == 1 else triples
 
 
 def earlier_links(earlier: "Record") -> pa.Table | None:

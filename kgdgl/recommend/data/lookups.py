@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from kgdgl.data.lookups import LISTS, Lookup, columns_of, read_names
 from kgdgl.data.numbering import numbered
@@ -63,7 +64,7 @@ def read_history(
 
 
 def _history(source: Any, items: Vocabulary, options: InteractionOptions) -> Interactions:
-    """A log, or the items of one user who has no name."""
+    """A log, or the items or titles of one user who has no name."""
     if isinstance(source, Interactions):
         return source
     if not _lacks_users(source, items, options):
@@ -72,9 +73,9 @@ def _history(source: Any, items: Vocabulary, options: InteractionOptions) -> Int
         source = pa.table({"item": Vocabulary.of(source).names})
     table = read_table(source, _OWN_ITEMS.choosing(options.columns, items))
     table.pop("other", None)
-    if not table.rows:
-        raise InputError("The history is empty. Give at least one item.")
-    names, (ids,) = numbered(table.pop("item").names())
+    given = table.pop("item").names()
+    meant = items.meant(given)
+    names, (ids,) = numbered(pc.coalesce(items.names.take(pa.array(meant, mask=meant < 0)), given))
     return Interactions(Vocabulary.of([NEWCOMER]), names, np.stack([np.zeros_like(ids), ids], 1), dict(table))
 
 

@@ -23,7 +23,8 @@ from kgdgl.tables.spelling import spelling
 def matching(where: Any, record: Record) -> np.ndarray:
     """A mask of the items that have, in each column named, one of the values given for it."""
     kept, layers = np.ones(len(record.items), bool), [Cells(held.numpy()) for held in record.catalogues]
-    names = {name: name for name in record.relations.names.to_pylist() if name != TITLE or not layers}
+    relations = record.relations.names.to_pylist() if len(record.triples) else []
+    names = {name: name for name in relations if name != TITLE or not layers}
     for cells in layers:
         names |= cells.names
     wanted: dict[str, list[str]] = {}
@@ -55,7 +56,7 @@ def _column_called(name: str, names: dict[str, str]) -> str:
         if words(known) == words(name):
             return column
     raise InputError(
-        f"The catalogue has no column {name!r}. It has {', '.join(map(repr, list(names)[:30]))}. "
+        f"The catalogue has no column {name!r}. It has {', '.join(map(repr, list(names)[:30])) or 'none'}. "
         "Give a table with that column as --items."
     )
 

@@ -1,8 +1,8 @@
 """One or more tables of items, joined by item."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from os import PathLike
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -42,11 +42,11 @@ class ItemTables:
     @classmethod
     def read(cls, sources: Any, known: Vocabulary, columns: Columns) -> Self:
         """An item may have several rows, and columns of one name in several tables are one column."""
-        tables = [_read(source, known, columns) for source in _each(sources)]
+        tables = [_read(source, known, columns) for source in _each(sources, known)]
         names = [table[ITEM].names() for table in tables]
         items, ids = numbered(*(known.respelled(part) for part in names))
         joined: dict[str, ItemColumn] = {}
-        for number, (table, owners) in enumerate(zip(tables, ids, strict=True), 1):
+        for number, table, owners in zip(_numbers(tables, ids), tables, ids, strict=True):
             for name, column in _named_columns(table, number):
                 found = ItemColumn(column, owners)
                 joined[name] = joined[name].joined(found) if name in joined else found
@@ -83,12 +83,20 @@ class ItemTables:
         return replace(self, items=items, columns=columns)
 
 
-def _each(sources: Any) -> Sequence[Any]:
+def _each(sources: Any, known: Vocabulary) -> Sequence[Any]:
     """A list of paths and frames is several tables, and any other list is the rows of one."""
-    is_list = isinstance(sources, list | tuple) and len(sources)
-    if is_list and all(isinstance(each, str | PathLike) or hasattr(each, "columns") for each in sources):
-        return sources
-    return [sources]
+    if not isinstance(sources, list | tuple) or not len(sources):
+        return [sources]
+    if all(isinstance(each, str) for each in sources) and not any(map(os.path.exists, sources)):
+        return [pa.table({ITEM: Vocabulary.of(sources).names})] if known.has_any(sources) else sources
+    are_tables = all(isinstance(each, str | os.PathLike) or hasattr(each, "columns") for each in sources)
+    return sources if are_tables else [sources]
+
+
+def _numbers(tables: Sequence[Table], items: Sequence[np.ndarray]) -> Iterator[int]:
+    """Each table's number, from 1. One as wide as the first, but about other items, continues the first."""
+    for number, (table, own) in enumerate(zip(tables, items, strict=True), 1):
+        yield 1 if table.width == tables[0].width and np.isin(own, items[0]).mean() < 0.5 else number
 
 
 def _read(source: Any, known: Vocabulary, columns: Columns) -> Table:

@@ -44,8 +44,8 @@ def numbers_of(column: Column) -> np.ndarray:
         (r"^([1-9]\d{0,2}),(\d{3})$", r"\1\2"),
     ):
         texts = pc.replace_substring_regex(texts, pattern, plain)
-    digits = pc.if_else(pc.match_substring_regex(texts, r"\d"), texts, "")
-    numbers = Column(column.name, pa.chunked_array([digits.take(encoded.indices)]), column.where).numbers_or_nan()
+    digits = pc.if_else(pc.match_substring_regex(texts, r"\d"), texts, "").take(encoded.indices)
+    numbers = Column(column.name, pa.chunked_array([digits]), column.where).numbers_or_nan()
     return _years(numbers) if _holds_serial_dates(column.name, numbers[np.isfinite(numbers)]) else numbers
 
 

@@ -13,7 +13,7 @@ from kgdgl.data.numbering import distinct_rows, keys
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
 from kgdgl.recommend.data.catalogue.attribute_graph import with_title
-from kgdgl.recommend.data.catalogue.cells import packed
+from kgdgl.recommend.data.catalogue.cells import Cells, packed
 from kgdgl.recommend.data.catalogue.item_tables import TITLE, WORD, ItemColumn, ItemTables
 from kgdgl.recommend.data.catalogue.known_values import known_values
 from kgdgl.recommend.data.catalogue.lists import is_given
@@ -38,7 +38,7 @@ class Today:
     @classmethod
     def read(cls, sources: Any, record: Record, columns: Columns) -> Self:
         """A column that the tables lack, or a cell that they leave empty, stays as it was in training."""
-        tables = _matched(ItemTables.read(sources, record.items, columns), record.relations)
+        tables = _matched(ItemTables.read(sources, record.items, columns), record)
         items, listed = _with_items(record.items, tables)
         entities, moved, item_entities = _with_entities(record, items, listed)
         triples = record.triples.numpy().copy()
@@ -60,9 +60,12 @@ class Today:
         return cls(today, nodes, np.flatnonzero(changed))
 
 
-def _matched(tables: ItemTables, relations: Vocabulary) -> ItemTables:
-    """The columns under the names of the model's relations."""
-    known = {tuple(words(name)): name for name in relations.names.to_pylist()}
+def _matched(tables: ItemTables, record: Record) -> ItemTables:
+    """The columns under the names of the model's relations. The one that gave it titles does so again."""
+    names = {name: name for name in record.relations.names.to_pylist()}
+    for held in record.catalogues[:1]:
+        names |= {alias: name for alias, name in Cells(held.numpy()).names.items() if name == TITLE}
+    known = {tuple(words(alias)): name for alias, name in names.items()}
     for name in list(tables.columns):
         if (own := known.get(tuple(words(name)), name)) not in tables.columns:
             tables = tables.renamed(name, own)
