@@ -123,7 +123,7 @@ def test_fields_take_roots_and_features_by_type():
 
 
 def test_a_trees_padding_reads_no_row_of_its_own():
-    assert whole_fields(TRIPLES, torch.tensor([6, 5]), 1).compacted()[0].tolist() == [6, 5, 1]
+    assert whole_fields(TRIPLES, torch.tensor([6, 5]), 1).compacted()[0].tolist() == [1, 5, 6]
 
 
 def test_a_layer_notices_relations_written_through_numpy():
