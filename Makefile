@@ -45,9 +45,9 @@ sanitize: install
 spills: $(if $(shell command -v nvcc),$(patsubst csrc/cuda/%.cu,build/spills/%.txt,$(wildcard csrc/cuda/*.cu)))
 	@$(if $^,awk -v fewest=$(FEWEST_WARPS) -f .ci/occupancy.awk $^,echo 'There is no nvcc on PATH: register use was not checked.')
 
-build/spills/%.txt: csrc/cuda/%.cu $(wildcard csrc/cuda/*.h csrc/core/*.h)
+build/spills/%.txt: csrc/cuda/%.cu $(wildcard csrc/*/*.h)
 	@mkdir -p $(@D)
-	@nvcc -std=c++17 -O3 -Icsrc -gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_90,code=sm_90 -fatbin \
+	@nvcc -std=c++17 -O3 --extended-lambda -Icsrc -gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_90,code=sm_90 -fatbin \
 		$(NO_SPILLS) --resource-usage $< -o /dev/null 2>$@ || { cat $@; rm $@; exit 1; }
 
 # If the machine's own Python has a torch that sees the GPU, build for that in place, which needs no network.

@@ -88,7 +88,7 @@ def cuda_modules() -> list[Kernels]:
     if nvcc is None:
         return []
     host = [f"-ccbin={os.environ['CC']}"] if "CC" in os.environ else []
-    flags = ["-std=c++17", "-O3", "-lineinfo", "-Xcompiler=-fPIC,-fvisibility=hidden"]
+    flags = ["-std=c++17", "-O3", "--extended-lambda", "-lineinfo", "-Xcompiler=-fPIC,-fvisibility=hidden"]
     # nvcc may be a wrapper script far from the toolkit, so ask it where its libraries are.
     folders = re.findall(r'"(-L[^"]+)"', ask(nvcc, "--dryrun", "-E", "-x", "cu", os.devnull))
     link_args = [*folders, "-lcudart_static", "-lrt", "-lpthread", "-ldl", "-Wl,--exclude-libs,ALL"]

@@ -13,18 +13,26 @@ from torch.nn import functional
 
 from kgdgl.doctor.comparisons import serving
 from kgdgl.graph.index import GraphIndex
+from kgdgl.graph.relation_counts import RelationCounts
 from kgdgl.ops import backends, circular_correlation
+from kgdgl.ops.adam import row_adam
 from kgdgl.ops.attention import attention_aggregate
 from kgdgl.ops.composition import Composition, compose_aggregate
-from kgdgl.ops.degrees import weighted_degrees
 from kgdgl.ops.grouping import grouped
+from kgdgl.ops.item_terms import mixed_scores, unit_rows
 from kgdgl.ops.known import Known
 from kgdgl.ops.l1_distance import l1_scores
+from kgdgl.ops.labels import folded_labels, item_labels
+from kgdgl.ops.levels import Level, degree_factors
+from kgdgl.ops.like_draws import absent_items, split_likes
 from kgdgl.ops.loss_gradient import loss_gradient
 from kgdgl.ops.ranking import filtered_ranks
 from kgdgl.ops.row_adagrad import row_adagrad
+from kgdgl.ops.run_products import run_products, run_sums
+from kgdgl.ops.sample_children import sample_children
 from kgdgl.ops.shared_attention import shared_attention
 from kgdgl.ops.sorting import sorted_ids
+from kgdgl.ops.target_losses import target_losses
 from kgdgl.ops.thinning import thin_messages
 from kgdgl.ops.top_k import top_k
 from kgdgl.ops.triple_terms import triple_terms
@@ -49,7 +57,14 @@ class Contest:
 def contests(size: float) -> Iterator[Contest]:
     """Tensors are made on torch's default device."""
     rows = int(1_000_000 * size)
-    for family in (_graph_contests, _correlations, attention_contests, score_contests, table_contests):
+    for family in (
+        _graph_contests,
+        _correlations,
+        attention_contests,
+        recommender_contests,
+        score_contests,
+        table_contests,
+    ):
         yield from family(rows)
 
 
@@ -176,12 +191,77 @@ def attention_contests(rows: int) -> Iterator[Contest]:
     yield from _both_passes(
         "attention aggregate", ours, bags, [features, scores], 4 * users * K * (K + 1) * DIM
     )
-    weights = torch.rand(RELATIONS, DIM)
-    shared = partial(shared_attention, features.detach(), nodes.view(-1, K), relations.view(-1, K), weights)
-    yield Contest("shared attention", shared, by_reference(shared), 4 * users * K * (K + 1) * DIM)
-    counts = torch.arange(users + 1) * K, torch.randint(RELATIONS, (users * K, 2), dtype=torch.int32)
-    degrees = partial(weighted_degrees, weights[None], torch.randint(users, (1, users * K)), *counts)
-    yield Contest("weighted degrees", degrees, by_reference(degrees), 4 * users * K * (DIM + 2 * K))
+
+
+def recommender_contests(rows: int) -> Iterator[Contest]:
+    """The kernels of csrc/both, on a batch of users with 32 targets and 100 likes each."""
+    size, sources = 8 + rows // 256, 100 + rows // 8
+    users, likes = torch.arange(size), _likes(size, sources)
+    triples = torch.stack(
+        [torch.randint(limit, (4 * sources,)) for limit in (sources, RELATIONS, sources)], 1
+    )
+    index = GraphIndex.from_triples(triples, sources, RELATIONS)
+    counts, roots = RelationCounts.of(index), torch.randint(sources, (32 * size,), dtype=torch.int32)
+    draw = partial(sample_children, roots, *index.incoming[:2], RELATIONS, K, False, 0)
+    (children, relations), table = draw(), _leaf(sources, DIM)
+    weights, values, shared = (
+        torch.rand(shape, requires_grad=True)
+        for shape in [(size, RELATIONS), (sources, DIM), (RELATIONS, DIM)]
+    )
+    level = Level(roots, children, relations, roots, children, counts.offsets, counts.pairs)
+    marks = item_labels(children.view(size, -1), users, *likes, sources).view_as(children)
+    trees = roots[:, None], roots[:, None], children, relations, marks, counts.degrees, None, None
+    logits, scores, columns = (
+        _leaf(size, 512),
+        _leaf(size, 32),
+        torch.randint(sources, (512,)).sort().values.int(),
+    )
+    rivals = torch.rand(size, 32), torch.zeros(512), columns, users, *likes
+    slots, vectors, pair = children.numel(), _leaf(size, DIM), [_leaf(512, size), _leaf(512, size)]
+    items = torch.rand(sources), columns[:, None], torch.rand(512, 1), torch.rand(2), None
+    by_user = roots.view(size, 32), children.view(size, 32, K), counts.offsets, counts.pairs
+    passes: dict[str, tuple[Work, list[Tensor], int]] = {
+        "shared attention": (
+            partial(shared_attention, values, shared, *level),
+            [values, shared],
+            (slots + 2 * len(roots)) * DIM,
+        ),
+        "degree factors": (lambda: degree_factors(weights, *by_user)[1], [weights], slots * (2 + 2 * K)),
+        "folded labels": (lambda: folded_labels(weights, *trees)[1], [weights], 4 * slots),
+        "run products": (
+            partial(run_products, vectors, table, by_user[0]),
+            [vectors, table],
+            len(roots) * DIM,
+        ),
+        "unit rows": (lambda: unit_rows(table, None, 0.1)[0], [table], 2 * table.numel()),
+        "mixed scores": (partial(mixed_scores, *pair, *items), pair, 3 * logits.numel()),
+        "target losses": (
+            partial(target_losses, logits, scores, *rivals),
+            [logits, scores],
+            2 * logits.numel(),
+        ),
+    }
+    for name, (work, inputs, moved) in passes.items():
+        yield from _both_passes(name, work, by_reference(work), inputs, 4 * moved)
+    bags = partial(functional.embedding_bag, by_user[0], table, per_sample_weights=rivals[0], mode="sum")
+    yield from _both_passes(
+        "run sums", partial(run_sums, rivals[0], table, by_user[0]), bags, [table], 4 * len(roots) * DIM
+    )
+    rule = None, torch.full((size,), 25, dtype=torch.int32), torch.ones(size), 100, 32, 0
+    draws: dict[str, tuple[Work, int]] = {
+        "children": (lambda: draw()[0], 4 * slots),
+        "splitting likes": (lambda: split_likes(users, *likes, *rule)[0], 400 * size),
+        "absent items": (partial(absent_items, users, *likes, sources, 32, 0), 132 * size),
+        "item labels": (partial(item_labels, children.view(size, -1), users, *likes, sources), 2 * slots),
+    }
+    for name, (work, moved) in draws.items():
+        yield Contest(name, work, by_reference(work), 4 * moved)
+
+
+def _likes(users: int, items: int) -> tuple[Tensor, Tensor]:
+    """CSR rows of 100 sorted items each."""
+    gaps = torch.randint(1, 1 + items // 100, (users, 100))
+    return torch.arange(users + 1) * 100, (gaps.cumsum(1) - 1).flatten().int()
 
 
 def score_contests(rows: int) -> Iterator[Contest]:
@@ -230,3 +310,10 @@ def table_contests(rows: int) -> Iterator[Contest]:
     yield Contest("ComplEx terms", terms, by_reference(terms), 20 * batch * DIM)
     ours, stock = (partial(update, table.clone(), torch.ones_like(table)) for _ in range(2))
     yield Contest("Adagrad on rows", ours, by_reference(stock), 20 * batch * DIM)
+
+    def adam(*state: Tensor) -> Tensor:
+        row_adam(*state, grads, triples[:, 0].contiguous(), 0.1)
+        return state[0]
+
+    ours, stock = (partial(adam, *torch.ones(3, rows, DIM), torch.zeros(())) for _ in range(2))
+    yield Contest("Adam on rows", ours, by_reference(stock), 28 * batch * DIM)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from functools import partial
 
 import torch
-from torch import Tensor
 
 from bench import limits
 from bench.gpu import kernel_row
@@ -15,15 +14,16 @@ from bench.gpu_kernels import (
     K,
     attention_contests,
     by_reference,
+    recommender_contests,
     score_contests,
     table_contests,
 )
 from bench.results import Row, report
 from kgdgl.ops.activation import activated
-from kgdgl.ops.adam import row_adam
 from kgdgl.ops.known import Known
+from kgdgl.ops.levels import Level
 from kgdgl.ops.membership import are_known
-from kgdgl.ops.shared_layer import Mixing, shared_layer
+from kgdgl.ops.shared_layer import shared_layer
 from kgdgl.ops.sorting import sorted_ids
 from kgdgl.ops.transposition import transposed
 
@@ -37,26 +37,21 @@ by arithmetic (35 operations a value, with tanh), and sorting and look-ups by th
 def cpu_contests(rows: int) -> Iterator[Contest]:
     """The kernels whose references serve on a GPU, and the look-up of known ids."""
     matrix, ids = torch.randn(rows // 8, DIM), torch.randint(rows, (rows // 8,))
-    traffic, slots = 2 * matrix.nbytes, tuple(torch.randint(RELATIONS, (2, 2048, K), dtype=torch.int32))
+    traffic, slots = 2 * matrix.nbytes, torch.randint(RELATIONS, (2, 2048, K), dtype=torch.int32)
     weights, queries = torch.rand(RELATIONS, DIM), torch.randn(DIM, DIM) / DIM
     known = Known(
         torch.arange(2048) * 100, torch.arange(1, 2049) * 100, torch.arange(2048 * 100, dtype=torch.int32)
     )
     asked = torch.randint(100, (2048, DIM), dtype=torch.int32) * 2 + known.starts[:, None].int()
 
-    def update(*state: Tensor) -> Tensor:
-        row_adam(*state, matrix, ids, 0.1)
-        return state[0]
-
-    layer = partial(shared_layer, matrix[:2048], matrix, matrix[0], slots, weights, Mixing(True), queries)
+    level = Level(torch.arange(2048, dtype=torch.int32), *slots)
+    layer = partial(shared_layer, matrix, matrix[0], weights, queries, *level)
     yield Contest("shared layer, tanh and product", layer, by_reference(layer), 4 * 2048 * (K + 2) * DIM)
     yield Contest("tanh", partial(activated, matrix, torch.tanh), matrix.tanh, traffic)
     yield Contest("transposing", partial(transposed, matrix), matrix.T.contiguous, traffic)
     yield Contest("sorting ids", lambda: sorted_ids(ids)[1], lambda: ids.argsort(stable=True), 3 * ids.nbytes)
     look_up = partial(are_known, asked, known)
     yield Contest("known ids", look_up, by_reference(look_up), 5 * asked.numel() + known.values.nbytes)
-    ours, stock = (partial(update, *torch.ones(3, rows, DIM), torch.zeros(())) for _ in range(2))
-    yield Contest("Adam on rows", ours, by_reference(stock), 7 * matrix.nbytes)
 
 
 def row(contest: Contest) -> Row:
@@ -67,7 +62,7 @@ def row(contest: Contest) -> Row:
 
 def main() -> None:
     torch.manual_seed(0)
-    families = attention_contests, score_contests, table_contests, cpu_contests
+    families = attention_contests, recommender_contests, score_contests, table_contests, cpu_contests
     every = (each for family in families for each in family(ROWS))
     # The L1 distance is bound by arithmetic, and stands beside that limit in bench.layer_kernels.
     report("kernels", [row(each) for each in every if each.name != "L1 scores"], METHOD)

@@ -1,110 +1,143 @@
 // Sums each row's K neighbours, weighted by the attention that the row's user pays to their relations:
 //
-//   out[m] = sum_k attention[m, k] * factors[m, k] * features[nodes[m, k]]
+//   out[m] = own_factors[m] * features[own[m]] + sum_k attention[m, k] * factors[m, k] * features[nodes[m, k]]
 //   attention[m, k] = exp(scores[m / rows, relations[m, k]]), and with `softmax` the weights sum to 1.
 //
-// features: [sources, dim]; scores: [users, num_relations]; out: [users * rows, dim];
-// nodes, relations, factors, attention: [users * rows, k]. A node of -1 is padding; factors may be null.
-// Threads take runs of rows, or of users for the scores' gradient. For the features' gradient each
+// features: [sources, dim]; scores: [users, num_relations]; out: [users * rows, dim]; own, own_factors: [users * rows];
+// nodes, relations, factors, attention: [users * rows, k]. A node of -1 is padding. Null factors are 1, and a null
+// `own` is padding. Threads take runs of rows, or of users for the scores' gradient. For the features' gradient each
 // thread reads every slot and adds to its own sources, so the order of a sum is always the same.
-#include <cmath>
-
-#include "cpu/parallel.h"
-#include "cpu/simd.h"
+#include "cpu/lanes.h"
+#include "cpu/pages.h"
 
 namespace kgdgl {
 namespace {
 
-inline float factor_at(const float* factors, int64_t slot) { return factors ? factors[slot] : 1.f; }
+constexpr int64_t kCached = 1 << 20;  // values of a table that needs no fetching ahead
 
-void attend(const int32_t* nodes, const int32_t* relations, const float* scores, const float* factors,
-            int64_t k, bool softmax, float* attention) {
-  auto counts = [&](int64_t i) { return nodes[i] >= 0; };
-  if (!softmax) {
-    for (int64_t i = 0; i < k; ++i) attention[i] = counts(i) ? std::exp(scores[relations[i]]) : 0.f;
-    return;
+struct Fields {
+  const float* features;
+  const int32_t *nodes, *relations;
+  const float* factors;
+  const int32_t* own;
+  const float* own_factors;
+  int64_t k, dim;
+
+  float factor(int64_t slot) const { return factors ? factors[slot] : 1.f; }
+  int32_t own_node(int64_t row) const { return own ? own[row] : -1; }
+  float own_factor(int64_t row) const { return own_factors ? own_factors[row] : 1.f; }
+
+  // Calls body(node, weight) for the row's own node and its neighbours.
+  template <class Body>
+  KG_HOST_DEVICE void for_each_term(int64_t row, const float* attention, Body&& body) const {
+    if (own_node(row) >= 0) body(own[row], own_factor(row));
+    for (int64_t slot = row * k; slot < (row + 1) * k; ++slot)
+      if (nodes[slot] >= 0) body(nodes[slot], attention[slot] * factor(slot));
   }
-  float top = -3e38f, total = 0;
-  for (int64_t i = 0; i < k; ++i) {
-    attention[i] = counts(i) ? scores[relations[i]] : -INFINITY;
-    top = std::max(top, attention[i]);
+
+  KG_HOST_DEVICE void fetch(const float* table, int64_t slot) const {
+    for (int64_t at = 0; nodes[slot] >= 0 && at < std::min<int64_t>(dim, 128); at += 16)
+      __builtin_prefetch(table + nodes[slot] * dim + at);
   }
-  for_each_vector(k, [&](int64_t at, int count) {
-    store(attention + at, exp_nonpositive(load(attention + at, count) - top), count);
+};
+
+// For rows [begin, end) together, so that the exponentials fill whole vectors.
+void attend(const Fields fields, int64_t begin, int64_t end, const float* scores, int64_t rows, int64_t num_relations,
+            bool softmax, float* attention) {
+  const int64_t k = fields.k;
+  for (int64_t row = begin; row < end; ++row) {
+    const float* own = scores + row / rows * num_relations;
+    float top = -3e38f;
+    for (int64_t slot = row * k; slot < (row + 1) * k; ++slot)
+      top = std::max(top, attention[slot] = fields.nodes[slot] >= 0 ? own[fields.relations[slot]] : -INFINITY);
+    for (int64_t slot = row * k; softmax && slot < (row + 1) * k; ++slot) attention[slot] -= top;
+  }
+  for_each_vector((end - begin) * k, [&](int64_t at, int count) {
+    const Vec logits = load(attention + begin * k + at, count), small = exp_nonpositive(-absolute(logits));
+    store(attention + begin * k + at, logits > 0 ? 1 / small : small, count);
   });
-  for (int64_t i = 0; i < k; ++i) total += attention[i] * factor_at(factors, i);
-  const float scale = total == 0 ? 0.f : 1 / total;
-  for (int64_t i = 0; i < k; ++i) attention[i] *= scale;
+  for (int64_t row = begin; softmax && row < end; ++row) {
+    float total = 0;
+    for (int64_t slot = row * k; slot < (row + 1) * k; ++slot) total += attention[slot] * fields.factor(slot);
+    const float scale = total == 0 ? 0.f : 1 / total;
+    for (int64_t slot = row * k; slot < (row + 1) * k; ++slot) attention[slot] *= scale;
+  }
+}
+
+// Calls body(vectors, at, count) over a row: several vectors at a time, so that one look at a slot serves them all.
+template <class Body>
+KG_HOST_DEVICE void for_each_stretch(int64_t dim, Body&& body) {
+  int64_t done = 0;
+  for (; done + 8 * kLanes <= dim; done += 8 * kLanes) body(std::integral_constant<int, 8>{}, done, kLanes);
+  for (; done + 4 * kLanes <= dim; done += 4 * kLanes) body(std::integral_constant<int, 4>{}, done, kLanes);
+  for (; done < dim; done += kLanes) body(std::integral_constant<int, 1>{}, done, int(std::min<int64_t>(kLanes, dim - done)));
 }
 
 }  // namespace
 
-void attention_aggregate(const Context& context, Floats features, const int32_t* nodes,
-                         const int32_t* relations, const float* scores, const float* factors, int64_t users,
-                         int64_t rows, int64_t k, int64_t num_relations, int64_t dim, bool softmax, float* out,
-                         float* attention) {
-  const float* table = features.f32();
-  parallel_for(context, users * rows, rows_per_run(k * dim), [&](int64_t begin, int64_t end) {
+void attention_aggregate(const Context& context, Floats features, const int32_t* nodes, const int32_t* relations,
+                         const float* scores, const float* factors, const int32_t* own, const float* own_factors,
+                         int64_t users, int64_t rows, int64_t k, int64_t num_relations, int64_t dim, bool softmax,
+                         float* out, float* attention) {
+  const Fields all{features.f32(), nodes, relations, factors, own, own_factors, k, dim};
+  prefer_huge_pages(out, users * rows * dim);
+  parallel_for(context, users * rows, 4 * rows_per_run(k * dim), [=](int64_t begin, int64_t end) {
+    const Fields fields = all;
+    attend(fields, begin, end, scores, rows, num_relations, softmax, attention);
     for (int64_t row = begin; row < end; ++row) {
-      const int64_t first = row * k;
-      for (int64_t slot = first + k; slot < std::min(first + 2 * k, end * k); ++slot)  // the next row's
-        for (int64_t at = 0; nodes[slot] >= 0 && at < std::min<int64_t>(dim, 128); at += 16)
-          __builtin_prefetch(table + nodes[slot] * dim + at);
-      attend(nodes + first, relations + first, scores + row / rows * num_relations,
-             factors ? factors + first : nullptr, k, softmax, attention + first);
-      // Several vectors at a time, so that one look at a slot serves them all.
-      auto add_up = [&](auto vectors, int64_t at, int count) __attribute__((always_inline)) {
+      for (int64_t slot = (row + 2) * k; slot < std::min(row + 3, end) * k; ++slot) fields.fetch(fields.features, slot);
+      for_each_stretch(dim, [&](auto vectors, int64_t at, int count) __attribute__((always_inline)) {
         Vec sums[vectors] = {};
-        for (int64_t slot = first; slot < first + k; ++slot) {
-          if (nodes[slot] < 0) continue;
-          const float weight = attention[slot] * factor_at(factors, slot);
-          for (int i = 0; i < vectors; ++i) sums[i] += weight * load(table + nodes[slot] * dim + at + i * kLanes, count);
-        }
+        fields.for_each_term(row, attention, [&](int32_t node, float weight) __attribute__((always_inline)) {
+          for (int i = 0; i < vectors; ++i) sums[i] += weight * load(fields.features + node * dim + at + i * kLanes, count);
+        });
         for (int i = 0; i < vectors; ++i) store(out + row * dim + at + i * kLanes, sums[i], count);
-      };
-      int64_t done = 0;
-      for (; done + 4 * kLanes <= dim; done += 4 * kLanes) add_up(std::integral_constant<int, 4>{}, done, kLanes);
-      for_each_vector(dim - done, [&](int64_t at, int count) { add_up(std::integral_constant<int, 1>{}, done + at, count); });
+      });
     }
   });
 }
 KG_EXPORT(attention_aggregate);
 
-// grad_features [sources, dim] and grad_scores arrive as zeros; grad_factors is written whole.
 void attention_aggregate_backward(const Context& context, const float* grad, Floats features, const int32_t* nodes,
                                   const int32_t* relations, const float* attention, const float* factors,
-                                  int64_t users, int64_t rows, int64_t k, int64_t num_relations, int64_t dim,
-                                  bool softmax, float* grad_features, float* grad_scores, float* grad_factors) {
-  const float* table = features.f32();
-  auto weight = [&](int64_t slot) { return attention[slot] * factor_at(factors, slot); };
-  parallel_for(context, users, rows_per_run(rows * k * dim), [&](int64_t begin, int64_t end) {
+                                  const int32_t* own, const float* own_factors, int64_t users, int64_t rows, int64_t k,
+                                  int64_t num_relations, int64_t dim, bool softmax, int64_t sources, float* grad_features,
+                                  float* grad_scores, float* grad_factors, float* grad_own_factors) {
+  const Fields all{features.f32(), nodes, relations, factors, own, own_factors, k, dim};
+  const bool cached = sources * dim <= kCached;
+  parallel_for(context, users, rows_per_run(rows * k * dim), [=](int64_t begin, int64_t end) {
+    const Fields fields = all;
+    std::fill(grad_scores + begin * num_relations, grad_scores + end * num_relations, 0.f);
     for (int64_t row = begin * rows; row < end * rows; ++row) {
+      const auto pull = [&](int32_t node) { return node < 0 ? 0.f : dot(grad + row * dim, fields.features + node * dim, dim); };
+      grad_own_factors[row] = own_factors ? pull(fields.own_node(row)) : 0.f;
       float mean = 0;
       for (int64_t slot = row * k; slot < (row + 1) * k; ++slot) {
-        grad_factors[slot] = nodes[slot] < 0 ? 0.f : dot(grad + row * dim, table + nodes[slot] * dim, dim);
-        if (softmax) mean += weight(slot) * grad_factors[slot];
+        if (!cached && slot + 2 * k < users * rows * k) fields.fetch(fields.features, slot + 2 * k);
+        grad_factors[slot] = pull(nodes[slot]);
+        if (softmax) mean += attention[slot] * fields.factor(slot) * grad_factors[slot];
       }
       float* by_relation = grad_scores + row / rows * num_relations;
       for (int64_t slot = row * k; slot < (row + 1) * k; ++slot) {
         if (nodes[slot] < 0) continue;
         grad_factors[slot] = (grad_factors[slot] - mean) * attention[slot];
-        by_relation[relations[slot]] += grad_factors[slot] * factor_at(factors, slot);
+        by_relation[relations[slot]] += grad_factors[slot] * fields.factor(slot);
       }
     }
   });
 
+  prefer_huge_pages(grad_features, sources * dim);
+  clear(context, grad_features, sources * dim);
   int64_t parts = 1;  // a power of two; a source belongs to the part that its number of 16s picks
   while (2 * parts <= std::min(context.threads, 16) && users * rows * k * dim > (parts << 17)) parts *= 2;
-  parallel_for(context, parts, 1, [&](int64_t part, int64_t) {
+  parallel_for(context, parts, 1, [=](int64_t part, int64_t) {
+    const Fields fields = all;
     for (int64_t row = 0; row < users * rows; ++row)
-      for (int64_t slot = row * k; slot < (row + 1) * k; ++slot) {
-        if (nodes[slot] < 0 || (nodes[slot] >> 4 & (parts - 1)) != part) continue;
-        float* sum = grad_features + nodes[slot] * dim;
-        const float share = weight(slot);
-        for_each_vector(dim, [&](int64_t at, int count) {
-          store(sum + at, load(sum + at, count) + share * load(grad + row * dim + at, count), count);
-        });
-      }
+      fields.for_each_term(row, attention, [&](int32_t node, float weight) {
+        if ((node >> 4 & (parts - 1)) != part) return;
+        float* sum = grad_features + node * dim;
+        Lanes{}.for_columns(dim, [&](Column column) { column.add(sum, weight * column.of(grad + row * dim)); });
+      });
   });
 }
 KG_EXPORT(attention_aggregate_backward);

@@ -1,7 +1,7 @@
 // The gradients of some rows of a table, as an optimiser meets them.
 //
-// grads: [size, dim]. Gradient order[i] belongs to row ids[i]; ids are sorted and may repeat. Without ids,
-// gradient i belongs to row i. The thread that meets the first of a row's gradients sums them all.
+// grads: [size, dim]. Gradient order[i] belongs to row ids[i]; equal ids stand together, and -1 is padding.
+// Without ids, gradient i belongs to row i. The thread that meets the first of a row's gradients sums them all.
 #pragma once
 
 #include <initializer_list>
@@ -22,11 +22,11 @@ struct RowGradients {
     parallel_for(context, size, rows_per_run(dim), [&](int64_t begin, int64_t end) {
       std::vector<float> sum(dim);
       for (int64_t i = begin; i < end; ++i) {
-        if (ids && i + kAhead < size) {
+        if (ids && i + kAhead < size && ids[i + kAhead] >= 0) {
           prefetch(grads + order[i + kAhead] * dim);
           for (const float* table : tables) prefetch(table + ids[i + kAhead] * dim);
         }
-        if (ids && i > 0 && ids[i - 1] == ids[i]) continue;
+        if (ids && (ids[i] < 0 || (i > 0 && ids[i - 1] == ids[i]))) continue;
         const int64_t id = ids ? ids[i] : i;
         const float* grad = grads + (ids ? order[i] : i) * dim;
         for (int64_t next = i + 1; ids && next < size && ids[next] == id; ++next) {

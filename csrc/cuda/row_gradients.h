@@ -1,7 +1,7 @@
 // The gradients of some rows of a table, as an optimiser meets them.
 //
 // The layout is that of cpu/row_gradients.h. A warp takes a gradient, a quad of columns a lane. The warp
-// that has the first of a row's gradients sums them all, in order.
+// that has the first of a row's gradients sums them all, in order. The warps of padding leave at once.
 #pragma once
 
 #include "cuda/quad.h"
@@ -19,7 +19,7 @@ struct RowGradients {
   template <class Update>
   __device__ void for_own_quads(Update&& update) const {
     const int64_t begin = warp_number();
-    if (begin >= size || (ids && begin > 0 && ids[begin - 1] == ids[begin])) return;
+    if (begin >= size || (ids && (ids[begin] < 0 || (begin > 0 && ids[begin - 1] == ids[begin])))) return;
     const int64_t end = end_of(begin), id = ids ? ids[begin] : begin;
     for (int64_t column = lane_number() * kQuad; column < dim; column += kWarp * kQuad)
       update(id * dim + column, dim - column, sum(begin, end, column));

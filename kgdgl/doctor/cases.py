@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 
 from kgdgl.doctor.random_inputs import NODES, RELATIONS, Inputs
+from kgdgl.doctor.random_inputs import leaves as _leaves
+from kgdgl.doctor.recommender_cases import RECOMMENDERS, attention
 from kgdgl.ops.activation import activated
 from kgdgl.ops.adam import dense_adam, row_adam
 from kgdgl.ops.adjacency import PathQueries
-from kgdgl.ops.attention import attention_aggregate
 from kgdgl.ops.composition import Composition, Scales, compose_aggregate
 from kgdgl.ops.correlation import circular_correlation
-from kgdgl.ops.degrees import weighted_degrees
 from kgdgl.ops.dropping import dropped
 from kgdgl.ops.known import spread
 from kgdgl.ops.l1_distance import l1_scores
@@ -25,8 +25,6 @@ from kgdgl.ops.path_rivals import Answers, Draws, path_rivals
 from kgdgl.ops.paths import path_loss, path_values
 from kgdgl.ops.ranking import filtered_ranks
 from kgdgl.ops.row_adagrad import row_adagrad
-from kgdgl.ops.shared_attention import shared_attention
-from kgdgl.ops.shared_layer import Mixing, shared_layer
 from kgdgl.ops.sorting import sorted_ids
 from kgdgl.ops.thinning import thin_messages
 from kgdgl.ops.top_k import top_k
@@ -90,43 +88,10 @@ def dropout(draw: Inputs) -> Iterator[Tensor]:
     yield from draw.with_gradients([dropped(inputs[0], 0.3, 5)], inputs)
 
 
-def attention(draw: Inputs) -> Iterator[Tensor]:
-    for (k, dim), softmax in product([(5, 7), (40, 136)], [True, False]):
-        nodes, relations = draw.ids(30, 3, 7, k, padded=True), draw.ids(RELATIONS, 3, 7, k)
-        inputs = _leaves(draw.features(30, dim), draw.floats(3, RELATIONS), draw.floats(3, 7, k).abs() + 0.5)
-        out = attention_aggregate(inputs[0], nodes, relations, inputs[1], inputs[2], softmax=softmax)
-        yield from draw.with_gradients([out], inputs)
-
-
-def shared_fields(draw: Inputs) -> Iterator[Tensor]:
-    nodes, relations = draw.ids(30, 21, 5, padded=True), draw.ids(RELATIONS, 21, 5)
-    for softmax in (True, False):
-        values, weights = _leaves(draw.floats(30, 37), draw.floats(RELATIONS, 37).exp())
-        out = shared_attention(values, nodes, relations, weights, softmax=softmax)
-        yield from draw.with_gradients([out], [values, weights])
-
-
-def first_layer(draw: Inputs) -> Iterator[Tensor]:
-    slots = draw.ids(30, 21, 5, padded=True).int(), draw.ids(RELATIONS, 21, 5).int()
-    scaled = Mixing(False, draw.floats(21, 37), draw.floats(30, 37), draw.floats(21, 37))
-    for mixing, dim in (Mixing(True), 7), (scaled, 44):
-        inputs = draw.floats(21, dim), draw.floats(30, dim), draw.floats(dim), slots
-        for queries in None, draw.floats(dim, 37):
-            yield shared_layer(*inputs, draw.floats(RELATIONS, 37).exp(), mixing, queries)
-
-
 def whole_matrices(draw: Inputs) -> Iterator[Tensor]:
     for shape in (3, 7), (70, 136):
         inputs = _leaves(3 * draw.floats(*shape))
         yield from draw.with_gradients([activated(transposed(*inputs), torch.tanh)], inputs)
-
-
-def degrees(draw: Inputs) -> Iterator[Tensor]:
-    offsets, pairs = draw.ids(3, 31).cumsum(0), draw.ids(RELATIONS, 62, 2).int()
-    offsets = offsets - offsets[0]
-    (weights,), pairs = _leaves(draw.floats(3, RELATIONS, 19)), pairs[: int(offsets[-1])]
-    out = weighted_degrees(weights, draw.ids(30, 3, 11, padded=True), offsets, pairs)
-    yield from draw.with_gradients([out], [weights])
 
 
 def loss(draw: Inputs) -> Iterator[Tensor]:
@@ -163,9 +128,11 @@ def triples(draw: Inputs) -> Iterator[Tensor]:
 def row_updates(draw: Inputs) -> Iterator[Tensor]:
     for dim, sparse in product([7, 136], [True, False]):
         table, squares = draw.floats(21, dim), draw.floats(21, dim).abs()
-        row_adagrad(table, squares, draw.floats(21, dim), draw.ids(9, 21) if sparse else None, 0.5)
+        row_adagrad(
+            table, squares, draw.floats(21, dim), draw.ids(9, 21, padded=True) if sparse else None, 0.5
+        )
         means, steps = draw.floats(21, dim), torch.ones((), device=draw.device)
-        row_adam(table, means, squares, steps, draw.floats(21, dim), draw.ids(9, 21), 0.5)
+        row_adam(table, means, squares, steps, draw.floats(21, dim), draw.ids(9, 21, padded=True), 0.5)
         yield from (table, means, squares, steps)
 
 
@@ -195,13 +162,9 @@ def paths(draw: Inputs) -> Iterator[Tensor]:
     yield from draw.with_gradients([path_values(queries, candidates[:, :5], bare, limits)], inputs[:3])
 
 
-def _leaves(*tensors: Tensor) -> list[Tensor]:
-    return [tensor.requires_grad_() for tensor in tensors]
-
-
 #: Cases whose kernels also take half precision.
 MIXED: tuple[Case, ...] = (correlation, composition, dropout, attention, loss)
-_SINGLE = ranking, shared_fields, first_layer, degrees, whole_matrices, distances, triples, row_updates
+_SINGLE = ranking, whole_matrices, distances, triples, row_updates
 CASES: tuple[Case, ...] = (
     sampling,
     weighted_sampling,
@@ -209,6 +172,7 @@ CASES: tuple[Case, ...] = (
     thinning,
     *MIXED,
     *_SINGLE,
+    *RECOMMENDERS,
     dense_updates,
     paths,
 )

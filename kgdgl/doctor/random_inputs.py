@@ -44,3 +44,8 @@ class Inputs:
         """The outputs, then the inputs' gradients for a random slope."""
         slopes = [self.floats(*output.shape).to(output.dtype) for output in outputs]
         return [*outputs, *torch.autograd.grad(outputs, inputs, slopes)]
+
+
+def leaves(*tensors: Tensor) -> list[Tensor]:
+    """The tensors, which will now have gradients."""
+    return [tensor.requires_grad_() for tensor in tensors]

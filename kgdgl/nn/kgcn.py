@@ -7,9 +7,9 @@ from torch import Tensor
 
 from kgdgl.errors import InputError
 from kgdgl.graph import GraphIndex
-from kgdgl.nn.relation_scores import level_sums, log_totals, message_sums, weighted_exp
+from kgdgl.nn.relation_scores import log_totals, message_sums, weighted_exp
 from kgdgl.nn.user_conv import UserConv
-from kgdgl.ops.shared_layer import Mixing
+from kgdgl.ops.levels import Level
 from kgdgl.sampling.fields import Fields
 
 AGGREGATORS = ("sum", "concat", "neighbor")
@@ -50,22 +50,11 @@ class KGCNConv(UserConv):
         attention = weighted_exp(
             weights, logits - log_totals(index, logits, weights, loop=False)[index.target]
         )
-        return self._joined(features[: index.num_targets], message_sums(index, features, attention))
-
-    def _on_level(
-        self, fields: Fields, hop: int, own: Tensor, table: Tensor, rows: Tensor, scores: Tensor
-    ) -> Tensor:
-        return self._joined(own, level_sums(fields, hop, table, rows, scores))
-
-    def mixing(self, fields: Fields, hop: int, rows: Tensor, sources: int, weights: Tensor) -> Mixing:
-        return Mixing(softmax=True)
-
-    def halves(self, own: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
-        if self.aggregator == "concat":
-            return own.chunk(2, dim=1)[0], table.chunk(2, dim=1)[1]
-        return torch.zeros_like(own) if self.aggregator == "neighbor" else own, table
-
-    def _joined(self, own: Tensor, sums: Tensor) -> Tensor:
+        own, sums = features[: index.num_targets], message_sums(index, features, attention)
         if self.aggregator == "concat":
             return torch.cat([own, sums], dim=1)
         return sums if self.aggregator == "neighbor" else own + sums
+
+    def level(self, fields: Fields, hop: int, own_rows: Tensor, rows: Tensor) -> Level:
+        relations = fields.relations[hop].reshape(rows.shape)
+        return Level(own_rows if self.aggregator == "sum" else None, rows, relations)

@@ -6,10 +6,9 @@ import torch
 from torch import Tensor
 
 from kgdgl.graph import GraphIndex
-from kgdgl.nn.relation_scores import in_range, level_sums, log_totals, message_sums, weighted_exp
+from kgdgl.nn.relation_scores import log_totals, message_sums, weighted_exp
 from kgdgl.nn.user_conv import UserConv
-from kgdgl.ops.degrees import weighted_degrees
-from kgdgl.ops.shared_layer import Mixing
+from kgdgl.ops.levels import Level
 from kgdgl.sampling.fields import Fields
 
 
@@ -38,25 +37,13 @@ class KGNNLSConv(UserConv):
         own = features[: index.num_targets] * (-degrees[: index.num_targets]).exp()[:, None]
         return own + message_sums(index, features, entries)
 
-    def _on_level(
-        self, fields: Fields, hop: int, own: Tensor, table: Tensor, rows: Tensor, scores: Tensor
-    ) -> Tensor:
-        scores = in_range(scores)
-        weights = scores.exp().unsqueeze(2)
-        table = table.double() if scores.dtype == torch.float64 else table
-        above, below = (
-            _scales(fields, weights, level.reshape(len(scores), -1)) for level in fields.nodes[hop : hop + 2]
+    def level(self, fields: Fields, hop: int, own_rows: Tensor, rows: Tensor) -> Level:
+        relations, children = (
+            part.reshape(rows.shape) for part in (fields.relations[hop], fields.nodes[hop + 1])
         )
-        factors = below.view(rows.shape) * (above * fields.edge_shares(hop))
-        return torch.addcmul(level_sums(fields, hop, table, rows, scores, factors), own, above.square())
-
-    def mixing(self, fields: Fields, hop: int, rows: Tensor, sources: int, weights: Tensor) -> Mixing:
-        # Padding lands in a spare last place.
-        below = fields.nodes[hop + 1].flatten()
-        ids = below.new_full((sources + 1,), -1).index_put_((rows.flatten(),), below)[:-1]
-        above = _scales(fields, weights[None], fields.nodes[hop].reshape(1, -1))
-        return Mixing(
-            False, above.square(), _scales(fields, weights[None], ids[None]), above * fields.edge_shares(hop)
+        counts = fields.counts
+        return Level(
+            own_rows, rows, relations, fields.nodes[hop].flatten(), children, counts.offsets, counts.pairs
         )
 
 
@@ -69,8 +56,3 @@ def _outer_degrees(index: GraphIndex, logits: Tensor, weights: Tensor) -> Tensor
     sizes = index.num_sources, index.num_sources, index.num_relations
     turned = GraphIndex(index.target, index.relation, index.source, *sizes)
     return log_totals(turned, logits, shares, loop=True)[index.num_targets :]
-
-
-def _scales(fields: Fields, weights: Tensor, nodes: Tensor) -> Tensor:
-    """D^-½, [groups · nodes, users]."""
-    return weighted_degrees(weights, nodes, fields.counts.offsets, fields.counts.pairs).rsqrt().flatten(0, 1)

@@ -16,6 +16,8 @@ from kgdgl.nn.relation_scores import (
     weighted_exp,
 )
 from kgdgl.nn.user_conv import Levels
+from kgdgl.ops.labels import folded_labels, label_losses, mean_label
+from kgdgl.ops.precision import summing_dtype
 from kgdgl.sampling.fields import Fields
 
 _MARGIN = 1e-3  # keeps the logarithm of a propagated 0 or 1 finite
@@ -62,8 +64,7 @@ class LabelSmoothness(nn.Module):
             truth, fixed, freed = (join_features(graph, part) for part in (labels, clamped, held_out))
             found = self._on_graph(graph, scores, truth, fixed & ~freed, etypes, edge_weight)[freed]
             truth = truth[freed]
-        found = _MARGIN + (1 - 2 * _MARGIN) * found
-        return -torch.lerp((-found).log1p(), found.log(), truth.to(found.dtype)).mean()
+        return smoothness_losses(found, truth).mean()
 
     def propagate(
         self,
@@ -82,7 +83,10 @@ class LabelSmoothness(nn.Module):
         is free wherever it recurs in its tree, and the result is the roots' labels, [B].
         """
         if isinstance(graph, Fields):
-            return _on_trees(graph, scores, labels, clamped)
+            check_scores(graph, scores)
+            dtype, below = summing_dtype(scores.dtype), zip(labels[1:], clamped[1:], strict=False)
+            marks = [label.to(dtype).where(fixed, torch.nan) for label, fixed in below]
+            return root_labels(graph, in_range(scores).exp(), marks).to(dtype)
         graph = layer_graph(graph, labels, etypes, scores.numel())
         given = join_features(graph, labels), join_features(graph, clamped)
         return split_features(graph, self._on_graph(graph, scores, *given, etypes, edge_weight), labels)
@@ -112,30 +116,21 @@ class LabelSmoothness(nn.Module):
         state = start = torch.stack([labels * clamped, clamped], dim=1).to(moves.dtype)
         for _ in range(self.steps):
             state = torch.where(clamped[:, None], start, stays * state + message_sums(index, state, moves))
-        return _mean_label(*state.unbind(1))
+        return mean_label(*state.unbind(1))
 
 
-def _on_trees(fields: Fields, scores: Tensor, labels: Levels, clamped: Levels) -> Tensor:
-    """Folds each subtree into one label and the weight that ties it to its parent, as resistors fold."""
-    check_scores(fields, scores)
-    roots, weights = fields.nodes[0], in_range(scores).exp()
-    total, label = None, scores.new_zeros(len(roots))
-    for hop in range(len(fields.relations), 0, -1):
-        nodes, relations = fields.nodes[hop], fields.relations[hop - 1].clamp(min=0).long()
-        edges, present = weights.gather(1, relations.view(len(scores), -1)).view_as(nodes), nodes >= 0
-        fixed = clamped[hop] & (nodes != roots) & present
-        shares = fields.edge_shares(hop - 1).view(len(roots), -1)
-        if total is None:  # most nodes are leaves, and nothing lies below them
-            ties, label = torch.where(fixed, edges, 0), torch.zeros((), device=nodes.device)
-        else:
-            whole = edges * shares.repeat_interleave(fields.k, dim=1)
-            ties = edges * torch.where(fixed, 1, present * total / torch.where(total > 0, whole + total, 1))
-        label = torch.where(fixed, labels[hop].to(edges.dtype), label)
-        total, pull = (part.unflatten(1, (-1, fields.k)).sum(2) * shares for part in (ties, ties * label))
-        label = _mean_label(pull, total)
-    return label.flatten().to(torch.promote_types(scores.dtype, torch.float32))
+def root_labels(fields: Fields, weights: Tensor, marks: Levels) -> Tensor:
+    """The labels that reach the roots, [B], in one pass up from the leaves.
+
+    weights: [users, R], exp of the scores. marks: for each level below the roots, the clamped labels, or NaN.
+    """
+    nodes, ties, labels = fields.nodes, None, None
+    for hop in reversed(range(len(fields.relations))):
+        level = nodes[hop], nodes[hop + 1], fields.relations[hop], marks[hop]
+        ties, labels = folded_labels(weights, nodes[0], *level, fields.counts.degrees, ties, labels)
+    return weights.new_zeros(len(nodes[0])) if labels is None else labels.flatten()
 
 
-def _mean_label(pull: Tensor, total: Tensor) -> Tensor:
-    reached = total > 1e-18  # below this, the gradient of the quotient overflows
-    return torch.where(reached, pull / torch.where(reached, total, 1), 0.5)
+def smoothness_losses(found: Tensor, truth: Tensor) -> Tensor:
+    """The cross-entropy of each propagated label."""
+    return label_losses(found, truth.to(found.dtype), _MARGIN)

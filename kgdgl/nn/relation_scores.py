@@ -7,6 +7,8 @@ from kgdgl.errors import InputError
 from kgdgl.graph import Features, Graph, GraphIndex, message_weights
 from kgdgl.ops.attention import attention_aggregate
 from kgdgl.ops.composition import Composition, compose_aggregate
+from kgdgl.ops.levels import Level, degree_factors
+from kgdgl.ops.precision import summing_dtype
 from kgdgl.sampling.fields import Fields
 
 _FLOAT32_LIMIT, _FLOAT64_LIMIT = 40, 400  # on a score whose exp is summed, and that sum raised to -1.5
@@ -24,9 +26,9 @@ def check_scores(fields: Fields, scores: Tensor) -> None:
 
 def in_range(scores: Tensor) -> Tensor:
     """`scores` in a type that holds their exp. Where looking at them would wait, they are capped instead."""
-    scores = scores.to(torch.promote_types(scores.dtype, torch.float32))
+    scores = scores.to(summing_dtype(scores.dtype))
     if scores.is_cpu and not torch.compiler.is_compiling():
-        if not (scores > _FLOAT32_LIMIT).any():
+        if not (scores.numel() and float(scores.detach().amax()) > _FLOAT32_LIMIT):
             return scores
         scores = scores.double()
     return scores.clamp(max=_FLOAT64_LIMIT if scores.dtype == torch.float64 else _FLOAT32_LIMIT)
@@ -36,7 +38,7 @@ def edge_scores(
     graph: Graph, index: GraphIndex, scores: Tensor, edge_weight: Features | None
 ) -> tuple[Tensor, Tensor]:
     """Each message's score, and how many edges it stands for."""
-    scores = scores.to(torch.promote_types(scores.dtype, torch.float32))
+    scores = scores.to(summing_dtype(scores.dtype))
     logits = scores.repeat(2).index_select(0, index.relation)
     weights = torch.ones_like(logits)
     for factor in message_weights(graph, edge_weight), index.weights:
@@ -66,14 +68,18 @@ def message_sums(index: GraphIndex, features: Tensor, weights: Tensor) -> Tensor
     return sums[0::2] + sums[1::2]
 
 
-def level_sums(
-    fields: Fields, hop: int, table: Tensor, rows: Tensor, scores: Tensor, factors: Tensor | None = None
-) -> Tensor:
-    """`attention_aggregate` over the children of a level: by softmax, or else with the given factors."""
-    shape = len(scores), len(rows) // len(scores), fields.k
-    by_user = None if factors is None else factors.reshape(shape)
-    relations = fields.relations[hop].reshape(shape)
-    sums = attention_aggregate(
-        table, rows.reshape(shape), relations, scores, by_user, softmax=factors is None
-    )
-    return sums.flatten(0, 1)
+def level_sums(level: Level, table: Tensor, scores: Tensor, weights: Tensor | None = None) -> Tensor:
+    """Each node of a level joined with its children, [size, d]. Each user has a run of the nodes.
+
+    weights: exp of the scores, from a caller who knows that they are in range.
+    """
+    shape, factors, own_factors = (len(scores), len(level.rows) // len(scores)), None, None
+    own_rows = None if level.own_rows is None else level.own_rows.view(shape)
+    if level.parents is not None and level.children is not None:
+        if weights is None:
+            weights = (scores := in_range(scores)).exp()
+        table = table.double() if scores.dtype == torch.float64 else table
+        nodes = level.parents.view(shape), level.children.unflatten(0, shape)
+        own_factors, factors = degree_factors(weights, *nodes, level.offsets, level.pairs)
+    slots = level.rows.unflatten(0, shape), level.relations.unflatten(0, shape), scores, factors
+    return attention_aggregate(table, *slots, own_rows, own_factors, softmax=factors is None).flatten(0, 1)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -57,6 +58,12 @@ class Table(nn.Module):
         """Take this process's share of all the `rows`."""
         self.weight.copy_(rows[self.rank :: self.parts])
 
+    def padded(self, ids: Tensor) -> Tensor:
+        """ids: [n], the first one real. A -1 gets some row, and the optimisers skip its gradient."""
+        if self.fetch:
+            return self.fetch(ids.where(ids >= 0, ids[:1]))
+        return _PaddedRows.apply(self.weight, ids)
+
     def empty_like(self) -> Tensor:
         """Room for another such table: in a file if this one is, and its run still has the folder."""
         if self.folder and self.folder.exists() and self.weight.is_cpu:
@@ -71,6 +78,17 @@ class Table(nn.Module):
                 mean, std
             )
             self.weight.data[start // self.parts :][:step] = drawn[self.rank :: self.parts]
+
+
+class _PaddedRows(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, weight: Tensor, ids: Tensor) -> Tensor:
+        ctx.ids, ctx.shape = ids, weight.shape
+        return weight.index_select(0, ids.clamp(min=0))
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        return torch.sparse_coo_tensor(ctx.ids[None], grad, ctx.shape, check_invariants=False), None
 
 
 def split_tables(module: nn.Module) -> list[Table]:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -10,9 +11,9 @@ from torch import Tensor, nn
 from kgdgl.errors import InputError
 from kgdgl.graph import Features, Graph, GraphIndex, index_of, join_features, layer_graph, split_features
 from kgdgl.graph.features import parts_of
-from kgdgl.nn.relation_scores import check_scores, edge_scores
+from kgdgl.nn.relation_scores import check_scores, edge_scores, level_sums
 from kgdgl.ops.activation import activated
-from kgdgl.ops.shared_layer import Mixing
+from kgdgl.ops.levels import Level
 from kgdgl.sampling.fields import Fields
 
 #: One tensor for each level of some trees, from the roots down.
@@ -64,28 +65,42 @@ class UserConv(nn.Module, ABC):
         joined = self._on_graph(index, features, *edge_scores(graph, index, scores, edge_weight))
         return split_features(graph, self._update(joined), nodes)
 
-    def joined(self, fields: Fields, roots: Tensor, nodes: Tensor | Levels, scores: Tensor) -> Tensor:
-        """What `linear` would take at the roots. If `nodes` is a table, `roots` are their rows of it."""
-        step = (roots, nodes, fields.rows[1]) if isinstance(nodes, Tensor) else level_inputs(fields, nodes)[0]
-        return self._on_level(fields, 0, *step, scores)
+    def joined(
+        self, fields: Fields, nodes: Tensor | Levels, scores: Tensor, weights: Tensor | None = None
+    ) -> Tensor:
+        """What `linear` would take at the roots. weights: as for `level_sums`."""
+        table, steps = level_inputs(fields, nodes)
+        return self._on_level(fields, 0, table, *steps[0], scores, weights)
+
+    @abstractmethod
+    def level(self, fields: Fields, hop: int, own_rows: Tensor, rows: Tensor) -> Level:
+        """What the layer sums, for nodes that have `own_rows` of a table and children that have `rows`."""
+
+    def shared_level(self, fields: Fields, hop: int, own_rows: Tensor, rows: Tensor) -> Level:
+        """The same after `linear`, on a table with a row for each source and each of its matrices."""
+        if self.linear.in_features == self.in_dim:
+            return self.level(fields, hop, own_rows, rows)
+        return self.level(fields, hop, own_rows, 2 * rows + 1)._replace(own_rows=2 * own_rows)
 
     @abstractmethod
     def _on_graph(self, index: GraphIndex, features: Tensor, logits: Tensor, weights: Tensor) -> Tensor:
         """The input of `linear` for each target. logits, weights: [messages]."""
 
-    @abstractmethod
     def _on_level(
-        self, fields: Fields, hop: int, own: Tensor, table: Tensor, rows: Tensor, scores: Tensor
+        self,
+        fields: Fields,
+        hop: int,
+        table: Tensor,
+        own_rows: Tensor,
+        rows: Tensor,
+        scores: Tensor,
+        weights: Tensor | None = None,
     ) -> Tensor:
-        """The same for a level. own: its features; rows: [nodes, K], its children's rows in `table`."""
-
-    @abstractmethod
-    def mixing(self, fields: Fields, hop: int, rows: Tensor, sources: int, weights: Tensor) -> Mixing:
-        """The same as factors, for a level that all users share. Its children are `rows` of `sources`."""
-
-    def halves(self, own: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
-        """What counts of a level's own products with `linear`'s matrices, and of its children's."""
-        return own, table
+        """The same for a level."""
+        sums = level_sums(self.level(fields, hop, own_rows, rows), table, scores, weights)
+        if self.linear.in_features == self.in_dim:
+            return sums
+        return torch.cat([table.index_select(0, own_rows.clamp(min=0)), sums], dim=1)
 
     def _on_fields(self, fields: Fields, nodes: Any, scores: Tensor) -> Levels:
         check_scores(fields, scores)
@@ -97,11 +112,13 @@ class UserConv(nn.Module, ABC):
             expected = [(*level.shape, self.in_dim) for level in fields.nodes[: len(nodes)]]
             if [level.shape for level in nodes] != expected:
                 raise InputError(f"The levels of these trees must have the shapes {expected}.")
-        steps = level_inputs(fields, nodes)
+        table, steps = level_inputs(fields, nodes)
         if not steps:
             raise InputError("The trees are not deep enough for this layer. Sample a hop for each layer.")
         return [
-            self._update(self._on_level(fields, hop, *step, scores)).unflatten(0, fields.nodes[hop].shape)
+            self._update(self._on_level(fields, hop, table, *step, scores)).unflatten(
+                0, fields.nodes[hop].shape
+            )
             for hop, step in enumerate(steps)
         ]
 
@@ -113,19 +130,13 @@ class UserConv(nn.Module, ABC):
             raise InputError(f"nodes must have the shape {[rows, self.in_dim]}, not {list(features.shape)}.")
 
 
-def level_inputs(fields: Fields, nodes: Tensor | Levels) -> list[tuple[Tensor, Tensor, Tensor]]:
-    """For each level that has children: its own features, the children's table, and their rows there."""
+def level_inputs(fields: Fields, nodes: Tensor | Levels) -> tuple[Tensor, list[tuple[Tensor, Tensor]]]:
+    """One table of features, and for each level that has children, its own rows there and theirs."""
     if isinstance(nodes, Tensor):
-        return [
-            (nodes.index_select(0, above.flatten().clamp(min=0)), nodes, below.reshape(-1, fields.k))
-            for above, below in zip(fields.rows, fields.rows[1:], strict=False)
-        ]
-    return [
-        (own.flatten(0, -2), table.flatten(0, -2), _numbered(level).view(-1, fields.k))
-        for own, table, level in zip(nodes, nodes[1:], fields.nodes[1:], strict=False)
-    ]
-
-
-def _numbered(level: Tensor) -> Tensor:
-    slots = torch.arange(level.numel(), dtype=torch.int32, device=level.device)
-    return slots.masked_fill_(level.flatten() < 0, -1)
+        table, rows = nodes, fields.rows
+    else:
+        table, levels = torch.cat([level.flatten(0, -2) for level in nodes]), fields.nodes[: len(nodes)]
+        numbers = torch.arange(len(table), dtype=torch.int32, device=table.device)
+        parts = numbers.split([level.numel() for level in levels])
+        rows = [part.masked_fill(level.flatten() < 0, -1) for part, level in zip(parts, levels, strict=True)]
+    return table, [(above.flatten(), below.reshape(-1, fields.k)) for above, below in pairwise(rows)]

@@ -52,7 +52,10 @@ def dense_adam(updates: list[tuple[Tensor, Tensor, Tensor, Tensor, Tensor, float
 def row_adam(
     table: Tensor, means: Tensor, squares: Tensor, steps: Tensor, grads: Tensor, ids: Tensor, lr: float
 ) -> None:
-    """Update the rows `ids` and their moments alone. grads: [len(ids), d]; those of a repeated row add up."""
+    """Update the rows `ids` and their moments alone.
+
+    grads: [len(ids), d]. Those of a repeated row add up, and those of -1 are skipped.
+    """
     require(table.shape == means.shape == squares.shape and steps.numel() == 1)
     require(table.dim() == 2 and grads.shape == (len(ids), table.shape[1]))
     kernel, (ids, order) = kernel_for("row_adam", table), sorted_ids(ids, len(table))
@@ -63,6 +66,7 @@ def row_adam(
     # Each repeat of a row gets the row's whole sum, so that a GPU need not be asked how many rows there are.
     first = torch.searchsorted(ids, ids)
     sums = torch.zeros_like(grads).index_add_(0, first, grads[order])[first]
+    ids, sums = ids.where(ids >= 0, ids[-1:]), sums.where(ids[:, None] >= 0, sums[-1:])
     weight, mean, square = parts = [whole.index_select(0, ids) for whole in (table, means, squares)]
     _reference(weight, mean, square, steps, sums, lr)
     for whole, part in zip((table, means, squares), parts, strict=True):

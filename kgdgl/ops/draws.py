@@ -37,6 +37,11 @@ def row_bits(seed: int, positions: Tensor, k: int) -> Tensor:
     return random_bits(streams(seed, positions)[:, None], torch.arange(k, device=positions.device))
 
 
+def random_below(seed: int, positions: Tensor, draws: Tensor | int, limits: Tensor | int) -> Tensor:
+    """Number `draws` of each position's stream, brought below its limit. They broadcast."""
+    return (random_bits(streams(seed, positions), draws) * limits) >> 32
+
+
 def starts_of(counts: Tensor) -> Tensor:
     """Where rows of these lengths begin, and the last one ends."""
     return torch.constant_pad_nd(counts, (1, 0)).cumsum(0)
@@ -55,7 +60,7 @@ def streams(seed: int, positions: Tensor) -> Tensor:
     return _folded(x, 31)
 
 
-def random_bits(streams: Tensor, draws: Tensor) -> Tensor:
+def random_bits(streams: Tensor, draws: Tensor | int) -> Tensor:
     x = (streams + draws * 0x9E3779B9) & _LOW
     x = ((_folded(x, 16) * 0x85EBCA6B) ^ (streams >> 32)) & _LOW
     x = (_folded(x, 13) * 0xC2B2AE35) & _LOW

@@ -1,4 +1,4 @@
-"""The squared lengths of vectors, in one pass each way. Torch's own derivative of a norm takes four."""
+"""The squared lengths of vectors that are also used as they are. Their two gradients add up in one pass."""
 
 from typing import Any
 
@@ -6,17 +6,17 @@ import torch
 from torch import Tensor
 
 
-def squared_lengths(vectors: Tensor) -> Tensor:
-    """[n, d] to [n]."""
-    return _SquaredLengths.apply(vectors)
+def with_squares(vectors: Tensor) -> tuple[Tensor, Tensor]:
+    """The vectors [n, d], to be used in their place, and their squared lengths [n]."""
+    return _WithSquares.apply(vectors)
 
 
-class _SquaredLengths(torch.autograd.Function):
+class _WithSquares(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, vectors: Tensor) -> Tensor:
+    def forward(ctx: Any, vectors: Tensor) -> tuple[Tensor, Tensor]:
         ctx.save_for_backward(vectors)
-        return torch.linalg.vector_norm(vectors, dim=1).square_()
+        return vectors.view_as(vectors), torch.linalg.vector_norm(vectors, dim=1).square_()
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> Tensor:
-        return ctx.saved_tensors[0] * (2 * grad).unsqueeze(1)
+    def backward(ctx: Any, by_vectors: Tensor, by_squares: Tensor) -> Tensor:
+        return by_vectors.addcmul(ctx.saved_tensors[0], by_squares.unsqueeze(1), value=2)

@@ -12,7 +12,7 @@ _EPSILON = 1e-10
 
 @operator(fake=lambda *_: None, mutates=("table", "squares"))
 def row_adagrad(table: Tensor, squares: Tensor, grads: Tensor, ids: Tensor | None, lr: float) -> None:
-    """Update the rows `ids` of `table`, or all of them. Gradients of a repeated row add up.
+    """Update the rows `ids` of `table`, or all of them. Gradients of a repeated row add up; -1 is no row.
 
     table: [rows, d]; grads: [len(ids), d]; squares: [rows, d], the running sums of squared gradients.
     """
@@ -29,7 +29,7 @@ def row_adagrad(table: Tensor, squares: Tensor, grads: Tensor, ids: Tensor | Non
 def _reference(table: Tensor, squares: Tensor, grads: Tensor, ids: Tensor | None, lr: float) -> None:
     rows: Tensor | slice = slice(None)
     if ids is not None:
-        rows, places = ids.unique(return_inverse=True)
+        (rows, places), grads = ids[ids >= 0].unique(return_inverse=True), grads[ids >= 0]
         grads = grads.new_zeros(len(table[rows]), table.shape[1]).index_add_(0, places, grads)
     squares[rows] += grads.square()
     table[rows] -= lr * grads / (squares[rows].sqrt() + _EPSILON)

@@ -12,10 +12,9 @@ from torch import Tensor
 from kgdgl.graph import Graph, GraphIndex, index_of
 from kgdgl.graph.relation_counts import RelationCounts
 from kgdgl.graph.structure import Numbering, structure_of
-from kgdgl.ops.sample_block import sample_messages
-from kgdgl.sampling.limits import check_fanout, rows_of
-from kgdgl.sampling.padding import distinct
-from kgdgl.sampling.pooling import pool_of
+from kgdgl.ops.sample_children import sample_children
+from kgdgl.sampling.limits import check_fanout
+from kgdgl.sampling.padding import packed
 from kgdgl.sampling.trees import Expansion, grown_tree, sample_tree
 
 _counts: weakref.WeakKeyDictionary[GraphIndex, RelationCounts] = weakref.WeakKeyDictionary()
@@ -35,7 +34,6 @@ class Fields:
     num_rows: int
     num_relations: int
     counts: RelationCounts
-    real: Tensor | None = None  # a mask of those rows, where some are padding
     types: Numbering | None = None  # of the graph's nodes
 
     @classmethod
@@ -76,11 +74,6 @@ class Fields:
     def k(self) -> int:
         return self.nodes[1].shape[1]
 
-    def edge_shares(self, hop: int) -> Tensor:
-        """For each node of a level, how many edges a sampled one stands for: degree / K. [B · K^h, 1]."""
-        drawn = (self.nodes[hop + 1].reshape(-1, self.k) >= 0).sum(1, keepdim=True).clamp(min=1)
-        return self.counts.degrees.index_select(0, self.nodes[hop].flatten().clamp(min=0))[:, None] / drawn
-
     def of(self, trees: Tensor | slice) -> "Fields":
         """Some of the trees, by position."""
         nodes, relations, rows = (
@@ -96,12 +89,11 @@ class Fields:
         )
 
     def compacted(self) -> tuple[Tensor, "Fields"]:
-        """The distinct nodes, and these trees reading their features from a row for each of them."""
-        slots = torch.cat([level.flatten() for level in self.nodes])
-        ids, places, real = distinct(slots, self.num_rows)
-        parts = places.masked_fill(slots < 0, -1).split([level.numel() for level in self.nodes])
+        """The distinct nodes, padded with -1 on a GPU, and these trees reading a row for each of them."""
+        ids, places = packed(torch.cat([level.flatten() for level in self.nodes]), self.num_rows)
+        parts = places.split([level.numel() for level in self.nodes])
         rows = [part.view_as(level) for part, level in zip(parts, self.nodes, strict=True)]
-        return ids, dataclasses.replace(self, rows=rows, num_rows=len(ids), real=real)
+        return ids, dataclasses.replace(self, rows=rows, num_rows=len(ids))
 
 
 def counts_of(index: GraphIndex) -> RelationCounts:
@@ -116,15 +108,7 @@ def sampled_neighbors(index: GraphIndex, k: int, seeds: list[int], repeats: bool
 
     def neighbors(nodes: Tensor, hop: int) -> tuple[Tensor, Tensor]:
         check_fanout(k, len(nodes))
-        if repeats or not index.num_edges:
-            below, edges = pool_of(index, index, "both").fixed(nodes.long(), k, seeds[hop], torch.int32)
-        else:
-            drawn = sample_messages(index.incoming, nodes.long(), rows_of("both"), k, seeds[hop], padded=True)
-            below, edges = (
-                drawn.source.masked_fill_(drawn.weight == 0, -1).view(-1, k),
-                drawn.relation.view(-1, k),
-            )
-        return below, _undirected(edges, index.num_relations)
+        return sample_children(nodes.int(), *index.incoming[:2], index.num_relations, k, repeats, seeds[hop])
 
     return neighbors
 

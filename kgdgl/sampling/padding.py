@@ -1,9 +1,10 @@
 """Numbering a batch's nodes. Reading how many there are would wait for a GPU, so there they are padded.
 
 Padding repeats nodes that the batch has anyway, so it reads and updates no other row of a table. The mask
-`real` keeps it out of every sum over rows.
+`real` keeps it out of every sum over rows. Or, from `packed`, it is -1, whose gradient the optimisers skip.
 """
 
+import functools
 from typing import NamedTuple
 
 import torch
@@ -52,6 +53,17 @@ def distinct(ids: Tensor, num_nodes: int, rounded: bool = False) -> Numbered:
     """The distinct ones of `ids` [size]. A -1 among them takes another's place, and adds no node."""
     ids = torch.where(ids < 0, ids.max().clamp(min=0), ids) if len(ids) else ids
     return numbered(ids.new_empty(0, dtype=torch.int64), ids.int(), num_nodes, pads(ids), rounded)
+
+
+def packed(ids: Tensor, num_nodes: int) -> tuple[Tensor, Tensor]:
+    """The distinct ones of int32 `ids`, in order and padded with -1, and their places. That of -1 is -1."""
+    nodes, places, count = compact(_no_ids(ids.device), ids, num_nodes, torch.int32, pads(ids))
+    return nodes[: num_nodes if pads(ids) else int(count)], places
+
+
+@functools.cache
+def _no_ids(device: torch.device) -> Tensor:
+    return torch.empty(0, dtype=torch.int64, device=device)
 
 
 def real_sum(values: Tensor, real: Tensor | None) -> Tensor:

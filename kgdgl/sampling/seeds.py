@@ -5,7 +5,7 @@ import operator
 import torch
 
 from kgdgl.ops.draws import signed
-from kgdgl.ops.generators import generator
+from kgdgl.ops.generators import generator, next_seed
 
 _CPU = torch.device("cpu")
 
@@ -21,3 +21,8 @@ def first_seed(seed: int | None) -> int:
     if seed is None:
         return int(torch.randint(2**62, (), device=_CPU, generator=generator(_CPU)))
     return signed(operator.index(seed))
+
+
+def fresh_seed() -> int:
+    """For one call of a kernel: the fit's next, or outside a fit one that is drawn."""
+    return first_seed(next_seed())

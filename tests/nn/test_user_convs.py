@@ -5,7 +5,7 @@ import torch
 import kgdgl
 from kgdgl.graph import index_of
 from kgdgl.nn import KGCNConv, KGNNLSConv, LabelSmoothness
-from kgdgl.recommend.model.shared_trees import linear_layer, pulled_back
+from kgdgl.recommend.model.shared_trees import by_matrix, linear_layer
 from kgdgl.sampling import Fields, FixedNeighborSampler
 from kgdgl.sampling.fields import counts_of, sampled_neighbors
 
@@ -153,7 +153,8 @@ def test_shared_trees_give_the_scores_of_each_users_own(device, kind):
     inputs = [torch.randn(*size, device=device, requires_grad=True) for size in [(7, 5), (2, 4), (2, 3)]]
     (nodes, scores, queries), roots = inputs, torch.arange(7, device=device)
     fields = Fields.sample(graph_of(TRIPLES), roots, 2, 2, 0, TRIPLES[:, 1])
-    values, weights = nodes @ pulled_back(first, pulled_back(second, queries)).T, scores.exp().T
+    pulled = by_matrix(first, by_matrix(second, queries @ second.linear.weight) @ first.linear.weight)
+    values, weights = nodes @ pulled.T, scores.exp().T
     found = linear_layer(second, fields, linear_layer(first, fields, values, weights), weights)[0].T
     twice = fields.of(roots.repeat(2))
     vectors = second(twice, first(twice, nodes, scores), scores)[0].view(2, 7, 3)

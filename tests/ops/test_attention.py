@@ -1,13 +1,15 @@
-"""The three operators under the recommenders' layers, against their references in float64."""
+"""The operators under the recommenders' layers, against their references in float64."""
 
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kgdgl.ops import attention, degrees, shared_attention
+from kgdgl.ops import attention, backends
+from kgdgl.ops.levels import Level, degree_factors
+from kgdgl.ops.shared_attention import shared_attention
 
-SIZES = st.sampled_from([1, 3, 16, 37, 83])
+SIZES = st.sampled_from([1, 3, 16, 37, 83, 200])
 
 
 def assert_matches(function, reference, arguments, device):
@@ -44,15 +46,16 @@ def counts():
     k=st.sampled_from([1, 4, 19, 40]),
     users=st.integers(0, 3),
     softmax=st.booleans(),
-    weighted=st.booleans(),
+    extras=st.integers(0, 3),
     dtype=st.sampled_from([torch.int32, torch.int64]),
 )
-def test_attention_matches_its_reference(device, dim, k, users, softmax, weighted, dtype):
+def test_attention_matches_its_reference(device, dim, k, users, softmax, extras, dtype):
     arguments = [torch.randn(dim, 5).T, *field(users, 2, k, dtype=dtype), torch.randn(users, 3)]
     assert_matches(
         lambda *inputs: attention.attention_aggregate(*inputs, softmax=softmax),
-        lambda *inputs: attention.reference(*(*inputs, None)[:5], softmax)[0],
-        arguments + [torch.rand(users, 2, k) + 0.1] * weighted,
+        lambda *inputs: attention.reference(*inputs, softmax=softmax)[0],
+        arguments
+        + [torch.rand(users, 2, k) + 0.1, field(users, 2, dtype=dtype)[0], torch.randn(users, 2)][:extras],
         device,
     )
 
@@ -64,26 +67,24 @@ def test_softmax_survives_huge_scores(device):
     assert out.tolist() == [[[1, 0]]]
 
 
-@given(users=SIZES, k=st.sampled_from([1, 4, 19]), rows=st.integers(0, 4), softmax=st.booleans())
-def test_shared_attention_matches_its_reference(device, users, k, rows, softmax):
-    assert_matches(
-        lambda *inputs: shared_attention.shared_attention(*inputs, softmax=softmax),
-        lambda *inputs: shared_attention.reference(*inputs, softmax),
-        [torch.randn(users, 5).T, *field(rows, k), torch.rand(3, users) + 0.1],
-        device,
-    )
+@given(users=SIZES, k=st.sampled_from([1, 4, 19]), rows=st.integers(0, 4), by_degree=st.booleans())
+def test_shared_attention_matches_its_reference(device, users, k, rows, by_degree):
+    own, (nodes, relations) = torch.randint(-1, 5, (rows,), dtype=torch.int32), field(rows, k)
+    level = [own, nodes, relations] + [own, nodes, *counts()] * by_degree
+
+    def joined(values, weights, *parts):
+        return shared_attention(values, weights, *Level(*parts))
+
+    assert_matches(joined, joined, [torch.randn(users, 5).T, torch.rand(3, users) + 0.1, *level], device)
 
 
-@given(users=st.sampled_from([1, 5, 70]), groups=st.integers(1, 3), size=st.integers(0, 7))
-def test_degrees_match_their_reference(device, users, groups, size):
-    arguments = [torch.rand(groups, 3, users), torch.randint(-1, 5, (groups, size)), *counts()]
-    assert_matches(degrees.weighted_degrees, degrees.reference, arguments, device)
-
-
-def test_degrees_count_each_edge_and_the_loop():
-    weights = torch.tensor([1.0, 10.0, 100.0]).view(1, 3, 1)
-    found = degrees.weighted_degrees(weights, torch.tensor([[0, 1, 3, -1]]), *counts())
-    assert found.flatten().tolist() == [103, 1, 312, 1]
+def test_degrees_count_each_edge_and_the_loop(device):
+    weights, parents = torch.tensor([[1.0, 10.0, 100.0]]), torch.tensor([[0, 1, 3, -1]], dtype=torch.int32)
+    children = torch.tensor([[[3, -1], [-1, -1], [0, 1], [-1, -1]]], dtype=torch.int32)
+    own, factors = degree_factors(*(part.to(device) for part in (weights, parents, children, *counts())))
+    assert (1 / own).flatten().tolist() == pytest.approx([103, 1, 312, 1])
+    assert factors[0, 0, 0].item() == pytest.approx(3 / (103 * 312) ** 0.5)
+    assert factors[0, 2].tolist() == pytest.approx([2.5 / (103 * 312) ** 0.5, 2.5 / 312**0.5])
 
 
 def test_gradients_do_not_depend_on_the_thread_count():
@@ -98,15 +99,19 @@ def test_gradients_do_not_depend_on_the_thread_count():
     torch.testing.assert_close(*found, rtol=0, atol=0)
 
 
-@pytest.mark.parametrize("name", ["attention_aggregate", "shared_attention", "weighted_degrees"])
+@pytest.mark.parametrize("name", ["attention_aggregate", "shared_attention", "degree_factors"])
 def test_opcheck(device, name):
+    if name != "attention_aggregate" and backends.backend(device) == "reference":
+        pytest.skip("the reference is not an operator")
+    (nodes, relations), own = field(2, 2, 3), field(2, 2)[0]
+    scores, factors = torch.rand(2, 3), torch.rand(2, 2, 3)
     tensors, rest = {
-        "attention_aggregate": (
-            [torch.randn(5, 4), *field(2, 2, 3), torch.randn(2, 3), torch.rand(2, 2, 3)],
-            [True],
+        "attention_aggregate": ([torch.randn(5, 4), nodes, relations, scores, factors, own], [None, True]),
+        "shared_attention": (
+            [torch.randn(5, 4), torch.rand(3, 4), own[1], nodes[1], relations[1]],
+            [None] * 4,
         ),
-        "shared_attention": ([torch.randn(5, 4), *field(2, 3), torch.rand(3, 4)], [True]),
-        "weighted_degrees": ([torch.rand(2, 3, 4), field(2, 3)[0], *counts()], []),
+        "degree_factors": ([scores, own, nodes, *counts()], []),
     }[name]
     tensors = [tensor.to(device).requires_grad_(tensor.is_floating_point()) for tensor in tensors]
     torch.library.opcheck(getattr(torch.ops.kgdgl, name).default, (*tensors, *rest))

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from kgdgl.ops import products
 from kgdgl.ops.activation import activated
-from kgdgl.ops.lengths import squared_lengths
+from kgdgl.ops.lengths import with_squares
 from kgdgl.ops.transposition import transposed
 
 LAYOUTS = {
@@ -94,8 +94,8 @@ def test_tanh_is_exact_to_a_few_places_at_every_scale(device):
 
 def test_squared_lengths_have_the_right_gradient():
     vectors = torch.randn(4, 3, dtype=torch.float64, requires_grad=True)
-    torch.testing.assert_close(squared_lengths(vectors), vectors.square().sum(1))
-    assert torch.autograd.gradcheck(squared_lengths, vectors)
+    torch.testing.assert_close(with_squares(vectors), (vectors, vectors.square().sum(1)))
+    assert torch.autograd.gradcheck(with_squares, vectors)
 
 
 def test_opcheck(device):

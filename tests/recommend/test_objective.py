@@ -45,7 +45,7 @@ def test_a_given_temperature_stays_and_the_prior_is_still_tuned():
 
 
 def test_holding_nothing_out_keeps_the_tuning_and_the_probabilities():
-    usual, whole = (fit(options={"epochs": 8, "holdout": holdout}) for holdout in (None, 0))
+    usual, whole = (fit(options={"epochs": 12, "holdout": holdout}) for holdout in (None, 0))
     assert (whole.metrics, whole.summary["train"]) == ({"split": "none"}, 420)
     tuned = [(model.options.temperature, model.options.graph_prior) for model in (usual, whole)]
     assert tuned[0] == tuned[1] != (0.18, 2.0)

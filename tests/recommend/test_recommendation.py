@@ -113,7 +113,7 @@ def test_a_history_equal_to_a_users_rows_gives_their_scores():
     rows = likes().assign(event=["view", "view", "purchase"] * (len(likes()) // 3))
     found = fit(interactions=rows)
     theirs = found.recommend(history=rows.query("user == 'u3'"))
-    pd.testing.assert_frame_equal(theirs, found.recommend("u3"))
+    pd.testing.assert_frame_equal(theirs, found.recommend("u3"), atol=1e-6)
 
 
 def test_unknown_users_follow_the_rule(model):

@@ -26,6 +26,13 @@ def graphs(folder):
     return partial(kgdgl.GraphClassifier(**CPU).fit, DATA.graphs(folder))
 
 
+def likes(kind, _, **options):
+    """Large enough that negatives are drawn, and that label smoothness takes a part of the batch."""
+    data = Generated(entities=400, relations=4, facts=1500)
+    model = kind(dim=8, negatives=16, batch_size=256, device="cpu", **options)
+    return partial(model.fit, data.likes(), data.triples())
+
+
 #: How to start a fit, given a folder, and the most operators that its step may take.
 STEPS = {
     "links": (partial(links, layer_start="random"), 75),
@@ -33,6 +40,10 @@ STEPS = {
     "links, sampled": (partial(links, layer_start="random", neighbors=3), 93),
     "nodes": (nodes, 71),
     "graphs": (graphs, 213),
+    "KGCN": (partial(likes, kgdgl.KGCN), 100),
+    "KGCN, paper": (partial(likes, kgdgl.KGCN, architecture="paper"), 66),
+    "KGNN-LS": (partial(likes, kgdgl.KGNNLS), 120),
+    "KGNN-LS, paper": (partial(likes, kgdgl.KGNNLS, architecture="paper"), 96),
 }
 
 

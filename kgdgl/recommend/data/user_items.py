@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from kgdgl.ops.generators import generator
 from kgdgl.ops.known import Known
+from kgdgl.ops.like_draws import nth_absent, split_likes
 from kgdgl.ops.membership import are_known
+from kgdgl.sampling.seeds import fresh_seed
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,32 +74,17 @@ class UserItems:
     def absent(self, users: Tensor, num_items: int, uniform: Tensor) -> Tensor:
         """Turn numbers in [0, 1) into items drawn evenly from those each user lacks; -1 if there is none.
 
-        users and `uniform` broadcast. No draw is rejected, so it does not wait for a GPU.
+        users and `uniform` broadcast.
         """
         free = num_items - self.lengths[users]
         ranks = torch.minimum((uniform.double() * free).long(), free - 1)
-        below = torch.searchsorted(self._gaps, (users.long() << 32) + ranks, right=True) - self.offsets[users]
-        return torch.where(free > 0, ranks + below, -1)
+        return nth_absent(users, self.offsets, self.items, num_items, ranks)
 
     def window(self, users: Tensor, size: int) -> tuple[Tensor, Tensor]:
         """Up to `size` of each user's items, evenly spread from a random start, and their weights.
 
         Both are [users, size]; the items are padded with -1 and the weights with 0.
         """
-        lengths, slots = self.lengths[users, None], torch.arange(size, device=users.device)
-        strides = lengths.clamp(min=size)
-        start = (
-            torch.randint(1 << 40, lengths.shape, device=users.device, generator=generator(users.device))
-            % strides
-        )
-        places = (self.offsets[users, None] + (slots * strides + start) // size).clamp_(max=len(self) - 1)
-        present = slots < lengths
-        weights = present.float() if self.weights is None else self.weights.take(places) * present
-        return self.items.take(places).masked_fill_(~present, -1), weights
-
-    @cached_property
-    def _gaps(self) -> Tensor:
-        """Each pair's user, and how many smaller items the user lacks."""
-        owners = torch.repeat_interleave(self.lengths, output_size=len(self))
-        earlier = torch.arange(len(self), device=owners.device).sub_(self.offsets[owners])
-        return owners.bitwise_left_shift_(32).add_(self.items).sub_(earlier)
+        return split_likes(users, self.offsets, self.items, self.weights, None, None, size, 0, fresh_seed())[
+            :2
+        ]

@@ -8,22 +8,38 @@ graph. t is the taste that all users have in common. likes_i counts those that t
 """
 
 import math
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from kgdgl.ops.generators import generator
-from kgdgl.ops.lengths import squared_lengths
+from kgdgl.ops.item_terms import graph_shares, mixed_scores, unit_rows
 from kgdgl.ops.products import product
+from kgdgl.ops.run_products import run_products
 from kgdgl.ops.transposition import transposed
-from kgdgl.recommend.model.recommender import Inputs, Population, Recommender, run_products
-from kgdgl.recommend.model.shared_trees import linear_layer, pulled_back
+from kgdgl.recommend.model.recommender import Inputs, Population, Recommender
+from kgdgl.recommend.model.shared_trees import by_matrix, linear_layer
 from kgdgl.recommend.options import RecommenderOptions
 from kgdgl.sampling.fields import Fields
+from kgdgl.sampling.seeds import fresh_seed
 
 _STD = 1e-2
 _SOFTNESS = 0.1  # added to a vector's squared length, so that a new one has no huge gradient
 _TEMPERATURE, _GRAPH_PRIOR = 0.18, 2.0  # where tuning starts
+
+
+class Tastes(NamedTuple):
+    """What the scores need of some users.
+
+    queries: u / τ; pulled: u / τ + t, times the last layer's matrix, which then multiplies one query for each
+    user and not one vector for each pair; scores: [users, R], for the relations; weights: their exp.
+    """
+
+    queries: Tensor
+    pulled: Tensor
+    scores: Tensor
+    weights: Tensor
 
 
 class HistoryRecommender(Recommender):
@@ -37,7 +53,7 @@ class HistoryRecommender(Recommender):
         super().__init__(
             population, options, [None] * options.hops, _STD, -math.log(max(population.degree, 1))
         )
-        dim, self.cold_share = self.nodes.weight.shape[1], options.cold_share
+        dim = self.nodes.weight.shape[1]
         self.taste = nn.Parameter(torch.zeros(dim))
         self.popularity = nn.Parameter(torch.tensor([0.5, 0.0]))  # a, and its term for an unused item
         self.register_buffer("tuned", torch.tensor([_TEMPERATURE, _GRAPH_PRIOR]).log())
@@ -55,68 +71,87 @@ class HistoryRecommender(Recommender):
     def queries(self, users: Tensor) -> Tensor:
         return users / self.tuned[0].exp()
 
-    def directions(self, items: Tensor) -> Tensor:
-        """The items' own vectors, of about unit length."""
-        vectors = self.nodes(items)
-        return vectors * (squared_lengths(vectors) + _SOFTNESS).rsqrt().unsqueeze(1)
+    def log_popularity(self, popularity: Tensor) -> Tensor:
+        """What a multiplies. popularity: on the scale of the training likes."""
+        return (popularity.clamp(min=1e-3) / self.typical_likes).log()
+
+    def directions(self, rows: Tensor) -> Tensor:
+        """Items' own vectors, of about unit length, from their rows of the table."""
+        return unit_rows(rows, None, _SOFTNESS)[0]
 
     def inputs(self, ids: Tensor, popularity: Tensor | None = None) -> Inputs:
-        """In training, some items pass for unused ones. Only entities, of free length, are penalised."""
-        rows, items = self.nodes(ids), ids < len(self.likes)
-        likes = self.likes[ids * items] * items
-        if self.training and self.cold_share:
-            likes = likes * (torch.rand_like(likes, generator=generator(likes.device)) >= self.cold_share)
-        popularity = likes if popularity is None else popularity[ids * items] * items
-        squares = squared_lengths(rows)
-        scales = torch.where(items, (1 - self._graph_share(likes)) * (squares + _SOFTNESS).rsqrt(), 1)
-        return Inputs(
-            self.with_features(ids, rows * scales.unsqueeze(1)), likes, popularity, squares * ~items
+        inputs = self.inputs_of(ids, self.nodes.padded(ids))
+        return inputs if popularity is None else inputs._replace(popularity=popularity)
+
+    def inputs_of(self, ids: Tensor, rows: Tensor, hidden: float = 0.0) -> Inputs:
+        """A share `hidden` of the items pass for unused. Only entities, of free length, are penalised."""
+        shares = graph_shares(self.likes, self.tuned[1], ids, hidden, fresh_seed() if hidden else 0)
+        vectors, squares = unit_rows(rows, shares, _SOFTNESS)
+        return Inputs(self.with_features(ids, vectors), squares, shares, self.likes)
+
+    def tastes(self, users: Tensor) -> Tastes:
+        queries, scores = self.queries(users), self.relations(users)
+        pulled = queries + self.taste
+        return Tastes(
+            queries, pulled @ self.layers[-1].linear.weight if self.layers else pulled, scores, scores.exp()
         )
 
     def paired(self, users: Tensor, fields: Fields, inputs: Inputs) -> Tensor:
-        (own, shares, biases), queries = self._roots(fields, inputs), self.queries(users)
-        graph, pulled = own, queries + self.taste
-        if self.layers:
-            (*inner, last), scores, levels = self.layers, self.relations(users), inputs.vectors
-            for layer in inner:
-                levels = layer(fields, levels, scores)
-            # The last matrix multiplies one query for each user, not one vector for each pair.
-            graph, pulled = last.joined(fields, own, levels, scores), pulled @ last.linear.weight
-        direct = run_products(queries, own) + biases.view(len(users), -1)
-        return torch.addcmul(direct, shares.view_as(direct), run_products(pulled, graph))
+        return self.paired_scores(self.tastes(users), fields, inputs)
 
     def shared(self, users: Tensor, fields: Fields, inputs: Inputs) -> Tensor:
-        (own, shares, biases), queries = self._roots(fields, inputs), self.queries(users)
-        direct = product(own, queries.T).add_(biases.unsqueeze(1))
-        graph = self._through(users, queries, fields, inputs)
-        return transposed(direct.addcmul_(shares.unsqueeze(1), graph))
+        return self.shared_scores(self.tastes(users), fields, inputs)
+
+    def paired_scores(
+        self, tastes: Tastes, fields: Fields, inputs: Inputs, logs: Tensor | None = None
+    ) -> Tensor:
+        """`paired`. Training gives the `log_popularity` of each tree's root as `logs`, [trees, 1]."""
+        roots, levels = fields.rows[0].view(len(tastes.queries), -1), inputs.vectors
+        direct = run_products(tastes.queries, levels, roots)
+        if self.layers:
+            *inner, last = self.layers
+            for layer in inner:
+                levels = layer(fields, levels, tastes.scores)
+            graph = run_products(
+                tastes.pulled, last.joined(fields, levels, tastes.scores, tastes.weights), None
+            )
+        else:
+            graph = run_products(tastes.pulled, levels, roots)
+        return self._mixed(direct.view(-1, 1), graph.view(-1, 1), fields, inputs, logs).view_as(roots)
+
+    def shared_scores(
+        self, tastes: Tastes, fields: Fields, inputs: Inputs, logs: Tensor | None = None
+    ) -> Tensor:
+        """`shared`. Training gives `logs` as for `paired_scores`, or one for each user, [trees, users]."""
+        own = functional.embedding(fields.rows[0].flatten(), inputs.vectors)
+        graph = (
+            self._through(tastes, fields, inputs.vectors) if self.layers else product(own, tastes.pulled.T)
+        )
+        return transposed(self._mixed(product(own, tastes.queries.T), graph, fields, inputs, logs))
 
     def item_vectors(self, fields: Fields, inputs: Inputs) -> Tensor:
-        own, shares, _ = self._roots(fields, inputs)
-        return own + shares.unsqueeze(1) * super().item_vectors(fields, inputs)
+        roots = fields.rows[0].flatten()
+        return inputs.vectors[roots] + inputs.shares[roots, None] * super().item_vectors(fields, inputs)
 
-    def _through(self, users: Tensor, queries: Tensor, fields: Fields, inputs: Inputs) -> Tensor:
+    def _through(self, tastes: Tastes, fields: Fields, vectors: Tensor) -> Tensor:
         """The graph's term, [trees, users]. The layers are linear, so the queries can go in first."""
-        queries = queries + self.taste
-        for layer in reversed(self.layers):
-            queries = pulled_back(layer, queries)
-        values = product(inputs.vectors, queries.T)
-        if not self.layers:
-            return values.index_select(0, fields.rows[0].flatten())
-        weights = self.relations(users).exp().T.contiguous()
-        levels: Tensor | list[Tensor] = values
+        *inner, last = self.layers
+        queries, weights = by_matrix(last, tastes.pulled), tastes.weights.T
+        for layer in reversed(inner):
+            queries = by_matrix(layer, queries @ layer.linear.weight)
+        levels: Tensor | list[Tensor] = product(vectors, queries.T)
         for layer in self.layers:
             levels = linear_layer(layer, fields, levels, weights)
         return levels[0]
 
-    def _graph_share(self, likes: Tensor) -> Tensor:
-        return 1 / (1 + likes / self.tuned[1].exp())
-
-    def _roots(self, fields: Fields, inputs: Inputs) -> tuple[Tensor, Tensor, Tensor]:
-        """Each root's own vector, the graph's share in it, and the term for its popularity."""
-        own, likes, popularity = (part.index_select(0, fields.rows[0].flatten()) for part in inputs[:3])
-        term = self.popularity[0] * (popularity.clamp(min=1e-3) / self.typical_likes).log()
-        # The offset stands for a popularity that is not known, so one that is known does not add to it.
-        offset = self.unused_offset * (not self.training)
-        unused = self.popularity[1] + torch.where(popularity > 0, torch.maximum(term, offset), offset)
-        return own, self._graph_share(likes), torch.where(likes > 0, term, unused)
+    def _mixed(
+        self, direct: Tensor, graph: Tensor, fields: Fields, inputs: Inputs, logs: Tensor | None
+    ) -> Tensor:
+        """The scores from their two products, all [trees, users]."""
+        offsets = None
+        if logs is None:
+            logs = self.log_popularity(popularity := inputs.popularity[fields.nodes[0]])
+            # The offset stands for a popularity that is not known, so one that is known does not add to it.
+            term = (self.popularity[0] * logs).maximum(self.unused_offset)
+            offsets = torch.where(popularity > 0, term, self.unused_offset)
+        return mixed_scores(direct, graph, inputs.shares, fields.rows[0], logs, self.popularity, offsets)

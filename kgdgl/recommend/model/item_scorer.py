@@ -77,7 +77,7 @@ class ItemScorer:
         """What a like of each item adds to a user. The graph stands in where training saw no like."""
         if not isinstance(self.module, HistoryRecommender):
             return self._everything.vectors[items] - self._everything.vectors.mean(0)
-        table, unused = self.module.directions(items), self.module.likes[items] == 0
+        table, unused = self.module.directions(self.module.nodes(items)), self.module.likes[items] == 0
         if unused.any():
             table[unused] = replace(self, items=items[unused]).vectors
         return table

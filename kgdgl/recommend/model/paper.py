@@ -4,9 +4,10 @@ import torch
 from torch import Tensor
 
 from kgdgl.nn.table import Table
-from kgdgl.ops.lengths import squared_lengths
+from kgdgl.ops.lengths import with_squares
+from kgdgl.ops.run_products import run_products
 from kgdgl.ops.transposition import transposed
-from kgdgl.recommend.model.recommender import Inputs, Population, Recommender, run_products
+from kgdgl.recommend.model.recommender import Inputs, Population, Recommender
 from kgdgl.recommend.model.shared_trees import FirstLayer
 from kgdgl.recommend.options import RecommenderOptions
 from kgdgl.sampling.fields import Fields
@@ -25,12 +26,11 @@ class PaperRecommender(Recommender):
         self.user_table = Table(population.users, self.nodes.weight.shape[1], _STD, splittable=True)
 
     def inputs(self, ids: Tensor, popularity: Tensor | None = None) -> Inputs:
-        vectors = self.with_features(ids, self.nodes(ids))
-        none = vectors.new_zeros(len(ids))
-        return Inputs(vectors, none, none, squared_lengths(vectors))
+        vectors = self.with_features(ids, self.nodes.padded(ids))
+        return Inputs(*with_squares(vectors), self.likes[:0], self.likes)
 
     def paired(self, users: Tensor, fields: Fields, inputs: Inputs) -> Tensor:
-        return run_products(users, self.encoded(users, fields, inputs.vectors))
+        return run_products(users, self.encoded(users, fields, inputs.vectors), None)
 
     @torch.no_grad()
     def shared(self, users: Tensor, fields: Fields, inputs: Inputs) -> Tensor:
@@ -62,4 +62,4 @@ class PaperRecommender(Recommender):
         )
         for layer in later:
             levels = layer(copies, levels, scores)
-        return run_products(users, levels[0].squeeze(1))
+        return run_products(users, levels[0].squeeze(1), None)

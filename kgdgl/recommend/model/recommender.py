@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from kgdgl.nn.kgcn import KGCNConv
 from kgdgl.nn.kgnnls import KGNNLSConv
@@ -36,17 +37,14 @@ class Population:
 class Inputs(NamedTuple):
     """Some nodes as the first layer sees them.
 
-    vectors: [n, d]; likes: [n], those that trained the node's own vector; popularity: [n], those that
-    rank it; squares: [n], what L2 regularisation weighs.
+    vectors: [n, d]; squares: [n], what L2 regularisation weighs; shares: [n], the graph's in an item, as
+    `graph_shares` gives them; popularity: [all items], the likes that rank them.
     """
 
     vectors: Tensor
-    likes: Tensor
-    popularity: Tensor
     squares: Tensor
-
-    def split(self, sizes: list[int]) -> list["Inputs"]:
-        return [Inputs(*parts) for parts in zip(*(whole.split(sizes) for whole in self), strict=True)]
+    shares: Tensor
+    popularity: Tensor
 
 
 class RelationScores(nn.Module):
@@ -60,8 +58,10 @@ class RelationScores(nn.Module):
 
     def forward(self, users: Tensor) -> Tensor:
         """users: [n, d]. Returns [n, R]."""
-        scores = (users if self.form is None else users @ self.form) @ self.weight.T
-        return (scores if self.offset is None else scores + self.offset).clamp(-_SCORE_LIMIT, _SCORE_LIMIT)
+        scores = functional.linear(
+            users if self.form is None else users @ self.form, self.weight, self.offset
+        )
+        return functional.hardtanh(scores, -_SCORE_LIMIT, _SCORE_LIMIT)
 
 
 class Recommender(nn.Module, ABC):
@@ -92,7 +92,7 @@ class Recommender(nn.Module, ABC):
 
     @abstractmethod
     def inputs(self, ids: Tensor, popularity: Tensor | None = None) -> Inputs:
-        """ids: [n] nodes. popularity: [items], in place of their likes in training."""
+        """ids: [n] nodes, or -1 for padding. popularity: [items], in place of their likes in training."""
 
     @abstractmethod
     def paired(self, users: Tensor, fields: Fields, inputs: Inputs) -> Tensor:
@@ -126,12 +126,7 @@ class Recommender(nn.Module, ABC):
     def with_features(self, ids: Tensor, vectors: Tensor) -> Tensor:
         if self.projection is None or self.features is None:
             return vectors
-        return vectors + self.projection(self.features.index_select(0, ids))
-
-
-def run_products(users: Tensor, vectors: Tensor) -> Tensor:
-    """Each user's vector with their own run of `vectors`. torch.bmm is slower at this shape."""
-    return (users.unsqueeze(1) * vectors.unflatten(0, (len(users), -1))).sum(2)
+        return vectors + self.projection(self.features.index_select(0, ids.clamp(min=0)))
 
 
 def _layer(options: RecommenderOptions, dim: int, activation: Callable[[Tensor], Tensor] | None) -> UserConv:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from kgdgl.ops.generators import generator
+from kgdgl.ops.like_draws import split_likes
 from kgdgl.recommend.data.user_items import UserItems
+from kgdgl.sampling.seeds import fresh_seed
 
 _MAX_TARGETS, _MAX_WINDOW = 32, 160
 _MANY_LIKES = 1_000_000
@@ -33,7 +34,7 @@ class Splitter:
         share = 0.25 if len(likes) < _MANY_LIKES else 0.4
         self.targets = min(_MAX_TARGETS, math.ceil(1.25 * share * len(likes) / int(lengths.count_nonzero())))
         self.window = min(_MAX_WINDOW, int(lengths.max()), 16 * self.targets)
-        self._counts = (share * lengths).ceil().clamp(1, self.targets)
+        self._counts = (share * lengths).ceil().clamp(1, self.targets).int()
         repeats = (lengths / self._counts).round()
         self.owners = torch.repeat_interleave(repeats.long())
         # What one target of each user weighs, so that an example's weights sum to 1 on average.
@@ -42,14 +43,11 @@ class Splitter:
 
     def split(self, rows: Tensor) -> Examples:
         """The examples `rows`, freshly drawn. No target is in its own history."""
-        users = self.owners[rows]
-        items, weights = self._likes.window(users, self.window)
-        draws = torch.rand_like(weights, generator=generator(weights.device))
-        slots = draws.masked_fill_(items < 0, -1).topk(self.targets, dim=1).indices
-        chosen = torch.arange(self.targets, device=users.device) < self._counts[users, None]
-        targets, target_weights = items.gather(1, slots), weights.gather(1, slots) * chosen
-        history = items.scatter(1, slots, targets.masked_fill(chosen, -1))
-        return Examples(users, history, weights, targets, target_weights * self._weights[users, None])
+        users, likes = self.owners[rows], self._likes
+        rule = self._counts, self._weights, self.window, self.targets
+        return Examples(
+            users, *split_likes(users, likes.offsets, likes.items, likes.weights, *rule, fresh_seed())
+        )
 
     def asking(self, users: Tensor, targets: Tensor, weights: Tensor) -> Examples:
         """Examples whose targets come from elsewhere, so that all training likes are history."""

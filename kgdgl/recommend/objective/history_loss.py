@@ -4,23 +4,25 @@ import math
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from kgdgl.ops.attention import attention_aggregate
 from kgdgl.ops.generators import generator, seed_generators
-from kgdgl.ops.partition import log_partition
-from kgdgl.recommend.model.history import HistoryRecommender
+from kgdgl.ops.item_terms import unit_rows
+from kgdgl.ops.run_products import run_sums
+from kgdgl.ops.target_losses import target_losses
+from kgdgl.ops.totals import Term, total
+from kgdgl.recommend.model.history import HistoryRecommender, Tastes
 from kgdgl.recommend.objective.history_examples import Examples, Splitter
 from kgdgl.recommend.objective.problem import RecommendationProblem, RecommenderObjective
 from kgdgl.recommend.options import RecommenderOptions
 from kgdgl.sampling.negatives import NegativeSampler
-from kgdgl.sampling.padding import distinct, real_sum
+from kgdgl.sampling.padding import packed
 from kgdgl.training.adagrad_optimizer import RowAdagrad
 from kgdgl.training.adam_optimizer import Adam
 from kgdgl.training.batches import derived_seed
 from kgdgl.training.optimizer import Optimizer
 
 _SMOOTHED_USERS = 128  # of a batch; the relations' scores need few examples
+_TINY = 1e-24  # added to a user's squared length, which is 0 without a history
 _DENSE_LR, _LAYER_LR = 0.2, 0.01  # times the table's
 _TUNING_USERS, _TUNING_ROUNDS = 512, 3
 _TUNING_STEPS = (0.2, 0.5)  # the first, in log τ and log c
@@ -38,7 +40,8 @@ class HistoryObjective(RecommenderObjective[HistoryRecommender]):
         self._splitter, exam = Splitter(self.likes), problem.exam
         self.examples = len(self._splitter.owners)
         # An unused item is no negative: that would be all it ever learned.
-        self._used = module.likes.nonzero()[:, 0]
+        self._used = module.likes.nonzero()[:, 0].int()
+        self._logs = module.log_popularity(module.likes)
         self._negatives = NegativeSampler(module.likes[self._used], options.negatives)
         work = self.examples * (self._negatives.count + 40 * self._splitter.targets)
         scoring = len(exam.users) * len(module.likes) / (8 * work)
@@ -59,11 +62,12 @@ class HistoryObjective(RecommenderObjective[HistoryRecommender]):
 
     def loss(self, rows: Tensor, seed: int) -> Tensor:
         examples = self._splitter.split(rows)
-        vectors = self._user_vectors(examples)
-        few = examples.users[:_SMOOTHED_USERS]
-        items = torch.cat([examples.targets[: len(few), :1], self._unliked(few, 1)], dim=1)
-        roughness = self._roughness(few, vectors[: len(few)], items, seed)
-        return self._ranking_loss(examples, vectors, seed) + roughness
+        losses, terms, tastes = self._ranking_terms(examples, seed, self.options.cold_share)
+        if self.ls_weight:
+            few = examples.users[:_SMOOTHED_USERS]
+            items = torch.cat([examples.targets[: len(few), :1], self._unliked(few, 1)], dim=1)
+            terms.append(self._roughness(few, tastes.weights[: len(few)], items, seed))
+        return total(losses, terms)
 
     def adapt(self, progress: float) -> None:
         """Search near τ and c, by halving steps, for the values that best fit the validation likes."""
@@ -75,40 +79,33 @@ class HistoryObjective(RecommenderObjective[HistoryRecommender]):
         targets, weights = self._valid.window(rows, self._splitter.targets)
         weights = weights * (self.module.likes[targets] > 0)
         examples = self._splitter.asking(self._valid_users[rows], targets, weights)
-        with torch.no_grad():
-            vectors = self._user_vectors(examples)
         tuned = self.module.eval().tuned
         tuned[0] -= (margin := _RANKING_MARGIN * (self.options.temperature is None))
         for halvings in range(_TUNING_ROUNDS):
             tuned.requires_grad_()
-            (slope,) = torch.autograd.grad(self._ranking_loss(examples, vectors, seed), tuned)
+            (slope,) = torch.autograd.grad(total(*self._ranking_terms(examples, seed, 0.0)[:2]), tuned)
             tuned.requires_grad_(False).sub_(slope.sign() * self._tuning_steps * (1 - progress) / 2**halvings)
         tuned[0] += margin
 
-    def _user_vectors(self, examples: Examples) -> Tensor:
-        history = examples.history.unsqueeze(1)
-        ids, places, _ = distinct(history.flatten(), len(self.module.likes))
-        rows, factors = (
-            places.view_as(history).masked_fill_(history < 0, -1),
-            examples.history_weights.unsqueeze(1),
-        )
-        alike = torch.zeros_like(rows), factors.new_zeros(len(rows), 1)
-        sums = attention_aggregate(self.module.directions(ids), rows, *alike, factors, softmax=False)
-        return functional.normalize(sums.squeeze(1), dim=1)
-
-    def _ranking_loss(self, examples: Examples, vectors: Tensor, seed: int) -> Tensor:
-        """Each target's softmax loss against the negatives that its user has not liked."""
-        drawn = self._negatives.draw()
-        negatives = self._used[drawn.ids]
-        items, places, _ = distinct(examples.targets.flatten(), len(self.module.likes))
+    def _ranking_terms(
+        self, examples: Examples, seed: int, hidden: float
+    ) -> tuple[Tensor, list[Term], Tastes]:
+        """Each target's softmax loss against the negatives that its user has not liked, and the penalty."""
+        module, likes, drawn = self.module, self.likes, self._negatives.draw()
+        negatives, targets = self._used[drawn.ids], examples.targets.flatten()
         shared_ids, shared = self._fields(negatives, self.options.hops, seed).compacted()
-        own_ids, own = self._fields(items, self.options.hops, seed + 2).compacted()
-        ids = [shared_ids, own_ids]
-        shared_inputs, own_inputs = self.module.inputs(torch.cat(ids)).split(list(map(len, ids)))
-        logits = self.module.shared(vectors, shared, shared_inputs) + drawn.correction
-        rivals = log_partition(logits, self.likes.known(examples.users), negatives)
-        scores = self.module.paired(vectors, own.of(places), own_inputs)
-        losses = functional.softplus(rivals.unsqueeze(1) - scores) * examples.target_weights
+        own_ids, own = self._fields(targets, self.options.hops, seed + 2).compacted()
+        liked_ids, history = packed(examples.history.flatten(), len(module.likes))
+        # One look-up has one gradient, where those of several would have to be joined.
+        ids = [shared_ids, own_ids, liked_ids]
+        shared_rows, own_rows, liked = module.nodes.padded(torch.cat(ids)).split(list(map(len, ids)))
+        sums = run_sums(examples.history_weights, module.directions(liked), history.view_as(examples.history))
+        tastes = module.tastes(unit_rows(sums, None, _TINY)[0])
+        shared_inputs = module.inputs_of(shared_ids, shared_rows, hidden)
+        own_inputs = module.inputs_of(own_ids, own_rows, hidden)
+        logits = module.shared_scores(tastes, shared, shared_inputs, self._logs[negatives, None])
+        scores = module.paired_scores(tastes, own, own_inputs, self._logs[targets, None])
+        rivals = drawn.correction, negatives, examples.users, likes.offsets, likes.items
+        losses = target_losses(logits, scores, examples.target_weights, *rivals)
         assert self.options.l2 is not None
-        penalty = real_sum(own_inputs.squares, own.real) * (self.options.l2 / len(self.likes))
-        return losses.sum() / len(vectors) + penalty
+        return losses, [(own_inputs.squares, self.options.l2 / len(likes))], tastes

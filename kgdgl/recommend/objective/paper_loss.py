@@ -4,10 +4,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from kgdgl.ops.totals import total
 from kgdgl.recommend.model.paper import PaperRecommender
 from kgdgl.recommend.objective.problem import RecommendationProblem, RecommenderObjective
 from kgdgl.recommend.options import RecommenderOptions
-from kgdgl.sampling.padding import real_sum
+from kgdgl.sampling.padding import pads
 from kgdgl.training.adam_optimizer import Adam
 from kgdgl.training.optimizer import Optimizer
 
@@ -28,6 +29,7 @@ class PaperObjective(RecommenderObjective[PaperRecommender]):
             len(problem.exam.users) * len(module.likes) / (self.examples * _TRAINED_PER_SCORED)
         )
         self._owners = torch.repeat_interleave(self.likes.lengths.int())
+        self._signs = torch.tensor([-1.0] + [1.0] * (options.negatives or 0), device=self.device)
 
     def optimizers(self) -> list[Optimizer]:
         assert self.options.lr
@@ -42,11 +44,11 @@ class PaperObjective(RecommenderObjective[PaperRecommender]):
         ids, fields = self._fields(roots.flatten(), options.hops, seed).compacted()
         vectors, inputs = module.user_table(users), module.inputs(ids)
         scores = module.paired(vectors, fields, inputs)
-        labels, weights = torch.zeros_like(scores), (items >= 0).float()
-        labels[:, 0] = 1
-        if self.likes.weights is not None:
-            weights = weights * self.likes.weights[rows, None]
+        weights = items >= 0 if self.likes.weights is None else (items >= 0) * self.likes.weights[rows, None]
         used = [vectors, module.relations.weight, *(layer.linear.weight for layer in module.layers)]
-        squares = real_sum(inputs.squares, fields.real) + sum(part.square().sum() for part in used)
-        loss = functional.binary_cross_entropy_with_logits(scores, labels, weights)
-        return loss + options.l2 / 2 * squares + self._roughness(users, vectors, items, seed)
+        squares = inputs.squares * (ids >= 0) if pads(ids) else inputs.squares
+        others = torch.cat([part.flatten() for part in used])
+        terms = [(squares, options.l2 / 2), (others.dot(others), options.l2 / 2)]
+        if self.ls_weight:
+            terms.append(self._roughness(users, module.relations(vectors).exp(), items, seed))
+        return total(functional.softplus(scores * self._signs) * weights, terms)

@@ -1,5 +1,6 @@
 """What training shares between the two architectures of recommender: fields, smoothness and validation."""
 
+import functools
 from dataclasses import dataclass
 from typing import Self
 
@@ -7,8 +8,10 @@ import torch
 from torch import Tensor
 
 from kgdgl.graph.index import GraphIndex
-from kgdgl.nn.label_smoothness import LabelSmoothness
-from kgdgl.ops.generators import generator
+from kgdgl.nn.label_smoothness import root_labels, smoothness_losses
+from kgdgl.ops.labels import item_labels
+from kgdgl.ops.like_draws import absent_items
+from kgdgl.ops.totals import Term
 from kgdgl.recommend.data.record import Record
 from kgdgl.recommend.data.user_items import UserItems
 from kgdgl.recommend.metrics.exam import Exam
@@ -18,7 +21,7 @@ from kgdgl.recommend.model.item_scorer import ItemScorer
 from kgdgl.recommend.model.recommender import Recommender
 from kgdgl.recommend.options import KGNNLSOptions, RecommenderOptions
 from kgdgl.sampling.fields import Fields, counts_of, sampled_neighbors
-from kgdgl.sampling.seeds import hop_seeds
+from kgdgl.sampling.seeds import fresh_seed, hop_seeds
 from kgdgl.training.objective import Objective
 
 
@@ -44,7 +47,10 @@ class RecommenderObjective[M: Recommender](Objective):
     def __init__(self, module: M, problem: RecommendationProblem, options: RecommenderOptions) -> None:
         self.module, self.problem, self.options = module, problem, options
         self.likes, self.device = problem.likes, problem.index.device
-        self._counts, self._smoothness = counts_of(problem.index), LabelSmoothness()
+        self._counts, self.ls_weight, self.ls_hops = counts_of(problem.index), 0.0, 0
+        self._labels = functools.cache(functools.partial(_first_ones, self.device))
+        if isinstance(options, KGNNLSOptions) and options.hops and problem.index.num_relations:
+            self.ls_weight, self.ls_hops = options.ls_weight, options.ls_hops
 
     def validate(self) -> dict[str, float]:
         if not len(self.problem.exam.users):
@@ -61,19 +67,20 @@ class RecommenderObjective[M: Recommender](Objective):
 
     def _unliked(self, users: Tensor, count: int) -> Tensor:
         """Items drawn evenly from outside each user's training likes, [users, count]; -1 if there is none."""
-        draws = torch.rand(
-            len(users), count, dtype=torch.float64, device=self.device, generator=generator(self.device)
-        )
-        return self.likes.absent(users[:, None], len(self.module.likes), draws)
+        likes = self.likes
+        return absent_items(users, likes.offsets, likes.items, len(self.module.likes), count, fresh_seed())
 
-    def _roughness(self, users: Tensor, vectors: Tensor, items: Tensor, seed: int) -> Tensor | float:
-        """λ times the label-smoothness loss of `items` [users, n] for their users; 0 for KGCN."""
-        options = self.options
-        if not isinstance(options, KGNNLSOptions) or not options.ls_weight or not options.hops:
-            return 0.0
-        fields = self._fields(items.flatten(), options.ls_hops, seed + 1)
-        labels = [
-            self.likes.contains(users, level.view(len(users), -1)).view_as(level) for level in fields.nodes
-        ]
-        clamped = [level < len(self.module.likes) for level in fields.nodes]
-        return options.ls_weight * self._smoothness(fields, self.module.relations(vectors), labels, clamped)
+    def _roughness(self, users: Tensor, weights: Tensor, items: Tensor, seed: int) -> Term:
+        """λ times the mean label-smoothness loss. weights: exp of the users' scores for the relations.
+
+        items: [users, n], a like of each user's and then items that they lack.
+        """
+        fields = self._fields(items.flatten(), self.ls_hops, seed + 1)
+        liked = users, self.likes.offsets, self.likes.items, len(self.module.likes)
+        marks = [item_labels(level.view(len(users), -1), *liked).view_as(level) for level in fields.nodes[1:]]
+        found = root_labels(fields, weights, marks).view_as(items)
+        return smoothness_losses(found, self._labels(items.shape)), self.ls_weight / items.numel()
+
+
+def _first_ones(device: torch.device, shape: torch.Size) -> Tensor:
+    return (torch.arange(shape[1], device=device) == 0).float().repeat(shape[0], 1)

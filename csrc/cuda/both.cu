@@ -1,0 +1,4 @@
+// The kernels of csrc/both, for a GPU.
+#include "cuda/lanes.h"
+
+#include "both/kernels.h"
