@@ -42,6 +42,8 @@ one homogeneous int64 graph. We draw K for every node. "DGL" draws at most the n
 Medians of interleaved calls after a warm-up, ± half the interquartile range.
 The limit is the time to write the output and to read the cache lines that a sample touches, at the
 bandwidth measured on an array of the index's size."""
+OTHERS = """As the other two tables, by random weights in (0, 1] and with K / 4 for each of four edge types.
+One hop is `sample_fixed` beside `sample_neighbors`, and two are the two samplers of DGL blocks."""
 BATCHES = """Two hops with compaction. `FixedNeighborSampler` and DGL's `NeighborSampler` give DGL blocks.
 `sample_blocks` and GraphBolt give their own forms; GraphBolt runs next, in its own process, under
 torch 2.2.1, with the quicker of int32 and int64 ids. Medians, ± half the interquartile range."""
@@ -128,7 +130,14 @@ def main() -> None:
     require_quick_dgl()
     plain_cases = [Case(k, 1, size, threads) for size in (1000, 10_000, 100_000) for k in (4, 8, 16, 32)]
     batch_cases = [Case(k, 2, size, threads) for size in (1000, 10_000) for k in (8, 16)]
-    plain, batches = [], []
+    other_cases = [
+        Case(k, hops, size, threads, kind)
+        for kind in ("weighted", "by-relation")
+        for hops, ks in ((1, (4, 8, 16, 32)), (2, (8,)))
+        for size in (1000, 10_000)
+        for k in ks
+    ]
+    plain, batches, others = [], [], []
     WORK.mkdir(exist_ok=True)
     for name, triples in graphs():
         benchmark = SamplingBenchmark(triples)
@@ -137,9 +146,13 @@ def main() -> None:
         )
         plain += [{"Graph": name, **plain_row(benchmark, case, times)} for case, times in one.items()]
         batches += [{"Graph": name, **row} for row in batch_rows(benchmark, two, seconds)]
+        for case in other_cases:
+            row = compared(case, benchmark.measure(case, seconds), "kgdgl", "DGL")
+            others.append({"Graph": name, "Kind": case.kind, "Hops": case.hops, **row})
         plot_sampling(one | two, f"{name}: {benchmark}", WORK / f"sampling-{name}.png")
     report("sampling", plain, PLAIN)
     report("mini-batches", batches, BATCHES)
+    report("weighted-and-by-relation", others, OTHERS)
 
 
 if __name__ == "__main__":

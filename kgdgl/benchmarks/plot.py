@@ -23,15 +23,16 @@ _COLOURS = {
 
 
 def plot_sampling(results: Results, title: str, path: Path) -> None:
-    """Time against fan-out, in a panel for each number of hops and batch size."""
+    """Time against fan-out, in a panel for each kind of draw, number of hops and batch size."""
+    kinds = dict.fromkeys(case.kind for case in results)
     hops, sizes = sorted({case.hops for case in results}), sorted({case.batch_size for case in results})
-    figure = Figure(figsize=(1.5 + 3.5 * len(sizes), 1 + 3 * len(hops)), layout="constrained")
+    columns = len(hops) * len(sizes)
+    figure = Figure(figsize=(1.5 + 3.5 * columns, 1 + 3 * len(kinds)), layout="constrained")
     figure.suptitle(title, parse_math=False)
-    panels = figure.subplots(len(hops), len(sizes), squeeze=False).flat
-    for panel, shape in zip(panels, itertools.product(hops, sizes), strict=True):
-        _draw(
-            panel, {case: times for case, times in results.items() if (case.hops, case.batch_size) == shape}
-        )
+    panels = figure.subplots(len(kinds), columns, squeeze=False).flat
+    for panel, shape in zip(panels, itertools.product(kinds, hops, sizes), strict=True):
+        cases = (case for case in results if (case.kind, case.hops, case.batch_size) == shape)
+        _draw(panel, {case: results[case] for case in cases})
     with replacing(path) as draft:
         figure.savefig(draft, dpi=120)
 
@@ -51,7 +52,7 @@ def _draw(panel: Axes, results: Results) -> None:
     fanouts = sorted({case.fanout for case in results})
     panel.set_xticks(fanouts, map(str, fanouts))
     panel.set_xticks([], minor=True)
-    panel.set_title(f"{_counted(first.hops, 'hop')}, {_counted(first.batch_size, 'seed')}")
+    panel.set_title(f"{first.kind}, {_counted(first.hops, 'hop')}, {_counted(first.batch_size, 'seed')}")
     panel.set(xlabel="fan-out", ylabel="ms a call")
     panel.grid(alpha=0.3)
     panel.legend(fontsize="x-small")

@@ -1,9 +1,10 @@
-"""Our samplers beside DGL's, on the same homogeneous graph and the same seeds."""
+"""Our samplers beside DGL's, on the same graph and the same seeds."""
 
 import contextlib
 import functools
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
 
 import dgl
 import torch
@@ -14,17 +15,23 @@ from kgdgl.sampling import FixedNeighborSampler, sample_fixed
 from kgdgl.sampling.limits import check_fanout, check_field
 
 REPLACING = "DGL, K draws"  # without replacement, DGL draws fewer than K where the degree is below K
+_EDGE_TYPES = 4  # that the relations are dealt out to, for a fan-out by relation
 _BATCHES = 16  # taken in turn, so that a call does not find its edges in the cache
 
 
 @dataclass(frozen=True)
 class Case:
-    """One measurement. One hop is a plain sample; more make a mini-batch of compacted blocks."""
+    """One measurement. One hop is a plain sample; more make a mini-batch of compacted blocks.
+
+    kind: "uniform"; "weighted", by a random weight for each edge; or "by-relation", where the edge types of
+    a heterograph share out the fan-out.
+    """
 
     fanout: int
     hops: int
     batch_size: int
     threads: int
+    kind: str = "uniform"
 
     def __post_init__(self) -> None:
         check_field(self.fanout, self.hops)
@@ -40,6 +47,15 @@ def generated_triples(skewed: bool, nodes: int = 10**6) -> Tensor:
     return torch.stack(
         [heads, torch.randint(200, (edges,), generator=generator, dtype=torch.int32), tails], 1
     )
+
+
+class _Setting(NamedTuple):
+    """What both sides are given."""
+
+    graph: dgl.DGLGraph
+    fanout: Any
+    etypes: Tensor | None = None
+    prob: str | None = None
 
 
 class SamplingBenchmark:
@@ -64,37 +80,62 @@ class SamplingBenchmark:
         """The times of "kgdgl" and "DGL", each given about `seconds`."""
         batches = self.batches(case)
         with thread_count(case.threads):
-            self._check_alike(case, batches[0])
-            rivals = self._plain(case) if case.hops == 1 else self._loaders([case.fanout] * case.hops)
+            if not _draw_alike(self._setting(case), batches[0][:1000].unique()):
+                raise RuntimeError(f"kgdgl and DGL do not draw alike in {case}.")
+            rivals = self.rivals(case)
             return side_by_side({name: in_turn(sample, batches) for name, sample in rivals.items()}, seconds)
 
-    def _plain(self, case: Case) -> dict[str, Callable[[Tensor], object]]:
-        theirs = functools.partial(dgl.sampling.sample_neighbors, copy_ndata=False, copy_edata=False)
+    def rivals(self, case: Case) -> dict[str, Callable[[Tensor], object]]:
+        """Each side's sampler, as a function of the seed nodes."""
+        graph, k, etypes, prob = self._setting(case)
+        if case.hops > 1:
+            ours = FixedNeighborSampler([k] * case.hops, "in", etypes=etypes, prob=prob)
+            theirs = dgl.dataloading.NeighborSampler([k] * case.hops, prob=prob)
+            return {
+                "kgdgl": functools.partial(ours.sample, graph),
+                "DGL": functools.partial(theirs.sample, graph),
+            }
+        plain = functools.partial(
+            dgl.sampling.sample_neighbors, prob=prob, copy_ndata=False, copy_edata=False
+        )
         return {
-            "kgdgl": lambda nodes: sample_fixed(self.graph, nodes, case.fanout, etypes=self.etypes),
-            "DGL": lambda nodes: theirs(self.graph, nodes, case.fanout),
-            REPLACING: lambda nodes: theirs(self.graph, nodes, case.fanout, replace=True),
+            "kgdgl": lambda nodes: sample_fixed(graph, nodes, k, etypes=etypes, prob=prob),
+            "DGL": lambda nodes: plain(graph, nodes, k),
+            REPLACING: lambda nodes: plain(graph, nodes, k, replace=True),
         }
 
-    def _loaders(self, fanouts: list[int]) -> dict[str, Callable[[Tensor], object]]:
-        ours = FixedNeighborSampler(fanouts, "in", etypes=self.etypes)
-        theirs = dgl.dataloading.NeighborSampler(fanouts)
-        return {
-            "kgdgl": functools.partial(ours.sample, self.graph),
-            "DGL": functools.partial(theirs.sample, self.graph),
-        }
+    def _setting(self, case: Case) -> _Setting:
+        if case.kind == "by-relation":
+            return _Setting(self._typed, dict.fromkeys(self._typed.etypes, -(-case.fanout // _EDGE_TYPES)))
+        if case.kind == "weighted":
+            return _Setting(self._weighted, case.fanout, self.etypes, "weight")
+        return _Setting(self.graph, case.fanout, self.etypes)
 
-    def _check_alike(self, case: Case, nodes: Tensor) -> None:
-        """Raise unless both sides draw as many edges for each node."""
-        ours = FixedNeighborSampler([case.fanout], "in", etypes=self.etypes)
-        nodes = nodes[:1000].unique()
-        theirs = dgl.sampling.sample_neighbors(self.graph, nodes, case.fanout).edges()[1]
-        drawn = nodes[ours.sample(self.graph, nodes)[2][0].edges()[1]]
-        if not torch.equal(drawn, theirs.sort().values):
-            raise RuntimeError(f"kgdgl and DGL do not draw alike in {case}.")
+    @functools.cached_property
+    def _weighted(self) -> dgl.DGLGraph:
+        graph = self.graph.local_var()
+        graph.edata["weight"] = 1 - torch.rand(graph.num_edges(), generator=torch.Generator().manual_seed(2))
+        return graph
+
+    @functools.cached_property
+    def _typed(self) -> dgl.DGLGraph:
+        ends, kinds = torch.stack(self.graph.edges()), self.etypes % _EDGE_TYPES
+        parts = {("node", f"r{kind}", "node"): tuple(ends[:, kinds == kind]) for kind in range(_EDGE_TYPES)}
+        return dgl.heterograph(parts, {"node": self.graph.num_nodes()})
 
 
-def row_of(case: Case, times: dict[str, Timing]) -> dict[str, float]:
+def _draw_alike(setting: _Setting, nodes: Tensor) -> bool:
+    """Whether both sides draw as many edges of each type for each of the sorted `nodes`."""
+    graph, k, etypes, prob = setting
+    (ours,) = FixedNeighborSampler([k], "in", etypes=etypes, prob=prob).sample(graph, nodes)[2]
+    theirs = dgl.sampling.sample_neighbors(graph, nodes, k, prob=prob)
+    return all(
+        torch.equal(nodes[ours.edges(etype=name)[1]], theirs.edges(etype=name)[1].sort().values)
+        for name in graph.etypes
+    )
+
+
+def row_of(case: Case, times: dict[str, Timing]) -> dict[str, Any]:
     """A measurement as a table's row. The spread is the larger of the two sides'."""
     ours, theirs = times["kgdgl"], times["DGL"]
     return {

@@ -10,6 +10,7 @@ from kgdgl.cli.output import print_rows
 from kgdgl.cli.parser import Arguments, Commands
 
 _IMAGES = (".png", ".svg", ".pdf")
+_KINDS = ("uniform", "weighted", "by-relation")
 _MOST_THREADS = 1024
 _MOST_NODES = 10**7  # in a generated graph, or in a batch
 _SECONDS = 0.2  # for each side of each measurement
@@ -35,6 +36,14 @@ def add(commands: Commands) -> None:
     ]:
         parser.add_argument(flag, type=_Count(most), nargs="+", default=default, metavar="N", help=about)
     parser.add_argument(
+        "--kinds",
+        choices=_KINDS,
+        nargs="+",
+        default=_KINDS,
+        metavar="KIND",
+        help=f"The kinds of draw: {', '.join(_KINDS)} (default: all).",
+    )
+    parser.add_argument(
         "--plot",
         type=_image,
         default="kgdgl-sampling.png",
@@ -52,10 +61,9 @@ def run(args: Arguments) -> None:
     from kgdgl.benchmarks.sampling import Case, SamplingBenchmark, generated_triples, row_of
     from kgdgl.data.knowledge_graph import KnowledgeGraph
 
-    grid = itertools.product(
-        args.hops, args.batch_sizes, args.threads or sorted({1, torch.get_num_threads()}), args.fanouts
-    )
-    cases = dict.fromkeys(Case(fanout, hops, size, threads) for hops, size, threads, fanout in grid)
+    counts = args.threads or sorted({1, torch.get_num_threads()})
+    grid = itertools.product(args.kinds, args.hops, args.batch_sizes, counts, args.fanouts)
+    cases = dict.fromkeys(Case(k, hops, size, threads, kind) for kind, hops, size, threads, k in grid)
     if args.triples:
         benchmark = SamplingBenchmark(torch.tensor(KnowledgeGraph.read(args.triples).triples))
     else:
