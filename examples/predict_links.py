@@ -10,7 +10,7 @@ with tempfile.TemporaryDirectory() as scratch:
     folder = Path(scratch)
     write_drugs(folder)  # invented data; put your own files here
 
-    model = kgdgl.CompGCN(dim=32, epochs=10, target_relation="treats")
+    model = kgdgl.CompGCN(dim=32, epochs=6, target_relation="treats")
     model.fit(folder / "edges.tsv", names=folder / "names.tsv")
     print(f"MRR {model.metrics['mrr']:.2f}, against {model.metrics['baseline']['mrr']:.2f} for the baseline")
     model.save(folder / "model")

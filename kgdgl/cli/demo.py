@@ -36,7 +36,7 @@ def run(args: Arguments) -> None:
     log.info(
         "Wrote %d invented films, and the clicks of viewers with planted tastes, in %s.", len(films), data
     )
-    links = kgdgl.CompGCN(dim=64, epochs=24, device=args.device).fit(
+    links = kgdgl.CompGCN(dim=64, epochs=12, device=args.device).fit(
         data / "triples.tsv", out=folder / "links"
     )
     recommender = kgdgl.KGCN(dim=64, epochs=16, device=args.device)

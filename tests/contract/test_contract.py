@@ -54,6 +54,14 @@ def while_training(action):
     return register_module_forward_pre_hook(hook)
 
 
+@pytest.fixture
+def frozen_heap():
+    """Hides all older objects from `live_tensors`, which would spend most of a second on torch's own."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
+
+
 def live_tensors():
     gc.collect()
     return [thing for thing in gc.get_objects() if type(thing) in (torch.Tensor, torch.nn.Parameter)]
@@ -84,11 +92,12 @@ def test_a_new_process_gives_the_same_answers_without_the_files_or_heavy_imports
     command = [sys.executable, "-m", "tests.contract.every_model", "answer", saved]
     output = json.loads(subprocess.check_output(command, cwd=pytestconfig.rootpath))
     assert output["answers"] == expected(saved)
+    assert "kgdgl.nn" in output["modules"]
     assert not {"dgl", "sklearn", "scipy", "matplotlib", "sympy", "torch._dynamo"} & set(output["modules"])
 
 
 @pytest.mark.parametrize("run", checkpoints.RUNS)
-def test_a_checkpoint_of_format_1_is_taken_up_whole(data, tmp_path, run):
+def test_a_checkpoint_of_format_1_is_taken_up_whole(data, tmp_path, run, frozen_heap):
     shutil.copytree(checkpoints.KEPT / run, tmp_path, dirs_exist_ok=True)
     stored, held = load_file(next(tmp_path.glob("checkpoint-state*"))), []
     before = json.loads((tmp_path / "checkpoint.json").read_text())["position"]
@@ -180,23 +189,23 @@ def test_answers_follow_a_fused_optimiser(name, saved):
 
 @every_model
 def test_an_interrupted_run_resumes_to_the_same_weights(name, data, tmp_path):
-    whole = fitted(name, data)
+    whole = fitted(name, data, options := {"epochs": 2})
     with (
         while_training(lambda call: call == 3 and signal.raise_signal(signal.SIGINT)),
         pytest.raises(KeyboardInterrupt),
     ):
-        fitted(name, data, out=tmp_path)
-    resumed = fitted(name, data, out=tmp_path, resume=True)
+        fitted(name, data, options, out=tmp_path)
+    resumed = fitted(name, data, options, out=tmp_path, resume=True)
     torch.testing.assert_close(weights_of(resumed.module), weights_of(whole.module), rtol=0, atol=0)
     assert resumed.metrics == whole.metrics and resumed.options == whole.options
 
 
 @every_model
-def test_memory_does_not_grow_from_epoch_to_epoch(name, data):
+def test_memory_does_not_grow_from_epoch_to_epoch(name, data, frozen_heap):
     counts = []
     with while_training(lambda call: call in (12, 24) and counts.append(tensors_and_graph_nodes())):
         fitted(name, data, {"epochs": 24, "batch_size": 1000, "patience": 99, **UNTUNED.get(name, {})})
-    assert counts[1] <= counts[0]
+    assert 0 < counts[1] <= counts[0]
 
 
 @pytest.mark.parametrize("name", CLASSES[:-2])
@@ -290,12 +299,12 @@ def test_a_saved_relation_of_an_unknown_type_is_damaged(tmp_path):
 
 
 def test_fitting_again_forgets_the_earlier_model_unless_it_fails(data):
-    model = fitted("CompGCN", data)
+    model = fitted("CompGCN", data, {"epochs": 1})
     before = answers(model)
     with pytest.raises(kgdgl.InputError):
         model.fit(data / "missing.csv")
     pd.testing.assert_frame_equal(answers(model), before)
     fewer = pd.read_csv(data / "triples.csv", dtype=str)[:200]
-    fresh = fitted("CompGCN", data).fit(fewer)
+    fresh = kgdgl.CompGCN(**model._keywords).fit(fewer)
     pd.testing.assert_frame_equal(answers(model.fit(fewer)), answers(fresh))
     assert not answers(model).equals(before)

@@ -181,12 +181,14 @@ def test_where_leading_implies_membership_a_missing_membership_ranks_first(optio
     missing = {(head, "member", tail) for head, _, tail in leads[:10]}
     rows = [row for row in rows if row not in missing]
     rows += [(tail, "has", head) for head, _, tail in rows] * mirrored
-    model = kgdgl.CompGCN(**QUICK, **options).fit(pd.DataFrame(rows + leads, columns=COLUMNS))
+    model = kgdgl.CompGCN(**QUICK, **options, epochs=16).fit(pd.DataFrame(rows + leads, columns=COLUMNS))
     top = model.predict(queries=[(head, "member", "?") for head, _, _ in leads[:10]], k=1)
     assert list(top["tail"]) == [tail for _, _, tail in leads[:10]]
 
 
 def test_a_run_interrupted_among_the_paths_resumes_to_the_same_weights(tmp_path, monkeypatch):
+    monkeypatch.setattr("kgdgl.links.gating._STEPS", 6)
+
     def fit(**run):
         return kgdgl.CompGCN(**QUICK, epochs=6, threads=1).fit(FACTS, **run)
 

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import dgl
 import pytest
 import torch
@@ -153,12 +150,6 @@ def test_a_graph_first_seen_in_inference_mode_still_trains():
     out, _ = conv(graph, nodes.requires_grad_(), relations)
     out.sum().backward()
     torch.testing.assert_close(out, wanted)
-
-
-def test_layers_load_without_dgl():
-    subprocess.run(
-        [sys.executable, "-c", "import sys, kgdgl.nn; assert 'dgl' not in sys.modules"], check=True
-    )
 
 
 def test_batch_norm_comes_before_the_activation():

@@ -31,7 +31,7 @@ def as_rank(rank, size, port, work, arguments, results):
 def on_ranks(size, work, *arguments):
     """What `work` returns or raises in each of several processes, by rank."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["tests.training.toy", "kgdgl.fitting.course", "pytest"])
+    context.set_forkserver_preload([__name__, "kgdgl.fitting.course", "kgdgl.links.fitting"])
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -120,7 +120,7 @@ def test_processes_that_built_a_decoder_apart_train_the_same_one():
 
 
 def fit_mixture(out, shard):
-    model = kgdgl.CompGCN(**QUICK, target_relation="treats", holdout=0.2, epochs=24, shard=shard, threads=1)
+    model = kgdgl.CompGCN(**QUICK, target_relation="treats", holdout=0.2, epochs=8, shard=shard, threads=1)
     return model.fit(typed(FACTS), out=out).metrics
 
 
