@@ -253,7 +253,8 @@ def test_removing_the_edges_that_add_most_to_the_tables_lowers_the_score_most():
 def test_features_place_entities_that_have_few_edges():
     sparse = TRAIN[TRAIN["relation"] == "likes"].head(90)
     names = sorted({*sparse["head"], *sparse["tail"]})
-    test = TEST[TEST["head"].isin(names) & TEST["tail"].isin(names)]
+    others = pd.concat([TRAIN, VALID, TEST]).drop(sparse.index)  # a small test would vary with the seed
+    test = others[others["head"].isin(names) & others["tail"].isin(names)]
     features = pd.get_dummies([name[0] for name in names], prefix="f", dtype=float) * 1000
     features.insert(0, "entity", names)
     fits = (
