@@ -24,12 +24,12 @@ _SETS: dict[str, tuple[str, dict[str, str], dict[str, Any]]] = {
     "ml-100k": (
         "ml-100k",
         {"interactions": "ml-100k.inter", "triples": "ml-100k.kg", "links": "ml-100k.link"},
-        {"min_rating": 1},
+        {"min_rating": 1, "split": "random"},
     ),
     "ml-100k, catalogue": (
         "ml-100k",
         {"interactions": "ml-100k.inter", "items": "ml-100k.item"},
-        {"min_rating": 1},
+        {"min_rating": 1, "split": "random"},
     ),
 }
 

@@ -44,7 +44,7 @@ def missing_part(split: str) -> InputError:
 
 def beside_test(valid: Mapping[str, Any]) -> dict[str, Any]:
     """The validation part's own figures and counts, under the key that they have in the test's metrics."""
-    left_out = "split", "baseline", "by_query"
+    left_out = "split", "baseline", "own_counts", "by_query"
     return {"valid": {name: value for name, value in valid.items() if name not in left_out}}
 
 

@@ -1,6 +1,7 @@
 """Fitting a recommender: its defaults, its need of memory, its training and its figures."""
 
 import logging
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, Self
 
@@ -8,18 +9,18 @@ import torch
 
 from kgdgl.answers.calibration import Calibration
 from kgdgl.data.splits import reported
-from kgdgl.fitting.trainer import Trained, Trainer
-from kgdgl.fitting.warm_start import copy_weights, unseen
+from kgdgl.fitting.trainer import Trained
+from kgdgl.fitting.warm_start import unseen
 from kgdgl.recommend.data.dataset import RecommendationData
 from kgdgl.recommend.data.record import Record
+from kgdgl.recommend.in_time import train_in_time
 from kgdgl.recommend.metrics.measures import calibrated, measured
-from kgdgl.recommend.model.fixed_fields import FixedFields, new_module
+from kgdgl.recommend.model.fixed_fields import FixedFields
 from kgdgl.recommend.model.history import HistoryRecommender
 from kgdgl.recommend.model.item_scorer import ItemScorer
 from kgdgl.recommend.model.recommender import Recommender
+from kgdgl.recommend.objective.building import RecommenderTrainer, first_objective
 from kgdgl.recommend.objective.history_examples import Splitter
-from kgdgl.recommend.objective.history_loss import HistoryObjective
-from kgdgl.recommend.objective.paper_loss import PaperObjective
 from kgdgl.recommend.objective.problem import RecommendationProblem, RecommenderObjective
 from kgdgl.recommend.options import KGNNLSOptions, RecommenderOptions
 from kgdgl.recommend.predictor.predictor import ItemPredictor
@@ -28,8 +29,6 @@ from kgdgl.training.processes import process_count
 from kgdgl.training.trials import Trials
 
 log = logging.getLogger("kgdgl")
-
-type _Trainer = Trainer[RecommenderOptions, ItemPredictor]
 
 
 class _Settled(NamedTuple):
@@ -44,15 +43,19 @@ class _Settled(NamedTuple):
         return cls(module.tuned_options(), calibration, float(getattr(module, "unused_offset", 0)))
 
 
-def train(data: RecommendationData, options: RecommenderOptions, trainer: _Trainer) -> Trained:
+def train(data: RecommendationData, options: RecommenderOptions, trainer: RecommenderTrainer) -> Trained:
     """What validation would settle comes, where there is none, from the earlier model or from a trial."""
     asked, earlier, learnt = options, trainer.earlier.predictor if trainer.earlier else None, None
     if trainer.earlier and earlier:
         names = [(earlier.record.users, data.users), (earlier.record.items, data.items)]
-        data, learnt = unseen(data, earlier.record.likes.pairs(), trainer.earlier.record.learnt, names)
+        if not (options.repeats and earlier.record.moment and earlier.record.moment.now < data.cuts[1]):
+            data, learnt = unseen(data, earlier.record.likes.pairs(), trainer.earlier.record.learnt, names)
     record = Record.of(data)
-    options = trainer.scheduled(_filled(options.filled(min_rating=data.summary.get("min_rating")), record))
+    read = {"min_rating": data.summary.get("min_rating"), "split": "time" if data.is_timed else "random"}
+    options = trainer.scheduled(_filled(options.filled(**read), record))
     check_memory(_memory_needs(options, record), trainer.run.device)
+    if data.timeline:
+        return replace(train_in_time(data, record, options, trainer), learnt=learnt)
     settled = _tried(data.trial, asked, trainer) if data.trial and data.trial.valid else None
     if earlier and not record.valid:
         settled = _Settled.of(earlier.module, earlier.calibration)
@@ -70,7 +73,10 @@ def _concluded(
     options: RecommenderOptions,
     settled: _Settled | None,
 ) -> tuple[ItemPredictor, dict[str, Any]]:
-    scorer, (split, held) = ItemScorer.of(module, fields, record.likes), reported(record.valid, record.test)
+    scorer, (split, held) = (
+        ItemScorer.of(module, fields, record, record.likes),
+        reported(record.valid, record.test),
+    )
     calibration = Calibration(*settled.calibration) if settled else calibrated(scorer, record, options)
     if isinstance(module, HistoryRecommender):
         log.info("The model has --temperature %s --graph-prior %s.", options.temperature, options.graph_prior)
@@ -79,36 +85,22 @@ def _concluded(
     return ItemPredictor(module, record, fields, options, calibration, rows), metrics or {"split": "none"}
 
 
-def new_objective(
-    module: Recommender, problem: RecommendationProblem, options: RecommenderOptions
+def _objective(
+    record: Record, options: RecommenderOptions, trainer: RecommenderTrainer
 ) -> RecommenderObjective:
-    """What to train the module on."""
-    kind: Any = HistoryObjective if isinstance(module, HistoryRecommender) else PaperObjective
-    return kind(module, problem, options)
+    return first_objective(
+        record, RecommendationProblem.of(record, options, trainer.run.device), options, trainer
+    )
 
 
-def _objective(record: Record, options: RecommenderOptions, trainer: _Trainer) -> RecommenderObjective:
-    problem = RecommendationProblem.of(record, options, trainer.run.device)
-    module = trainer.built(lambda: new_module(record, problem.fields, options))
-    if trainer.earlier:
-        earlier = trainer.earlier.predictor
-        copy_weights(module, _row_names(record), earlier.module, _row_names(earlier.record))
-    return new_objective(module, problem, options)
-
-
-def _row_names(record: Record) -> dict[str, Any]:
-    relations = dict.fromkeys(("relations.weight", "relations.offset"), record.relations)
-    return {"nodes.weight": record.nodes, "user_table.weight": record.users, **relations}
-
-
-def _tried(data: RecommendationData, options: RecommenderOptions, trainer: _Trainer) -> _Settled:
+def _tried(data: RecommendationData, options: RecommenderOptions, trainer: RecommenderTrainer) -> _Settled:
     log.info("A trial on the default split comes first, to tune the model and its probabilities.")
     record = Record.of(data)
     objective = _objective(record, options := _filled(options, record), trainer)
 
     @torch.no_grad()
     def settled(module: Any) -> _Settled:
-        scorer = ItemScorer.of(module, objective.problem.fields, record.likes)
+        scorer = ItemScorer.of(module, objective.problem.fields, record, record.likes)
         return _Settled.of(module, calibrated(scorer, record, options))
 
     return _Settled(*Trials(trainer.run, lambda *_: objective).measure(record, options, settled, share=0.4))

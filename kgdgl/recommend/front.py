@@ -75,6 +75,7 @@ def _job(kind: str, title: str, options: type[RecommenderOptions], layer: str) -
         headline="ndcg@10",
         inherited=("architecture", "dim", "neighbors", "hops", layer),
         restore=ItemPredictor.restored,
+        format_1={"split": "random"},
     )
 
 

@@ -22,6 +22,7 @@ _PAPER = {
     "l2": 1e-4,
     "holdout": 0.2,
     "linked_only": True,
+    "split": "random",
 }
 
 
@@ -29,12 +30,22 @@ _PAPER = {
 class InteractionOptions(ReadingOptions):
     """Which interactions count as likes, and how they are split."""
 
-    split: str = option("random", "Hold out random likes, or the latest.", choices=("random", "time"))
+    split: str | None = option(
+        None,
+        "time: hold out the latest likes, and learn from their order. random: leave times unused. "
+        "Default: time, if there are times.",
+        choices=("random", "time"),
+    )
+    repeats: bool = option(False, "Predict and recommend the items that a user already has, too.")
     linked_only: bool = option(False, "Drop the items that have no entity in the graph.")
     min_rating: float | None = option(None, "Lower ratings are not likes. Default: the middle of the scale.")
     event_weights: tuple[str, ...] = option(
         (), "The weight of each kind of event: view=1,purchase=5,seen=0,downvote=cancel."
     )
+
+    @property
+    def wants_times(self) -> bool:
+        return self.split != "random"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +80,11 @@ class RecommenderOptions(InteractionOptions, TrainingOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._check_field(self.hops, "hops")
+
+    @property
+    def wants_times(self) -> bool:
+        """The papers' model knows nothing of time, so it is tested on the latest likes only if asked."""
+        return self.split == "time" or (self.split is None and (self.architecture != "paper" or self.repeats))
 
     def _check_field(self, hops: int, name: str) -> None:
         if self.neighbors**hops > MAX_FIELD:

@@ -35,7 +35,9 @@ def test_the_recommendation_tutorial_beats_popularity(kgdgl):
 def test_the_demo_beats_its_baselines_and_shows_readable_answers(kgdgl):
     outcome = kgdgl("demo --out demo")
     assert outcome.status == 0, outcome.err
-    assert all(words in outcome.out for words in ("popularity", "Recommended to viewer-001", "planted"))
+    assert all(
+        words in outcome.out for words in ("recent bestsellers", "Recommended to viewer-001", "planted")
+    )
     for model, figure in ("links", "mrr"), ("recommender", "recall@10"):
         metrics = json.loads(Path("demo", model, "model.json").read_bytes())["metrics"]
         assert metrics[figure] > 1.5 * metrics["baseline"][figure]

@@ -16,7 +16,7 @@ def splitter():
 
 def test_no_target_is_in_its_own_history(splitter):
     examples = splitter.split(torch.arange(len(splitter.owners)))
-    for user, history, _, targets, weights in zip(*examples, strict=True):
+    for user, history, _, targets, weights in zip(*examples[:5], strict=True):
         asked, given = set(targets[weights > 0].tolist()), set(history.tolist()) - {-1}
         assert asked
         assert not asked & given

@@ -10,7 +10,7 @@ import pytest
 
 import kgdgl
 from kgdgl.ops.isolation import isolated
-from kgdgl.recommend.fitting import new_objective
+from kgdgl.recommend.objective.building import new_objective
 from kgdgl.recommend.objective.problem import RecommendationProblem
 from tests.recommend.shop import ITEMS, fit
 

@@ -19,6 +19,7 @@ from kgdgl.recommend.data.interactions import Interactions
 from kgdgl.recommend.data.item_graph import ItemGraph, earlier_links, graph_beside, links_beside
 from kgdgl.recommend.data.likes import Likes, given_likes
 from kgdgl.recommend.data.log_files import interaction_files
+from kgdgl.recommend.data.timeline import Timeline
 from kgdgl.recommend.options import InteractionOptions
 from kgdgl.tables.column import Source
 from kgdgl.tables.folders import one_part, parts
@@ -35,8 +36,11 @@ class RecommendationData:
 
     item_entities: [items], -1 where unlinked. item_nodes: the same, with unlinked items numbered after
     the entities. weights: one for each training like, with mean 1. known: every pair of any part, liked
-    or not. histories: the likes of the training source before the split, and their weights. features: one
-    row for each node. earlier: as in `read`. trial: if nothing validates, the same under the default split.
+    or not; with repeats, those that are no likes. histories: the likes of the training source before the
+    split, and their weights. features: one row for each node. earlier: as in `read`. trial: if nothing
+    validates, the same under the default split. timeline: with the log's times if it `is_timed`, and else,
+    for repeats, with random ones. cuts: when the validation and test parts start, if they are carved from
+    it. guests: [items], their likes.
     """
 
     users: Vocabulary
@@ -52,6 +56,10 @@ class RecommendationData:
     histories: tuple[np.ndarray, np.ndarray | None]
     features: np.ndarray | None
     summary: dict[str, Any]
+    is_timed: bool
+    timeline: Timeline | None
+    cuts: tuple[float, float]
+    guests: np.ndarray | None
     earlier: "Record | None" = None
     trial: "RecommendationData | None" = None
     cells: np.ndarray | None = None  # a catalogue's, packed
@@ -90,15 +98,18 @@ class RecommendationData:
         if (min_rating := log.min_rating(options)) is not None:  # the held-out files share its scale
             options = replace(options, min_rating=min_rating)
         holdout = Holdout.beside(valid, test, options.holdout, options.split_seed, MAX_HELD_OUT)
-        train, weights, held = likes.carved(holdout, graph.items)
+        train, weights, *parts_held, cuts = likes.carved(
+            holdout, earlier.moment.now if earlier and earlier.moment else -np.inf
+        )
+        held = dict(zip(("valid", "test"), parts_held, strict=True))
         known, overlaps = [likes.known], {}
         for part, source in (("valid", valid), ("test", test)):
             if source is not None:
                 given, met, new_names = given_likes(source, likes.users, graph.items, options)
-                held[part] = given.beyond(likes.pairs, f"{part} likes")
+                held[part] = given if options.repeats else given.beyond(likes.pairs, f"{part} likes")
                 overlaps[f"{part}_also_in_train"] = int(among(given.rows, train).sum())
                 overlaps[f"names_only_in_{part}"] = new_names
-                known.append(met)
+                known += [] if options.repeats else [met]
         summary = graph.kg.summary | likes.summary | _link_summary(graph, likes.pairs)
         summary |= {"guest_rows": len(log.guests)} if log.guests else {}
         summary |= split_summary(train, held["valid"], held["test"]) | overlaps
@@ -120,29 +131,34 @@ class RecommendationData:
             (likes.pairs, likes.weights()),
             vectors,
             announced(summary),
+            likes.is_timed,
+            None if format_1.IN_FORCE.get() else likes.timeline,
+            cuts,
+            np.bincount(likes.guests[0], minlength=len(graph.items)) if log.guests else None,
             earlier,
             cells=graph.cells,
         )
         if valid is not None or options.holdout != 0 or earlier or format_1.IN_FORCE.get():
             return data
         usual = Holdout.beside(None, test, None, options.split_seed, MAX_HELD_OUT)
-        train, weights, held = likes.carved(usual, graph.items)
-        return replace(data, trial=replace(data, train=train, weights=weights, valid=held["valid"]))
+        tried = likes.carved(replace(usual, test=usual.test and not data.timeline))
+        trial = replace(data, train=tried.train, weights=tried.weights, valid=tried.valid, cuts=tried.cuts)
+        return replace(data, trial=trial)
 
     @functools.cached_property
     def fingerprint(self) -> str:
         graph = self.kg.entities, self.kg.relations, self.kg.triples, self.item_entities, self.features
-        return fingerprint(
-            self.users, self.items, self.train, self.weights, self.valid.rows, self.test.rows, *graph
-        )
+        likes = self.train, self.weights, self.valid.rows, self.test.rows
+        times = (self.timeline.places, self.timeline.times, *self.timeline.guests) if self.timeline else ()
+        return fingerprint(self.users, self.items, *likes, *graph, *times)
 
 
 def read_test_likes(
     source: Any, users: Vocabulary, items: Vocabulary, train: np.ndarray, options: InteractionOptions
 ) -> HeldOut:
-    """A test file's distinct likes, without those that `train` has too."""
+    """A test file's distinct likes, without those that `train` has too, unless repeats count."""
     held = given_likes(one_part(source, "test", interaction_files), users, items, options)[0]
-    return held.beyond(train, "test likes")
+    return held if options.repeats else held.beyond(train, "test likes")
 
 
 def _item_graph(

@@ -128,7 +128,7 @@ class Interactions:
         return strengths
 
     def guest_likes(
-        self, items: Vocabulary, options: InteractionOptions
+        self, items: Vocabulary, options: InteractionOptions, timed: bool = True
     ) -> tuple[np.ndarray, np.ndarray | None]:
         """For each guest's row that is a like of one of `items`: the item, and its time if there are times.
 
@@ -140,7 +140,7 @@ class Interactions:
         liked = ids >= 0
         for weights in guests._verdicts(replace(options, min_rating=self.min_rating(options)), _UNHEARD):
             liked &= weights > 0
-        return ids[liked], guests.details["time"].times()[liked] if "time" in self.details else None
+        return ids[liked], guests.details["time"].times()[liked] if timed and "time" in self.details else None
 
     def _verdicts(self, options: InteractionOptions, logger: logging.Logger = logger) -> Iterator[np.ndarray]:
         """For each column that has a say, a weight for each row; a negative one cancels."""

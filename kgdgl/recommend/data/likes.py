@@ -1,32 +1,54 @@
 """The distinct likes in a log of interactions, and their split."""
 
+import logging
 from dataclasses import dataclass
-from typing import Any, Self
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from kgdgl.data.numbering import distinct_rows, keys, name_hashes
+from kgdgl.data import format_1
+from kgdgl.data.numbering import among, distinct_rows, keys, name_hashes
 from kgdgl.data.splits import TEST, TRAIN, VALID, HeldOut, Holdout
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
 from kgdgl.recommend.data.interactions import Interactions
+from kgdgl.recommend.data.timeline import Timeline, like_weights
 from kgdgl.recommend.options import InteractionOptions
+
+logger = logging.getLogger("kgdgl")
+
+_MAX_TIED = 1 / 3
+
+
+class Carved(NamedTuple):
+    """The training likes and their weights, and the held-out parts, which in time start at the `cuts`."""
+
+    train: np.ndarray
+    weights: np.ndarray | None
+    valid: HeldOut
+    test: HeldOut
+    cuts: tuple[float, float] = np.inf, np.inf
 
 
 @dataclass(frozen=True)
 class Likes:
-    """pairs: the distinct likes, sorted. known: those, and the pairs that are no likes.
+    """pairs: the distinct likes, sorted. known: the pairs to leave out of answers.
 
     For each row of the log that is a like: its position in `pairs`, its strength and its time, where
-    the split or the weights need them.
+    the split or the weights need them. guests: the items that they liked, and when.
     """
 
     users: Vocabulary
+    items: Vocabulary
     pairs: np.ndarray
     known: np.ndarray
     positions: np.ndarray
     strengths: np.ndarray | None
     times: np.ndarray | None
+    guests: tuple[np.ndarray, np.ndarray]
+    is_timed: bool
+    repeats: bool
     summary: dict[str, int]
 
     @classmethod
@@ -43,14 +65,11 @@ class Likes:
         columns = [rows[:, 0][liked], rows[:, 1][liked]]
         pairs = distinct_rows(columns, sizes)
         known = pairs if liked.all() else distinct_rows(list(rows.T), sizes)
-        times = log.details["time"].times()[kept][liked] if options.split == "time" else None
-        if times is not None and times.min() == times.max():
-            raise InputError(
-                "--split time needs different times, but every like has the same. Split at random."
-            )
-        positions = (
-            _positions(keys(columns, sizes)) if log.weighted or times is not None else np.empty(0, int)
-        )
+        times, guests = _times(log, np.arange(len(log))[kept][liked], items, options)
+        is_timed, random = times is not None, np.random.default_rng(options.split_seed)
+        if options.repeats and not is_timed:  # they are taken to have come in a random order
+            times, guests = random.random(len(columns[0])), (guests[0], random.random(len(guests[0])))
+        needed = log.weighted or times is not None
         summary = {
             "users": len(users),
             "items": len(items),
@@ -59,40 +78,62 @@ class Likes:
             "not_likes": len(rows) - len(columns[0]),
             "unlinked_interactions_dropped": len(log) - len(rows),
         }
-        return cls(users, pairs, known, positions, strengths[liked] if log.weighted else None, times, summary)
+        if options.repeats and not summary["duplicate_interactions"]:
+            logger.warning("No user likes an item twice, so --repeats has nothing to learn from.")
+        return cls(
+            users,
+            items,
+            pairs,
+            known[~among(known, pairs)] if options.repeats else known,
+            _positions(keys(columns, sizes)) if needed else np.empty(0, int),
+            strengths[liked] if log.weighted else None,
+            times,
+            guests,
+            is_timed,
+            options.repeats,
+            summary,
+        )
 
-    def carved(
-        self, holdout: Holdout, items: Vocabulary
-    ) -> tuple[np.ndarray, np.ndarray | None, dict[str, HeldOut]]:
-        """The training likes, their weights, and the held-out parts.
-
-        At random, every user keeps a like in training. Items need not: leaving rare items out of the
-        test would flatter the figures.
-        """
+    @cached_property
+    def timeline(self) -> Timeline | None:
         if self.times is None:
-            lots = holdout.lots(
-                self.pairs[:, 0], self.pairs[:, 1], (name_hashes(self.users), name_hashes(items))
-            )
-            drawn, in_time = holdout.drawn(lots, [self.pairs[:, 0]]), True
-        else:
-            first = np.full(len(self.pairs), np.inf)
-            np.minimum.at(first, self.positions, self.times)
-            drawn = holdout.latest(first)
-            in_time = self.times < first[drawn != TRAIN].min(initial=np.inf)
-        held = {
-            "valid": HeldOut.of(self.pairs[drawn == VALID]),
-            "test": HeldOut.of(self.pairs[drawn == TEST]),
-        }
-        return self.pairs.compress(drawn == TRAIN, axis=0), self.weights(drawn == TRAIN, in_time), held
+            return None
+        events = self.positions, self.times, self.strengths
+        return Timeline(len(self.users), len(self.items), self.pairs, *events, self.guests)
+
+    def carved(self, holdout: Holdout, learnt_until: float = -np.inf) -> Carved:
+        """At random, every user keeps a like in training.
+
+        Items need not: leaving rare items out of the test would flatter the figures. In time, what an
+        earlier model has learnt does not validate, and does not test if there is anything later.
+        """
+        if self.timeline:
+            return self._latest(self.timeline, holdout, learnt_until)
+        lots = holdout.lots(*self.pairs.T, (name_hashes(self.users), name_hashes(self.items)))
+        drawn = holdout.drawn(lots, [self.pairs[:, 0]])
+        valid, test = (HeldOut.of(self.pairs[drawn == part]) for part in (VALID, TEST))
+        return Carved(self.pairs.compress(drawn == TRAIN, axis=0), self.weights(drawn == TRAIN), valid, test)
 
     def weights(self, trained: Any = slice(None), in_time: Any = True) -> np.ndarray | None:
-        """A like weighs as its strongest row, damped, because play counts span five orders of magnitude."""
+        """With a mean of 1."""
         if self.strengths is None:
             return None
-        strongest = np.zeros(len(self.pairs), np.float32)
-        np.maximum.at(strongest, self.positions, self.strengths * in_time)
-        weights = np.log1p(strongest[trained])
+        weights = like_weights(self.positions, self.strengths * in_time, len(self.pairs))[trained]
         return weights / weights.mean()
+
+    def _latest(self, timeline: Timeline, holdout: Holdout, learnt_until: float) -> Carved:
+        """A pair belongs to the part in which it was first liked; with repeats, to each in which it was."""
+        places, times = timeline.occasions if self.repeats else (np.arange(len(self.pairs)), timeline.first)
+        drawn, learnt = holdout.latest(times), times <= learnt_until
+        if learnt[drawn == VALID].any():
+            drawn[(drawn == VALID) | (learnt & ~learnt.all())] = TRAIN
+        cuts = (
+            float(times[drawn != TRAIN].min(initial=np.inf)),
+            float(times[drawn == TEST].min(initial=np.inf)),
+        )
+        valid, test = (HeldOut.of(self.pairs[np.unique(places[drawn == part])]) for part in (VALID, TEST))
+        trained = timeline.first < cuts[0]
+        return Carved(self.pairs[trained], self.weights(trained, timeline.times < cuts[0]), valid, test, cuts)
 
 
 def given_likes(
@@ -109,6 +150,31 @@ def given_likes(
     _, first = np.unique(keys(list(log.pairs[liked].T), (len(log.users), len(log.items))), return_index=True)
     new_names = (users.ids(log.users.names) < 0).sum() + (items.ids(log.items.names) < 0).sum()
     return HeldOut.of(rows[liked][first]), HeldOut.of(rows).rows, int(new_names)
+
+
+def _times(
+    log: Interactions, likes: np.ndarray, items: Vocabulary, options: InteractionOptions
+) -> tuple[np.ndarray | None, tuple[np.ndarray, np.ndarray]]:
+    """The times of the rows `likes`, if they are to be used, and the guests' items and times."""
+    unasked = options.split is None and format_1.IN_FORCE.get()
+    if options.wants_times and "time" in log.details and not unasked:
+        try:
+            times, (theirs, their_times) = log.details["time"].times()[likes], log.guest_likes(items, options)
+            _check_spread(times, options)
+            assert their_times is not None
+            return times, (theirs, their_times)
+        except InputError as error:
+            if options.split == "time":
+                raise
+            logger.warning("%s The times are left unused, and the split is random.", error)
+    return None, (log.guest_likes(items, options, timed=False)[0], np.empty(0))
+
+
+def _check_spread(times: np.ndarray, options: InteractionOptions) -> None:
+    if options.split == "time" and times.min() == times.max():
+        raise InputError("--split time needs different times, but every like has the same. Split at random.")
+    if options.split is None and np.unique(times, return_counts=True)[1].max() > _MAX_TIED * len(times):
+        raise InputError("Over a third of the likes have one and the same time.")
 
 
 def _within(log: Interactions, items: Vocabulary) -> tuple[Vocabulary, np.ndarray, np.ndarray | slice]:

@@ -9,12 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgdgl.data.lookups import LISTS, Lookup, columns_of, read_names
-from kgdgl.data.numbering import numbered
+from kgdgl.data.numbering import among, numbered
 from kgdgl.data.reading_options import ReadingOptions
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
 from kgdgl.recommend.data.interactions import Interactions
 from kgdgl.recommend.data.log_files import INTERACTIONS
+from kgdgl.recommend.data.moment import Moment
+from kgdgl.recommend.data.timeline import Timeline
 from kgdgl.recommend.data.user_items import UserItems
 from kgdgl.recommend.options import InteractionOptions
 from kgdgl.tables.column import Source
@@ -49,9 +51,9 @@ def read_exclusions(
 
 
 def read_history(
-    source: Any, items: Vocabulary, options: InteractionOptions
+    source: Any, items: Vocabulary, options: InteractionOptions, moment: Moment | None = None
 ) -> tuple[Vocabulary, UserItems, np.ndarray]:
-    """New users, their weighted likes of known items, and every known item that they met, [n, 2]."""
+    """New users, their weighted likes of known items, and the pairs to leave out for them, [n, 2]."""
     log = _history(source, items, options)
     pairs = log.pairs_in(log.users, items)
     known = pairs[:, 1] >= 0
@@ -59,8 +61,20 @@ def read_history(
         logger.warning("%d rows of the history name an item that the model does not know.", (~known).sum())
     strengths = log.strengths(options) * known
     rows = np.argsort(-strengths)[: np.count_nonzero(strengths)]
-    weights = np.log1p(strengths[rows]) if log.weighted else None
-    return log.users, UserItems.of(pairs[rows], len(log.users), weights), pairs[known]
+    weights, met = strengths[rows] if log.weighted else None, pairs[known]
+    if moment is None or not len(rows):
+        likes = UserItems.of(pairs[rows], len(log.users), None if weights is None else np.log1p(weights))
+    else:
+        times = _history_times(log, options, moment)[rows]
+        likes = moment.histories(Timeline.of(pairs[rows], times, weights, len(log.users), len(items)))
+    return log.users, likes, met[~among(met, pairs[rows])] if options.repeats else met
+
+
+def _history_times(log: Interactions, options: InteractionOptions, moment: Moment) -> np.ndarray:
+    """Rows without times are all of the model's last moment. For repeats, they follow each other by then."""
+    if "time" in log.details and options.split == "time":
+        return log.details["time"].times()
+    return moment.now - np.arange(len(log))[::-1] * (options.repeats * moment.ageing.span / len(log))
 
 
 def _history(source: Any, items: Vocabulary, options: InteractionOptions) -> Interactions:

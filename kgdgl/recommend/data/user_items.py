@@ -19,11 +19,13 @@ class UserItems:
     """User u has `items[offsets[u]:offsets[u + 1]]`, which are sorted and distinct.
 
     offsets: int64 [users + 1]; items: int32 [pairs]; weights: float32 [pairs], or None if all are 1.
+    habits: float32 [pairs, columns], what tells whether each will be liked again.
     """
 
     offsets: Tensor
     items: Tensor
     weights: Tensor | None = None
+    habits: Tensor | None = None
 
     @classmethod
     def of(cls, pairs: np.ndarray, users: int, weights: np.ndarray | None = None) -> "UserItems":
@@ -40,8 +42,8 @@ class UserItems:
         return len(self.items)
 
     def to(self, device: torch.device) -> "UserItems":
-        weights = None if self.weights is None else self.weights.to(device)
-        return UserItems(self.offsets.to(device), self.items.to(device), weights)
+        details = (None if part is None else part.to(device) for part in (self.weights, self.habits))
+        return UserItems(self.offsets.to(device), self.items.to(device), *details)
 
     @cached_property
     def lengths(self) -> Tensor:
@@ -61,7 +63,12 @@ class UserItems:
         offsets = functional.pad(lengths.cumsum(0), (1, 0))
         places = (self.offsets[users] - offsets[:-1]).repeat_interleave(lengths)
         places += torch.arange(len(places), device=places.device)
-        return UserItems(offsets, self.items[places], None if self.weights is None else self.weights[places])
+        details = (None if part is None else part[places] for part in (self.weights, self.habits))
+        return UserItems(offsets, self.items[places], *details)
+
+    def none(self) -> "UserItems":
+        """The same users, without any item."""
+        return UserItems(torch.zeros_like(self.offsets), self.items[:0])
 
     def pairs(self) -> np.ndarray:
         """int32 [n, 2]."""
@@ -70,6 +77,10 @@ class UserItems:
     def contains(self, users: Tensor, items: Tensor) -> Tensor:
         """Whether each of `users` [n] has each of their own `items` [n, m]. It does not wait for a GPU."""
         return are_known(items, self.known(users))
+
+    def places(self, users: Tensor, items: Tensor) -> Tensor:
+        """Where these pairs, which must be present, stand in `items`."""
+        return torch.searchsorted(self._keys, users.long() << 32 | items)
 
     def absent(self, users: Tensor, num_items: int, uniform: Tensor) -> Tensor:
         """Turn numbers in [0, 1) into items drawn evenly from those each user lacks; -1 if there is none.
@@ -88,3 +99,7 @@ class UserItems:
         return split_likes(users, self.offsets, self.items, self.weights, None, None, size, 0, fresh_seed())[
             :2
         ]
+
+    @cached_property
+    def _keys(self) -> Tensor:
+        return torch.repeat_interleave(self.lengths) << 32 | self.items

@@ -111,6 +111,11 @@ class Outcome:
         owners = torch.repeat_interleave(self.exam.likes.lengths)
         return (self.best[owners, :k] == self.exam.likes.items[:, None]).any(1)
 
+    def merit(self) -> float:
+        """What to choose settings by: the top of the list, steadied by the rest of it."""
+        figures = self.rankings()
+        return figures["ndcg@10"] + figures["ndcg@100"]
+
     def rankings(self) -> dict[str, float]:
         """Recall and NDCG at each cutoff."""
         return {name: self._mean(values) for name, values in self.by_user.items()}

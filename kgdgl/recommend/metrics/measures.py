@@ -14,6 +14,7 @@ from kgdgl.data.splits import HeldOut
 from kgdgl.errors import InputError
 from kgdgl.recommend.data.record import Record
 from kgdgl.recommend.metrics.exam import Exam, Outcome, popularity
+from kgdgl.recommend.metrics.repeat_fitting import fit_repeats
 from kgdgl.recommend.metrics.user_intervals import intervals
 from kgdgl.recommend.model.history import HistoryRecommender
 from kgdgl.recommend.model.item_scorer import ItemScorer
@@ -34,16 +35,19 @@ def user_limit(pairs: float, items: int, options: RecommenderOptions) -> int:
 def validation_exam(record: Record, options: RecommenderOptions) -> Exam:
     """It knows only the training likes, so that the test part steers nothing."""
     limit = user_limit(VALIDATION_PAIRS, len(record.items), options)
+    seen = record.likes.none() if options.repeats else record.likes
     return Exam.of(
-        HeldOut.of(record.valid.rows), record.likes, np.arange(len(record.items)), limit, options.split_seed
+        HeldOut.of(record.valid.rows), seen, np.arange(len(record.items)), limit, options.split_seed
     )
 
 
 def calibrated(scorer: ItemScorer, record: Record, options: RecommenderOptions) -> Calibration:
-    """Level the module's unused items, then fit the probability, on the validation likes."""
+    """Level the module's unused items, then fit its repeats and the probability, on the validation likes."""
     exam = validation_exam(record, options)
     if isinstance(scorer.module, HistoryRecommender) and len(exam.users):
         scorer.module.unused_offset += _unused_gap(scorer, exam)
+    if scorer.module.repeats is not None:
+        fit_repeats(scorer.module.repeats, scorer, exam)
     outcome = exam.taken(scorer, scorer.items.device)
     return Calibration.fitted(outcome.positives, outcome.negatives)
 
@@ -55,22 +59,31 @@ def measured(
     held: HeldOut,
     calibration: Calibration,
     options: RecommenderOptions,
+    validation: dict[str, Any] | None = None,
 ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-    """The metrics beside the baseline's, and some again by how often an item was liked in training."""
+    """The metrics beside the baseline's, and some again by how often an item was liked in training.
+
+    validation: that part's metrics, if the scorer has learnt it since.
+    """
     limit = user_limit(TEST_PAIRS, len(scorer.items), options)
     exam = Exam.of(held, record.known, scorer.items.cpu().numpy(), limit, options.split_seed)
     if not len(exam.users) and not exam.strangers:
         raise InputError(f"No like in the {split} data is of an item among the candidates.")
     counts = {"sampled_users" if len(exam.users) == limit else "users": len(exam.users)}
-    if newcomers := int((record.likes.lengths[exam.users] == 0).sum()):
+    if newcomers := int((record.tested_likes.lengths[exam.users] == 0).sum()):
         counts["users_without_history"] = newcomers
     likes = scorer.popularity[scorer.items]
     model, baseline = (exam.taken(score, likes.device) for score in (scorer, popularity(likes)))
+    name = "recent bestsellers" if record.moment and options.split == "time" else "popularity"
     metrics = {"split": split, **counts, "interactions": len(held), "unknown": len(held.unknown)}
-    metrics |= _figures(model, calibration) | {"baseline": {"name": "popularity", **baseline.metrics()}}
+    metrics |= _figures(model, calibration) | {"baseline": {"name": name, **baseline.metrics()}}
+    if options.repeats:
+        counted = exam.taken(scorer.own_counts, likes.device)
+        metrics["own_counts"] = {"name": "own counts", **counted.metrics()}
     if split == "test" and record.valid and len(scorer.items) == len(record.items):
-        metrics |= beside_test(_validation_figures(scorer, record, calibration, options))
-    return metrics, _by_popularity(likes.cpu()[exam.likes.items], {"": model, "baseline ": baseline})
+        metrics |= beside_test(validation or _validation_figures(scorer, record, calibration, options))
+    trained = record.likes.counts(len(record.items))[scorer.items.cpu()][exam.likes.items]
+    return metrics, _by_popularity(trained, {"": model, "baseline ": baseline})
 
 
 def _figures(outcome: Outcome, calibration: Calibration) -> dict[str, Any]:
@@ -111,7 +124,8 @@ def _unused_gap(scorer: ItemScorer, exam: Exam) -> float:
     """What to add to the scores of the unused items for them to get their due share of the likes.
 
     Training sets only their order: it hides items of every popularity. Their share is the one they have in
-    the exam, but each is due at least what a little-used item gets, since it may be new.
+    the exam, but each is due at least what a little-used item gets, since it may be new. In time they get
+    no more than that: the unused items of the past are known only because they went on to sell.
     """
     unused = scorer.module.likes.cpu() == 0
     if not unused.any():
@@ -122,7 +136,7 @@ def _unused_gap(scorer: ItemScorer, exam: Exam) -> float:
         met = torch.from_numpy(skipped.rows(torch.arange(len(exam.users))[tile]).pairs())
         scores[met[:, 0], met[:, 1]] = -math.inf
         chances += exam.wanted[tile].float() @ scores.softmax(1)
-    hits = int(unused[exam.likes.items].sum())
+    hits = 0 if scorer.module.is_timed else int(unused[exam.likes.items].sum())
     seen = hits / max(len(exam.likes) - hits, 1) * float(chances[~unused].sum())
     floor = int(unused.sum()) * float(np.quantile(chances[~unused].numpy(), 0.25))
     return math.log(max(seen, floor, 1e-30) / max(float(chances[unused].sum()), 1e-30))

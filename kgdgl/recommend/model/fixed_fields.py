@@ -69,8 +69,8 @@ class FixedFields:
 
 def new_module(record: Record, fields: FixedFields, options: RecommenderOptions) -> Recommender:
     """The module that the options choose, sized for the record."""
-    degrees, likes = fields.counts.degrees[: len(record.items)], record.likes.counts(len(record.items))
+    degrees, likes = fields.counts.degrees[: len(record.items)], record.evidence()
     degree = float(degrees.sum() / (degrees > 0).sum().clamp(min=1))
     sizes = len(record.users), len(record.nodes), len(record.relations)
     architecture = PaperRecommender if options.architecture == "paper" else HistoryRecommender
-    return architecture(Population(*sizes, likes, record.features, degree), options)
+    return architecture(Population(*sizes, likes, record.features, degree, bool(record.moment)), options)

@@ -27,6 +27,7 @@ from kgdgl.sampling.seeds import fresh_seed
 _STD = 1e-2
 _SOFTNESS = 0.1  # added to a vector's squared length, so that a new one has no huge gradient
 _TEMPERATURE, _GRAPH_PRIOR = 0.18, 2.0  # where tuning starts
+_TREND_FLOOR = 0.1  # of the mean trend; a few days without a sale say little
 
 
 class Tastes(NamedTuple):
@@ -43,10 +44,14 @@ class Tastes(NamedTuple):
 
 
 class HistoryRecommender(Recommender):
-    """`tuned` holds log τ and log c. `unused_offset` is added to the scores of items without a like."""
+    """`tuned` holds log τ and log c. `unused_offset` is added to the scores of items without a like.
+
+    `trend_boost` multiplies a, after training.
+    """
 
     tuned: Tensor
     unused_offset: Tensor
+    trend_boost: Tensor
 
     def __init__(self, population: Population, options: RecommenderOptions) -> None:
         # At this offset an item's edges together weigh as much as its loop does in KGNN-LS.
@@ -58,6 +63,7 @@ class HistoryRecommender(Recommender):
         self.popularity = nn.Parameter(torch.tensor([0.5, 0.0]))  # a, and its term for an unused item
         self.register_buffer("tuned", torch.tensor([_TEMPERATURE, _GRAPH_PRIOR]).log())
         self.register_buffer("unused_offset", torch.zeros(()))
+        self.register_buffer("trend_boost", torch.ones(()), persistent=self.is_timed)
         self.typical_likes = float(population.likes.sum() / (population.likes > 0).sum().clamp(min=1))
         for layer in self.layers:
             layer.linear.weight.data.copy_(torch.eye(dim).repeat(1, layer.linear.in_features // dim))
@@ -73,7 +79,7 @@ class HistoryRecommender(Recommender):
 
     def log_popularity(self, popularity: Tensor) -> Tensor:
         """What a multiplies. popularity: on the scale of the training likes."""
-        return (popularity.clamp(min=1e-3) / self.typical_likes).log()
+        return (popularity.clamp(min=1e-3) / self.typical_likes + _TREND_FLOOR * self.is_timed).log()
 
     def directions(self, rows: Tensor) -> Tensor:
         """Items' own vectors, of about unit length, from their rows of the table."""
@@ -91,7 +97,8 @@ class HistoryRecommender(Recommender):
 
     def tastes(self, users: Tensor) -> Tastes:
         queries, scores = self.queries(users), self.relations(users)
-        pulled = queries + self.taste
+        # Where there is a trend, it alone speaks for a user without a history.
+        pulled = queries + (self.taste * users.any(1, keepdim=True) if self.is_timed else self.taste)
         return Tastes(
             queries, pulled @ self.layers[-1].linear.weight if self.layers else pulled, scores, scores.exp()
         )
@@ -150,7 +157,7 @@ class HistoryRecommender(Recommender):
         """The scores from their two products, all [trees, users]."""
         offsets = None
         if logs is None:
-            logs = self.log_popularity(popularity := inputs.popularity[fields.nodes[0]])
+            logs = self.trend_boost * self.log_popularity(popularity := inputs.popularity[fields.nodes[0]])
             # The offset stands for a popularity that is not known, so one that is known does not add to it.
             term = (self.popularity[0] * logs).maximum(self.unused_offset)
             offsets = torch.where(popularity > 0, term, self.unused_offset)

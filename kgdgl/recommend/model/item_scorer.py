@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from kgdgl.recommend.data.record import Record
 from kgdgl.recommend.data.user_items import UserItems
 from kgdgl.recommend.model.fixed_fields import FixedFields
 from kgdgl.recommend.model.history import HistoryRecommender
@@ -39,15 +40,11 @@ class ItemScorer:
     items: Tensor
 
     @classmethod
-    def of(
-        cls, module: Recommender, fields: FixedFields, likes: UserItems, more: UserItems | None = None
-    ) -> Self:
-        """likes: those that trained the module. more: those and others, to make the users and popularity."""
-        device, count, popularity = module.likes.device, len(module.likes), module.likes
-        if (more := more or likes) is not likes:
-            popularity = (more.counts(count) * (len(likes) / len(more))).to(device)
-        trained = (likes.lengths > 0).to(device)
-        return cls(module, fields, more.to(device), popularity, trained, torch.arange(count, device=device))
+    def of(cls, module: Recommender, fields: FixedFields, record: Record, likes: UserItems) -> Self:
+        """likes: the record's training likes or its histories, which make the users and their popularity."""
+        device, items = module.likes.device, torch.arange(len(module.likes), device=module.likes.device)
+        popularity, trained = record.popularity(likes).to(device), (record.likes.lengths > 0).to(device)
+        return cls(module, fields, likes.to(device), popularity, trained, items)
 
     def among(self, items: np.ndarray | Tensor) -> Self:
         """The same for some of all the items, sorted and distinct."""
@@ -55,16 +52,24 @@ class ItemScorer:
             return self
         return replace(self, items=torch.as_tensor(items).to(self.items))
 
-    def __call__(self, users: Tensor) -> Tensor:
-        """The scores of users by id, [users, items]."""
-        return self.for_vectors(self.users(users))
+    def __call__(self, users: Tensor, likes: UserItems | None = None) -> Tensor:
+        """The scores of users by id, who are rows of `likes` if it is given, [users, items]."""
+        scores = self.for_vectors(self.users(users, likes))
+        if self.module.repeats is not None:
+            cells, habits = self._had(users, likes)
+            scores[cells] += self.module.repeats(habits, scores[cells])
+        return scores
+
+    def own_counts(self, users: Tensor) -> Tensor:
+        """The baseline for repeats: what each user has had most often, and then what is popular."""
+        cells, habits = self._had(users, None)
+        scores = (self.popularity[self.items] / (2 * self.popularity.max())).repeat(len(users), 1)
+        return scores.index_put_(cells, habits[:, 0].exp(), accumulate=True)
 
     def users(self, ids: Tensor, likes: UserItems | None = None) -> Tensor:
         """The vectors of the users `ids`, who are rows of `likes` if it is given."""
         if isinstance(self.module, HistoryRecommender):
-            return self._direction(
-                self.likes.rows(ids) if likes is None else likes.rows(ids.cpu()).to(ids.device)
-            )
+            return self._direction(self._rows(ids, likes))
         assert isinstance(self.module, PaperRecommender)
         vectors, late = self.module.user_table(ids), ~self.trained[ids] & (self.likes.lengths[ids] > 0)
         if late.any():  # they lean from the usual user toward their likes, as far as users usually lean
@@ -77,7 +82,7 @@ class ItemScorer:
         """What a like of each item adds to a user. The graph stands in where training saw no like."""
         if not isinstance(self.module, HistoryRecommender):
             return self._everything.vectors[items] - self._everything.vectors.mean(0)
-        table, unused = self.module.directions(self.module.nodes(items)), self.module.likes[items] == 0
+        table, unused = self.module.directions(self.module.nodes(items)), self.module.likes[items] < 1
         if unused.any():
             table[unused] = replace(self, items=items[unused]).vectors
         return table
@@ -107,12 +112,30 @@ class ItemScorer:
             scores.append(
                 self.module.paired(vectors, *self.prepared(self.fields.of(items[first:][:count])))[:, 0]
             )
-        return torch.cat(scores)
+        return self._with_repeats(users, items, torch.cat(scores))
 
     def prepared(self, fields: Fields) -> tuple[Fields, Inputs]:
         """Trees with the inputs of their nodes."""
         ids, fields = fields.compacted()
         return fields, self.module.inputs(ids, self.popularity)
+
+    def _rows(self, ids: Tensor, likes: UserItems | None) -> UserItems:
+        return self.likes.rows(ids) if likes is None else likes.rows(ids.cpu()).to(ids.device)
+
+    def _had(self, users: Tensor, likes: UserItems | None) -> tuple[tuple[Tensor, Tensor], Tensor]:
+        """The rows and columns of the items that their users have had, and those pairs' habits."""
+        had = self._rows(users, likes)
+        assert had.habits is not None
+        columns = torch.searchsorted(self.items, had.items.long()).clamp_(max=len(self.items) - 1)
+        offered = self.items[columns] == had.items
+        return (torch.repeat_interleave(had.lengths)[offered], columns[offered]), had.habits[offered]
+
+    def _with_repeats(self, users: Tensor, items: Tensor, scores: Tensor) -> Tensor:
+        if self.module.repeats is not None and self.likes.habits is not None:
+            had = self.likes.contains(users, items[:, None])[:, 0]
+            habits = self.likes.habits[self.likes.places(users[had], items[had])]
+            scores[had] += self.module.repeats(habits, scores[had])
+        return scores
 
     def _direction(self, likes: UserItems) -> Tensor:
         """Of the weighted sum of each user's likes; zero for a user without any."""

@@ -13,6 +13,7 @@ from kgdgl.nn.kgcn import KGCNConv
 from kgdgl.nn.kgnnls import KGNNLSConv
 from kgdgl.nn.table import Table
 from kgdgl.nn.user_conv import UserConv
+from kgdgl.recommend.model.repeats import RepeatBonus
 from kgdgl.recommend.options import KGCNOptions, KGNNLSOptions, RecommenderOptions
 from kgdgl.sampling.fields import Fields
 
@@ -32,6 +33,7 @@ class Population:
     likes: Tensor
     features: Tensor | None
     degree: float
+    is_timed: bool = False
 
 
 class Inputs(NamedTuple):
@@ -87,6 +89,8 @@ class Recommender(nn.Module, ABC):
         self.relations = RelationScores(population.relations, dim, std, bilinear, offset)
         self.add_module("layers", nn.ModuleList(_layer(options, dim, each) for each in activations))
         self.projection = None if features is None else nn.Linear(features.shape[1], dim, bias=False)
+        self.is_timed = population.is_timed
+        self.repeats = RepeatBonus() if options.repeats else None
         self.register_buffer("likes", population.likes, persistent=False)
         self.register_buffer("features", features, persistent=False)
 

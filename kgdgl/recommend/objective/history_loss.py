@@ -23,6 +23,7 @@ from kgdgl.training.optimizer import Optimizer
 
 _SMOOTHED_USERS = 128  # of a batch; the relations' scores need few examples
 _TINY = 1e-24  # added to a user's squared length, which is 0 without a history
+_ABSENT = -50.0
 _DENSE_LR, _LAYER_LR = 0.2, 0.01  # times the table's
 _TUNING_USERS, _TUNING_ROUNDS = 512, 3
 _TUNING_STEPS = (0.2, 0.5)  # the first, in log τ and log c
@@ -37,11 +38,11 @@ class HistoryObjective(RecommenderObjective[HistoryRecommender]):
     ) -> None:
         super().__init__(module, problem, options)
         assert options.negatives
-        self._splitter, exam = Splitter(self.likes), problem.exam
+        self._splitter, exam = problem.sequences or Splitter(self.likes), problem.exam
         self.examples = len(self._splitter.owners)
         # An unused item is no negative: that would be all it ever learned.
         self._used = module.likes.nonzero()[:, 0].int()
-        self._logs = module.log_popularity(module.likes)
+        self._logs = module.log_popularity(problem.sequences.trends if problem.sequences else module.likes)
         self._negatives = NegativeSampler(module.likes[self._used], options.negatives)
         work = self.examples * (self._negatives.count + 40 * self._splitter.targets)
         scoring = len(exam.users) * len(module.likes) / (8 * work)
@@ -49,6 +50,7 @@ class HistoryObjective(RecommenderObjective[HistoryRecommender]):
         self._valid, self._valid_users = exam.likes.to(self.device), exam.users.to(self.device)
         given = options.temperature, options.graph_prior
         steps = [step if value is None else 0.0 for step, value in zip(_TUNING_STEPS, given, strict=True)]
+        steps[0] *= not problem.sequences  # the likelihood of distant targets would flatten the scores
         self._tuning_steps = torch.tensor(steps, device=self.device)
         for place, value in enumerate(given):
             module.tuned[place] = module.tuned[place] if value is None else math.log(value)
@@ -77,7 +79,11 @@ class HistoryObjective(RecommenderObjective[HistoryRecommender]):
         order = torch.randperm(len(self._valid_users), device=self.device, generator=generator(self.device))
         rows = order[:_TUNING_USERS]
         targets, weights = self._valid.window(rows, self._splitter.targets)
-        weights = weights * (self.module.likes[targets] > 0)
+        weights = (
+            weights
+            * (self.module.likes[targets] > 0)
+            * ~self.likes.contains(self._valid_users[rows], targets)
+        )
         examples = self._splitter.asking(self._valid_users[rows], targets, weights)
         tuned = self.module.eval().tuned
         tuned[0] -= (margin := _RANKING_MARGIN * (self.options.temperature is None))
@@ -103,9 +109,21 @@ class HistoryObjective(RecommenderObjective[HistoryRecommender]):
         tastes = module.tastes(unit_rows(sums, None, _TINY)[0])
         shared_inputs = module.inputs_of(shared_ids, shared_rows, hidden)
         own_inputs = module.inputs_of(own_ids, own_rows, hidden)
-        logits = module.shared_scores(tastes, shared, shared_inputs, self._logs[negatives, None])
-        scores = module.paired_scores(tastes, own, own_inputs, self._logs[targets, None])
+        shared_logs, own_logs = self._log_popularities(examples, negatives)
+        logits = module.shared_scores(tastes, shared, shared_inputs, shared_logs)
+        scores = module.paired_scores(tastes, own, own_inputs, own_logs)
+        if self.problem.sequences and examples.periods is not None:  # what is not yet on sale is no rival
+            logits = logits.masked_fill(
+                self.problem.sequences.launches[negatives] > examples.periods[:, :1], _ABSENT
+            )
         rivals = drawn.correction, negatives, examples.users, likes.offsets, likes.items
         losses = target_losses(logits, scores, examples.target_weights, *rivals)
         assert self.options.l2 is not None
         return losses, [(own_inputs.squares, self.options.l2 / len(likes))], tastes
+
+    def _log_popularities(self, examples: Examples, negatives: Tensor) -> tuple[Tensor, Tensor]:
+        """Of the negatives and of the targets, as the module takes them. In time, as they stood then."""
+        if examples.periods is None:
+            return self._logs[negatives, None], self._logs[examples.targets.flatten(), None]
+        shared = self._logs[examples.periods[:, 0], negatives[:, None]]
+        return shared, self._logs[examples.periods, examples.targets].view(-1, 1)

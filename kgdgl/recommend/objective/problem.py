@@ -19,6 +19,7 @@ from kgdgl.recommend.metrics.measures import validation_exam
 from kgdgl.recommend.model.fixed_fields import FixedFields
 from kgdgl.recommend.model.item_scorer import ItemScorer
 from kgdgl.recommend.model.recommender import Recommender
+from kgdgl.recommend.objective.sequences import Sequences
 from kgdgl.recommend.options import KGNNLSOptions, RecommenderOptions
 from kgdgl.sampling.fields import Fields, counts_of, sampled_neighbors
 from kgdgl.sampling.seeds import fresh_seed, hop_seeds
@@ -27,18 +28,20 @@ from kgdgl.training.objective import Objective
 
 @dataclass(frozen=True, eq=False)
 class RecommendationProblem:
-    """All on the module's device, but for the validation `exam`. Nothing here comes from the test part."""
+    """All on the module's device, but for the `record` and the validation `exam`."""
 
     likes: UserItems
     index: GraphIndex
     fields: FixedFields
     exam: Exam
+    record: Record
+    sequences: Sequences | None = None
 
     @classmethod
     def of(cls, record: Record, options: RecommenderOptions, device: torch.device) -> Self:
         index = record.index(options).to(device)
         fields = FixedFields.drawn(index, len(record.items), options)
-        return cls(record.likes.to(device), index, fields, validation_exam(record, options))
+        return cls(record.likes.to(device), index, fields, validation_exam(record, options), record)
 
 
 class RecommenderObjective[M: Recommender](Objective):
@@ -55,7 +58,8 @@ class RecommenderObjective[M: Recommender](Objective):
     def validate(self) -> dict[str, float]:
         if not len(self.problem.exam.users):
             return {}
-        scorer = ItemScorer.of(self.module, self.problem.fields, self.likes)
+        record = self.problem.record
+        scorer = ItemScorer.of(self.module, self.problem.fields, record, record.tested_likes)
         figures = self.problem.exam.taken(scorer, self.device).rankings()
         return {"ndcg@100": figures["ndcg@100"], **figures}
 

@@ -1,7 +1,7 @@
 """A trained recommender, which answers by name."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -16,6 +16,7 @@ from kgdgl.answers.held_out import checked_split, chosen_part, split_frames
 from kgdgl.answers.naming import checked_k, checked_rule, details, sample_queries
 from kgdgl.answers.predictor import Predictor, unfilled
 from kgdgl.answers.similarity import most_similar, similar_entities
+from kgdgl.data.splits import HeldOut
 from kgdgl.errors import InputError
 from kgdgl.recommend.data.record import Record
 from kgdgl.recommend.metrics.measures import measured
@@ -25,6 +26,7 @@ from kgdgl.recommend.model.recommender import Recommender
 from kgdgl.recommend.options import RecommenderOptions
 from kgdgl.recommend.predictor import requests
 from kgdgl.recommend.predictor.neighbors import neighbors
+from kgdgl.recommend.predictor.past import Past
 from kgdgl.recommend.predictor.reasons import reasons
 from kgdgl.recommend.predictor.top_items import recommendations
 from kgdgl.recommend.predictor.vectors import entity_vectors, serving_vectors
@@ -33,7 +35,11 @@ from kgdgl.store.saved import Contents, Saved
 
 @dataclass(frozen=True, eq=False)
 class ItemPredictor(Predictor):
-    """Answers draw on the likes that fitting held out too; `evaluate` sees the training likes alone."""
+    """Answers draw on the likes that fitting held out too; `evaluate` does not see what it measures.
+
+    Where the weights have caught up with those likes, `past` is the model that took the test, and
+    `validation` has the figures of the one before it.
+    """
 
     module: Recommender
     record: Record
@@ -41,6 +47,8 @@ class ItemPredictor(Predictor):
     options: RecommenderOptions
     calibration: Calibration
     by_popularity: list[dict[str, Any]]
+    past: Past | None = None
+    validation: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def restored(cls, saved: Saved, options: RecommenderOptions, device: torch.device) -> Self:
@@ -48,11 +56,17 @@ class ItemPredictor(Predictor):
         fields = FixedFields.restored(saved, record, options, device)
         saved.attach(module := unfilled(lambda: new_module(record, fields, options)))
         calibration = Calibration(*map(float, saved.facts["calibration"]))
-        return cls(module.to(device), record, fields, options, calibration, list(saved.facts["breakdown"]))
+        figures = list(saved.facts["breakdown"]), Past.restored(saved, record, module)
+        validation = dict(saved.facts.get("validation", {}))
+        return cls(module.to(device), record, fields, options, calibration, *figures, validation)
 
     def contents(self) -> Contents:
-        tensors = self.record.tensors() | self.fields.tensors()
-        notes = {"calibration": self.calibration, "breakdown": self.by_popularity}
+        tensors = self.record.tensors() | self.fields.tensors() | (self.past.tensors() if self.past else {})
+        notes = {
+            "calibration": self.calibration,
+            "breakdown": self.by_popularity,
+            "validation": self.validation,
+        }
         return Contents(self.record.tables(), {name: value.cpu() for name, value in tensors.items()}, notes)
 
     def refreshed(self) -> Self:
@@ -67,7 +81,11 @@ class ItemPredictor(Predictor):
 
         today = Today.read(items, self.record, self.options.columns)
         module, fields = restocked(today, self.module, self.fields, self.options)
-        return replace(self, module=module, record=today.record, fields=fields)
+        record = today.record
+        if self.past or self.validation:  # the weights have learnt what was held out
+            nothing = HeldOut.of(record.test.rows[:0])
+            record = replace(record, valid=nothing, test=nothing, train=None)
+        return replace(self, module=module, record=record, fields=fields, past=None, validation={})
 
     def evaluate(
         self, test: Any = None, *, split: str | None = None, candidates: Any = None, type: str | None = None
@@ -79,11 +97,26 @@ class ItemPredictor(Predictor):
         allowed = requests.allowed_items(candidates, type, None, record, options)
         part = chosen_part(checked_split(split, test), record.valid, record.test)
         if test is not None:
-            part = "test", read_test_likes(test, record.users, record.items, record.likes.pairs(), options)
+            learnt = record.tested_likes.pairs()
+            part = "test", read_test_likes(test, record.users, record.items, learnt, options)
         elif not part[1]:
             raise InputError("This model was trained with nothing held out. Give a file to test it on.")
-        scorer = ItemScorer.of(self.module, self.fields, record.likes).among(allowed)
-        return measured(scorer, record, *part, self.calibration, options)[0]
+        return self.measured(*part, allowed)[0]
+
+    def measured(
+        self, split: str, held: HeldOut, items: np.ndarray | None = None
+    ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+        """The metrics among `items` and their breakdown, from a model that has not learnt `held`."""
+        module, record, device = self.module, self.record, self.module.likes.device
+        if held is record.valid and self.validation:
+            if items is not None and len(items) < len(record.items):
+                raise InputError("The model has learnt its validation likes since. Measure it on the test.")
+            return dict(self.validation), []
+        if held is record.test and self.past:
+            module, record = self.past.module(self.fields, self.options, device), self.past.record
+        scorer = ItemScorer.of(module, self.fields, record, record.tested_likes)
+        scorer = scorer if items is None else scorer.among(items)
+        return measured(scorer, record, split, held, self.calibration, self.options, self.validation)
 
     def recommend(
         self,
@@ -226,14 +259,16 @@ class ItemPredictor(Predictor):
     def split(self) -> dict[str, pd.DataFrame]:
         record = self.record
         columns = {"user": record.users, "item": record.items}
-        return split_frames(columns, record.likes.pairs(), record.valid, record.test, record.known.pairs())
+        return split_frames(
+            columns, (record.train or record.likes).pairs(), record.valid, record.test, record.known.pairs()
+        )
 
     def sample_answers(self) -> pd.DataFrame:
         return self.recommend(self.record.users.names_of(sample_queries(len(self.record.users))), 5)
 
     @cached_property
     def _scorer(self) -> ItemScorer:
-        return ItemScorer.of(self.module, self.fields, self.record.likes, self.record.histories)
+        return ItemScorer.of(self.module, self.fields, self.record, self.record.histories)
 
     @cached_property
     def _entity_vectors(self) -> Tensor:

@@ -70,7 +70,7 @@ def new_users(history: Any, rule: str, record: Record, options: RecommenderOptio
             "The paper architecture learns a vector for each user, so it cannot serve new ones. "
             "Train with the default architecture."
         )
-    users, likes, met = read_history(history, record.items, options)
+    users, likes, met = read_history(history, record.items, options, record.moment)
     trained = record.users.positions_of(users)
     earlier = record.known.rows(torch.from_numpy(trained[trained >= 0])).pairs()
     earlier[:, 0] = np.flatnonzero(trained >= 0)[earlier[:, 0]]

@@ -18,7 +18,7 @@ from kgdgl.recommend.predictor.requests import Audience
 def recommendations(
     scorer: ItemScorer, audience: Audience, k: int, items: Vocabulary, calibration: Calibration
 ) -> Iterator[pd.DataFrame]:
-    """At least one frame. An unknown user gets the most liked items, scored by their share of all likes."""
+    """At least one frame. An unknown user gets the most popular items, scored by their share of the whole."""
     k = min(k, len(scorer.items))
     for batch in query_batches(len(audience.rows), k):
         rows = torch.from_numpy(audience.rows[batch])
@@ -39,7 +39,7 @@ def recommendations(
 def _best(scorer: ItemScorer, audience: Audience, rows: Tensor, k: int) -> tuple[Tensor, Tensor]:
     device, known, likes = scorer.items.device, rows >= 0, scorer.popularity
     if known.any():
-        scores = scorer.for_vectors(scorer.users(rows.clamp(min=0).to(device), audience.likes))
+        scores = scorer(rows.clamp(min=0).to(device), audience.likes)
     else:
         scores = likes.new_empty(len(rows), len(scorer.items))
     if not known.all():

@@ -48,8 +48,7 @@ class Today:
         _say(items, len(record.items), listed, np.isin(item_entities, triples[:, ::2]))
         nodes = np.append(np.arange(len(record.items)), moved + len(items))
         today = replace(
-            record,
-            items=items,
+            record.with_new_items(items),
             features=_spread(record.features, nodes, len(items) + len(entities)),
             entities=entities,
             triples=torch.from_numpy(triples),
