@@ -6,6 +6,7 @@ import torch
 import kgdgl
 from kgdgl import InputError
 from kgdgl.recommend.data.telling_edges import most_telling
+from kgdgl.recommend.objective.word_penalties import word_penalties
 from tests.recommend.shop import GENRES, ITEMS, SMALL, UNUSED, fit, genre, likes
 
 SERIES = ["Dragon", "Robot", "Pirate", "Garden"]
@@ -59,10 +60,28 @@ def test_exactly_todays_items_are_served_and_known_ones_keep_their_scores(model)
     assert served(model) == set(ITEMS)
 
 
-def test_a_new_item_scores_as_an_unused_one_with_the_same_row(model):
+def test_a_new_item_suits_the_same_users_as_an_unused_one_with_the_same_row(model):
     twin = CATALOGUE[-1:].assign(SKU="twin", **{"Product name": "The Garden"})
-    scores = model.score([("u3", ITEMS[-1]), ("u3", "twin")], items=twin)["score"]
-    assert scores[0] == pytest.approx(scores[1], abs=1e-5)
+    pairs = [(f"u{user}", item) for user in range(GENRES) for item in (ITEMS[-1], "twin")]
+    unused, new = model.score(pairs, items=twin)["score"].to_numpy().reshape(-1, 2).T
+    assert new.argmax() == genre(ITEMS[-1])
+    np.testing.assert_allclose(new - new.mean(), unused - unused.mean(), atol=1e-4)
+
+
+def test_a_new_item_does_not_share_the_fate_of_those_that_nobody_wanted(model):
+    sunk = model.with_items(NEW)
+    before = sunk.score([("u0", "n0"), ("u0", UNUSED[0])])["score"]
+    sunk = model.with_items(NEW)
+    sunk.module.unused_offset = sunk.module.unused_offset - 5
+    after = sunk.score([("u0", "n0"), ("u0", UNUSED[0])])["score"]
+    assert (after - before).tolist() == pytest.approx([0, -5], abs=1e-4)
+
+
+def test_a_word_of_few_well_liked_items_is_regularised_most(model):
+    record = model._trained().record
+    penalties = word_penalties(record, torch.device("cpu"))[len(ITEMS) :]
+    own, series, author = (penalties[record.entities.id(name)] for name in ("placei5", "robot", "Bo Wu"))
+    assert own > series > author == 1
 
 
 def test_a_changed_row_changes_its_item(model):
@@ -121,6 +140,7 @@ def test_todays_cells_come_before_those_of_training(model):
         ({"where": "colour=red"}, "no column 'colour'.*'author'"),
         ({"where": "author=Bo Woo"}, "No item has 'Bo Woo'.*Bo Wu"),
         ({"where": "price<=5"}, "5 to 20"),
+        ({"where": {"author": []}}, "no value for 'author'"),
         ({"where": "author"}, "column and a value"),
         ({"items": pd.DataFrame({"item": ["x", "y"]})}, "knows no item of today's"),
         ({"candidates": ["x"]}, "Unknown item 'x'"),

@@ -55,6 +55,7 @@ class Record:
     moment: where times are used; train: the likes from before the validation part, if that is no longer
     held out. guests: [items], their likes, where no times are used.
     catalogues: packed cells, the latest last. stock: the items that today's catalogue lists, if there is one.
+    first_new: the first of the items that such catalogues have added.
     """
 
     users: Vocabulary
@@ -74,6 +75,7 @@ class Record:
     guests: Tensor | None = None
     catalogues: tuple[Tensor, ...] = field(default=(), kw_only=True)
     stock: Tensor | None = field(default=None, kw_only=True)
+    first_new: int | None = field(default=None, kw_only=True)
 
     @classmethod
     def of(cls, data: "RecommendationData") -> Self:
@@ -103,7 +105,9 @@ class Record:
         valid, test = (HeldOut.of(saved.ids(name, sizes, low=-1).numpy()) for name in ("valid", "test"))
         parts = users, items, entities, relations, *graph, likes, histories, known, features, valid, test
         stock = saved.ids("stock", len(items)) if "stock" in saved else None
-        return cls(*parts, moment, train, guests, catalogues=_restored_catalogues(saved), stock=stock)
+        first_new = int(saved.ids("first_new", len(items) + 1).view(())) if "first_new" in saved else None
+        catalogues = _restored_catalogues(saved)
+        return cls(*parts, moment, train, guests, catalogues=catalogues, stock=stock, first_new=first_new)
 
     def in_state(self, saved: Saved, prefix: str) -> Self:
         """With the likes and the moment that were saved by `state_tensors`, under a prefix."""
@@ -117,6 +121,7 @@ class Record:
         found = {"triples": self.triples, "item_entities": self.item_entities, "features": self.features}
         found |= {name: torch.from_numpy(getattr(self, name).joined()) for name in ("valid", "test")}
         found |= {"stock": self.stock} | {f"catalogue_{n}": cells for n, cells in enumerate(self.catalogues)}
+        found |= {} if self.first_new is None else {"first_new": torch.tensor([self.first_new])}
         found |= _item_tensors("known", self.known) | _item_tensors("train", self.train)
         return _present(found | {"guests": self.guests}) | self.state_tensors()
 

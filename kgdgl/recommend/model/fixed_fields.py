@@ -73,4 +73,5 @@ def new_module(record: Record, fields: FixedFields, options: RecommenderOptions)
     degree = float(degrees.sum() / (degrees > 0).sum().clamp(min=1))
     sizes = len(record.users), len(record.nodes), len(record.relations)
     architecture = PaperRecommender if options.architecture == "paper" else HistoryRecommender
-    return architecture(Population(*sizes, likes, record.features, degree, bool(record.moment)), options)
+    population = Population(*sizes, likes, record.features, degree, bool(record.moment), record.first_new)
+    return architecture(population, options)

@@ -28,6 +28,7 @@ _STD = 1e-2
 _SOFTNESS = 0.1  # added to a vector's squared length, so that a new one has no huge gradient
 _TEMPERATURE, _GRAPH_PRIOR = 0.18, 2.0  # where tuning starts
 _TREND_FLOOR = 0.1  # of the mean trend; a few days without a sale say little
+_NEW_OFFSET = -0.7  # at 0, training gives an item that it hides an average item's likes; this is half that
 
 
 class Tastes(NamedTuple):
@@ -64,6 +65,7 @@ class HistoryRecommender(Recommender):
         self.register_buffer("tuned", torch.tensor([_TEMPERATURE, _GRAPH_PRIOR]).log())
         self.register_buffer("unused_offset", torch.zeros(()))
         self.register_buffer("trend_boost", torch.ones(()), persistent=self.is_timed)
+        self.first_new = population.first_new
         self.typical_likes = float(population.likes.sum() / (population.likes > 0).sum().clamp(min=1))
         for layer in self.layers:
             layer.linear.weight.data.copy_(torch.eye(dim).repeat(1, layer.linear.in_features // dim))
@@ -161,4 +163,6 @@ class HistoryRecommender(Recommender):
             # The offset stands for a popularity that is not known, so one that is known does not add to it.
             term = (self.popularity[0] * logs).maximum(self.unused_offset)
             offsets = torch.where(popularity > 0, term, self.unused_offset)
+            if self.first_new is not None:  # unlike an unused item, a new one has not been passed over
+                offsets = offsets.masked_fill(fields.nodes[0] >= self.first_new, _NEW_OFFSET)
         return mixed_scores(direct, graph, inputs.shares, fields.rows[0], logs, self.popularity, offsets)

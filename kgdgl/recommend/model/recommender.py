@@ -25,6 +25,7 @@ class Population:
     """What a recommender is built for. The items are the first nodes.
 
     likes: float32 [items], each one's count in training; features: [nodes, F]; degree: the items' mean.
+    first_new: the first of the items that came after training, if any did.
     """
 
     users: int
@@ -34,6 +35,7 @@ class Population:
     features: Tensor | None
     degree: float
     is_timed: bool = False
+    first_new: int | None = None
 
 
 class Inputs(NamedTuple):

@@ -119,7 +119,9 @@ class HistoryObjective(RecommenderObjective[HistoryRecommender]):
         rivals = drawn.correction, negatives, examples.users, likes.offsets, likes.items
         losses = target_losses(logits, scores, examples.target_weights, *rivals)
         assert self.options.l2 is not None
-        return losses, [(own_inputs.squares, self.options.l2 / len(likes))], tastes
+        penalties = self.problem.penalties
+        squares = own_inputs.squares if penalties is None else own_inputs.squares * penalties[own_ids]
+        return losses, [(squares, self.options.l2 / len(likes))], tastes
 
     def _log_popularities(self, examples: Examples, negatives: Tensor) -> tuple[Tensor, Tensor]:
         """Of the negatives and of the targets, as the module takes them. In time, as they stood then."""

@@ -20,6 +20,7 @@ from kgdgl.recommend.model.fixed_fields import FixedFields
 from kgdgl.recommend.model.item_scorer import ItemScorer
 from kgdgl.recommend.model.recommender import Recommender
 from kgdgl.recommend.objective.sequences import Sequences
+from kgdgl.recommend.objective.word_penalties import word_penalties
 from kgdgl.recommend.options import KGNNLSOptions, RecommenderOptions
 from kgdgl.sampling.fields import Fields, counts_of, sampled_neighbors
 from kgdgl.sampling.seeds import fresh_seed, hop_seeds
@@ -35,13 +36,15 @@ class RecommendationProblem:
     fields: FixedFields
     exam: Exam
     record: Record
+    penalties: Tensor | None
     sequences: Sequences | None = None
 
     @classmethod
     def of(cls, record: Record, options: RecommenderOptions, device: torch.device) -> Self:
         index = record.index(options).to(device)
         fields = FixedFields.drawn(index, len(record.items), options)
-        return cls(record.likes.to(device), index, fields, validation_exam(record, options), record)
+        exam, penalties = validation_exam(record, options), word_penalties(record, device)
+        return cls(record.likes.to(device), index, fields, exam, record, penalties)
 
 
 class RecommenderObjective[M: Recommender](Objective):

@@ -170,7 +170,7 @@ class ItemPredictor(Predictor):
             audience = replace(audience, skipped=None)
         if exclude is not None:
             audience, allowed = requests.excluding(exclude, audience, allowed, record, options)
-        scorer = today._scorer.among(allowed)
+        scorer = today._scorer_among(allowed)
         return recommendations(scorer, audience.under(rule), checked_k(k), record.items, self.calibration)
 
     def score(self, pairs: Any, *, items: Any = None) -> pd.DataFrame:
@@ -265,6 +265,17 @@ class ItemPredictor(Predictor):
 
     def sample_answers(self) -> pd.DataFrame:
         return self.recommend(self.record.users.names_of(sample_queries(len(self.record.users))), 5)
+
+    def _scorer_among(self, items: np.ndarray) -> ItemScorer:
+        """A server asks about the same stock time and again, so the last one keeps its trees."""
+        last = self._last_choice[0]
+        if last is None or not np.array_equal(last[0], items):
+            self._last_choice[0] = last = items, self._scorer.among(items)
+        return last[1]
+
+    @cached_property
+    def _last_choice(self) -> list[tuple[np.ndarray, ItemScorer] | None]:
+        return [None]
 
     @cached_property
     def _scorer(self) -> ItemScorer:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pyarrow as pa
@@ -19,16 +20,30 @@ from kgdgl.tables.column import Column
 from kgdgl.tables.roles import words
 from kgdgl.tables.spelling import spelling
 
+type _Conditions = tuple[tuple[str, str], ...]
+
+_KEPT = 64  # masks for each record
+_masks: WeakKeyDictionary[Record, dict[_Conditions, np.ndarray]] = WeakKeyDictionary()
+
 
 def matching(where: Any, record: Record) -> np.ndarray:
     """A mask of the items that have, in each column named, one of the values given for it."""
+    conditions, masks = _conditions(where), _masks.setdefault(record, {})
+    if (mask := masks.get(conditions)) is None:
+        if len(masks) >= _KEPT:
+            masks.clear()
+        masks[conditions] = mask = _mask(conditions, record)
+    return mask
+
+
+def _mask(conditions: _Conditions, record: Record) -> np.ndarray:
     kept, layers = np.ones(len(record.items), bool), [Cells(held.numpy()) for held in record.catalogues]
     relations = record.relations.names.to_pylist() if len(record.triples) else []
     names = {name: name for name in relations if name != TITLE or not layers}
     for cells in layers:
         names |= cells.names
     wanted: dict[str, list[str]] = {}
-    for name, value in _conditions(where):
+    for name, value in conditions:
         wanted.setdefault(_column_called(name, names), []).append(value)
     for name, values in wanted.items():
         items, texts = _cells(name, layers, record)
@@ -36,17 +51,19 @@ def matching(where: Any, record: Record) -> np.ndarray:
     return kept
 
 
-def _conditions(where: Any) -> list[tuple[str, str]]:
+def _conditions(where: Any) -> _Conditions:
     if isinstance(where, Mapping):
-        listed = ((name, value if isinstance(value, LISTS) else [value]) for name, value in where.items())
-        return [(str(name), spelling(value)) for name, values in listed for value in values]
+        listed = {name: value if isinstance(value, LISTS) else [value] for name, value in where.items()}
+        for name in (name for name, values in listed.items() if not len(values)):
+            raise InputError(f"where gives no value for {name!r}. Give one, or leave the column out.")
+        return tuple((str(name), spelling(value)) for name, values in listed.items() for value in values)
     pairs = [str(text).partition("=") for text in (where if isinstance(where, LISTS) else [where])]
     for name, _, value in pairs:
         if not name.strip() or not value.strip() or name.endswith(("!", "<", ">")):
             raise InputError(
                 f"where takes a column and a value, such as brand=Acme or 'price=5 to 20', not {name!r}."
             )
-    return [(name.strip(), spelling(value)) for name, _, value in pairs]
+    return tuple((name.strip(), spelling(value)) for name, _, value in pairs)
 
 
 def _column_called(name: str, names: dict[str, str]) -> str:
@@ -97,13 +114,12 @@ def _among(name: str, texts: pa.Array, values: list[str], current: np.ndarray) -
         more_rows, more = parts_of(lists[0])
         rows, parts = np.append(rows, more_rows), pa.concat_arrays([parts, more])
     hits = np.zeros(len(distinct), bool)
-    hits[rows[np.asarray(pc.is_in(pc.utf8_lower(parts), pc.utf8_lower(pa.array(values, pa.string()))))]] = (
-        True
-    )
+    wanted = pc.utf8_lower(pa.array(values, pa.string()))
+    hits[rows[np.asarray(pc.is_in(pc.utf8_lower(parts), wanted))]] = True
     if name != ITEM:
         hits |= _in_ranges(column, values)
     if not (found := hits[codes] & current).any():
-        near = suggestion(values[0], parts.unique()[:5000].to_pylist()) if values else ""
+        near = suggestion(values[0], parts.unique()[:5000].to_pylist())
         raise InputError(f"No item has {' or '.join(map(repr, values))} as its {name}.{near}")
     return found
 

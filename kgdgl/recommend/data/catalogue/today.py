@@ -55,6 +55,7 @@ class Today:
             item_entities=torch.from_numpy(item_entities),
             catalogues=(*record.catalogues, torch.from_numpy(packed(tables))),
             stock=torch.from_numpy(np.unique(listed)),
+            first_new=record.first_new or len(record.items),
         )
         return cls(today, nodes, np.flatnonzero(changed))
 
