@@ -1,9 +1,11 @@
 """Batches of small graphs, each batch one disconnected graph."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from kgdgl.graph.index import GraphIndex
 
@@ -41,23 +43,36 @@ class GraphSet:
 
     def batch(self, graphs: Tensor, room: tuple[int, int] | None = None) -> GraphBatch:
         """Reading the batch's size would wait for a GPU; given `room`, it is padded to that instead."""
-        owners, nodes, shifts = _ranges(self.node_offsets, graphs, room and room[0])
-        edge_owners, edges, _ = _ranges(self.edge_offsets, graphs, room and room[1])
-        triples = self.triples[edges]
-        ends = triples[:, ::2] - shifts[edge_owners, None]
-        # Spare edges are loops on the last spare node.
-        ends = ends.masked_fill((edge_owners == len(graphs))[:, None], len(nodes) - 1).int().T
-        kinds = torch.cat([triples[:, 1], triples[:, 1] + self.num_relations])
-        real, shape = room and owners < len(graphs), (len(nodes), len(nodes), self.num_relations)
-        index = GraphIndex(ends.flatten(), kinds, ends.flip(0).flatten(), *shape, real=real)
-        sizes = self.node_offsets[graphs + 1] - self.node_offsets[graphs]
-        return GraphBatch(index, self.features[nodes], owners, sizes)
+        own_ends, sizes = self._spans.index_select(2, graphs)
+        ends = sizes.cumsum(1)
+        shifts = functional.pad(own_ends - ends, (0, 1))  # how far each graph's rows have moved
+        num_nodes, num_edges = room or ends[:, -1].tolist()
+        owners, nodes = _places(ends[0], shifts[0], num_nodes)
+        edge_owners, edges = _places(ends[1], shifts[1], num_edges)
+        triples = self.triples.index_select(0, edges)
+        pairs = (triples[:, ::2].T - shifts[0].index_select(0, edge_owners)).int()
+        real = None
+        if room:  # spare edges are loops on the last spare node, which copies some real one's features
+            pairs.masked_fill_(edge_owners == len(graphs), num_nodes - 1)
+            real, nodes = owners < len(graphs), nodes.clamp_(max=len(self.features) - 1)
+        (heads, tails), kinds = pairs, triples[:, 1]
+        messages = (
+            torch.cat([heads, tails]),
+            torch.cat([kinds, kinds + self.num_relations]),
+            torch.cat([tails, heads]),
+        )
+        index = GraphIndex(*messages, num_nodes, num_nodes, self.num_relations, real=real)
+        return GraphBatch(index, self.features.index_select(0, nodes), owners, sizes[0])
+
+    @cached_property
+    def _spans(self) -> Tensor:
+        """[2, 2, graphs]: where each graph's nodes and edges end, and how many it has."""
+        offsets = torch.stack([self.node_offsets, self.edge_offsets])
+        return torch.stack([offsets[:, 1:], offsets.diff()])
 
 
-def _ranges(offsets: Tensor, graphs: Tensor, room: int | None) -> tuple[Tensor, Tensor, Tensor]:
-    """Each place's graph and its row in the whole set, and how far each graph's rows have moved."""
-    ends = (offsets[graphs + 1] - offsets[graphs]).cumsum(0)
-    places = torch.arange(int(ends[-1]) if room is None else room, device=graphs.device)
+def _places(ends: Tensor, shifts: Tensor, size: int) -> tuple[Tensor, Tensor]:
+    """Each place's graph, and its row in the whole set. Past the last graph, that is the place itself."""
+    places = torch.arange(size, device=ends.device)
     owners = torch.searchsorted(ends, places, right=True)
-    shifts = torch.cat([offsets[graphs + 1] - ends, ends.new_zeros(1)])
-    return owners, (places + shifts[owners]).masked_fill(owners == len(graphs), 0), shifts
+    return owners, places.add_(shifts.index_select(0, owners))

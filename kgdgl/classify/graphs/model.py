@@ -43,7 +43,7 @@ class GraphModel(nn.Module):
         pooled = [first.pooled(nodes, batch, way).unflatten(1, (len(members), -1)) for way in first.poolings]
         weights = stacked([member.head.weight for member in members])
         biases = stacked([member.head.bias for member in members])
-        return torch.baddbmm(biases[:, None], joined(pooled).transpose(0, 1), weights.mT).permute(1, 2, 0)
+        return torch.baddbmm(biases[..., None], weights, joined(pooled).permute(1, 2, 0)).permute(2, 1, 0)
 
     @torch.no_grad()
     def probabilities(self, graphs: GraphSet, ids: np.ndarray) -> Tensor:
