@@ -66,6 +66,7 @@ void compose_gradients(const Context& context, int64_t composition, Floats nodes
     const T *vectors = static_cast<T*>(nodes.data), *kinds = static_cast<T*>(relations.data);
     const T* slopes = static_cast<T*>(grad.data);
     const MessageRuns<T> runs{offsets, rows, size, width, run, partials, static_cast<T*>(node_grads.data), false};
+    prefer_huge_pages(runs.out, rows * width);
     decltype(&spread_terms<Product, T>) spread = nullptr;
     decltype(&join_shares<Product, T>) join = nullptr;
     with_composition(composition, [&](auto op) {

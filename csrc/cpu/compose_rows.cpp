@@ -35,6 +35,7 @@ void compose_rows(const Context& context, int64_t composition, Floats nodes, Flo
     using T = decltype(element);
     const T *vectors = static_cast<T*>(nodes.data), *kinds = static_cast<T*>(relations.data);
     const MessageRuns<T> runs{offsets, rows, size, width, run, partials, static_cast<T*>(out.data), loops};
+    prefer_huge_pages(runs.out, (rows + loops * rows / 2) * width);
     decltype(&sum_terms<Product, T>) sum = nullptr;
     with_composition(composition, [&](auto op) { sum = sum_terms<decltype(op), T>; });
     auto term_of = [=](int64_t j) {

@@ -6,6 +6,7 @@
 // of threads. Sums stay in registers, a tile of columns at a time.
 #pragma once
 
+#include "cpu/pages.h"
 #include "cpu/pairs.h"
 #include "cpu/parallel.h"
 

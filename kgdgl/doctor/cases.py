@@ -19,6 +19,7 @@ from kgdgl.ops.known import spread
 from kgdgl.ops.l1_distance import l1_scores
 from kgdgl.ops.loss_gradient import loss_gradient
 from kgdgl.ops.membership import are_known
+from kgdgl.ops.normalised_tanh import normalised_tanh
 from kgdgl.ops.path_counts import hiding
 from kgdgl.ops.path_reference import WIDTH, PathLimits, PathWeights
 from kgdgl.ops.path_rivals import Answers, Draws, path_rivals
@@ -26,6 +27,7 @@ from kgdgl.ops.paths import path_loss, path_values
 from kgdgl.ops.ranking import filtered_ranks
 from kgdgl.ops.row_adagrad import row_adagrad
 from kgdgl.ops.sorting import sorted_ids
+from kgdgl.ops.tall_products import tall_product
 from kgdgl.ops.thinning import thin_messages
 from kgdgl.ops.top_k import top_k
 from kgdgl.ops.transposition import transposed
@@ -92,6 +94,9 @@ def whole_matrices(draw: Inputs) -> Iterator[Tensor]:
     for shape in (3, 7), (70, 136):
         inputs = _leaves(3 * draw.floats(*shape))
         yield from draw.with_gradients([activated(transposed(*inputs), torch.tanh)], inputs)
+        inputs += _leaves(draw.floats(shape[1], 37) / 30, draw.floats(37), draw.floats(37))
+        out = normalised_tanh(tall_product(inputs[0], inputs[1]), inputs[2], inputs[3], 1e-5)[0]
+        yield from draw.with_gradients([out], inputs)
 
 
 def loss(draw: Inputs) -> Iterator[Tensor]:

@@ -1,7 +1,35 @@
-"""Batch norm whose statistics leave padding out."""
+"""Batch norm whose statistics leave padding out, and a layer's activation after it."""
+
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
+
+from kgdgl.ops.activation import activated, is_own_tanh
+from kgdgl.ops.normalised_tanh import normalised_tanh
+
+
+def normalised_and_activated(
+    norm: nn.BatchNorm1d, values: Tensor, real: Tensor | None, activation: Callable[[Tensor], Tensor] | None
+) -> Tensor:
+    """`activation(batch_normalised(norm, values, real))`."""
+    if real is not None or len(values) < 2 or not (is_own_tanh(values, activation) and _is_stock(norm)):
+        return activated(batch_normalised(norm, values, real), activation)
+    out, mean, variance = normalised_tanh(values, norm.weight, norm.bias, norm.eps)
+    track_statistics(norm, mean, variance * (len(values) / (len(values) - 1)))
+    return out
+
+
+def _is_stock(norm: nn.BatchNorm1d) -> bool:
+    """Whether it is training as the layer made it. A user may have put in another, or hooked this one."""
+    hooks = norm._forward_hooks or norm._forward_pre_hooks or norm._backward_hooks
+    return (
+        type(norm) is nn.BatchNorm1d
+        and norm.training
+        and norm.affine
+        and norm.track_running_stats
+        and not hooks
+    )
 
 
 def batch_normalised(norm: nn.BatchNorm1d, values: Tensor, real: Tensor | None) -> Tensor:

@@ -16,7 +16,7 @@ from kgdgl.graph import (
     message_weights,
     split_features,
 )
-from kgdgl.nn.batch_norm import batch_normalised
+from kgdgl.nn.batch_norm import normalised_and_activated
 from kgdgl.nn.compositions import COMPOSITIONS, Form
 from kgdgl.nn.own_composition import OwnComposition
 from kgdgl.nn.side_by_side import joined, side_products
@@ -177,10 +177,11 @@ class CompGCNConv(nn.Module):
         matrices = [each for one in layers for each in (one.weight_out, one.weight_in, one.weight_self)]
         folded = self.form.folded(torch.stack(matrices).to(sums.dtype))
         out = side_products(sums.transpose(1, 2).flatten(2), folded.reshape(len(layers), -1, self.out_dim))
-        if norms := [layer.batch_norm for layer in layers if layer.batch_norm is not None]:
-            parts = out.split(self.out_dim, 1) if len(norms) > 1 else [out]
-            out = joined([batch_normalised(*pair, real) for pair in zip(norms, parts, strict=True)])
-        return activated(out, self.activation)
+        norms = [layer.batch_norm for layer in layers if layer.batch_norm is not None]
+        if not norms:
+            return activated(out, self.activation)
+        pairs = zip(norms, out.split(self.out_dim, 1) if len(norms) > 1 else [out], strict=True)
+        return joined([normalised_and_activated(*pair, real, self.activation) for pair in pairs])
 
     @staticmethod
     def _check(index: GraphIndex, nodes: Tensor, relations: Tensor, weights: Tensor | None, dim: int) -> None:

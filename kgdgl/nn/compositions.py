@@ -10,7 +10,7 @@ from torch.nn import functional
 from kgdgl.graph.index import GraphIndex
 from kgdgl.ops.composition import Composition, Scales, compose_aggregate
 from kgdgl.ops.correlation import circular_correlation
-from kgdgl.ops.products import product
+from kgdgl.ops.products import layer_product
 from kgdgl.ops.registration import is_plain
 
 
@@ -89,7 +89,7 @@ class Correlation(Form):
 
     def operands(self, nodes: Tensor, relations: Tensor) -> tuple[Tensor, Tensor]:
         fourier = _transforms(nodes.shape[1], nodes)[0]
-        return product(nodes, fourier), relations @ fourier
+        return layer_product(nodes, fourier), relations @ fourier
 
     def folded(self, weight: Tensor) -> Tensor:
         return _transforms(weight.shape[-2], weight)[1] @ weight

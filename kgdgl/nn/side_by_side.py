@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from kgdgl.ops.products import product
+from kgdgl.ops.products import layer_product
 
 
 def joined(parts: Sequence[Tensor]) -> Tensor:
@@ -21,5 +21,5 @@ def stacked(parts: Sequence[Tensor]) -> Tensor:
 def side_products(values: Tensor, matrices: Tensor) -> Tensor:
     """Each network's values [n, networks, d] times its matrix [networks, d, out], as [n, networks · out]."""
     if len(matrices) == 1:
-        return product(values.squeeze(1), matrices.squeeze(0))
+        return layer_product(values.squeeze(1), matrices.squeeze(0))
     return torch.bmm(values.transpose(0, 1), matrices).transpose(0, 1).flatten(1)

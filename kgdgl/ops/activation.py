@@ -12,9 +12,14 @@ from kgdgl.ops.registration import differentiable, is_plain, operator
 
 def activated(values: Tensor, activation: Callable[[Tensor], Tensor] | None) -> Tensor:
     """`activation(values)`, or `values` if there is none."""
-    if activation is torch.tanh and is_plain(values) and values.is_cpu and values.dtype == torch.float32:
+    if is_own_tanh(values, activation):
         return _tanh(values.contiguous())
     return values if activation is None else activation(values)
+
+
+def is_own_tanh(values: Tensor, activation: Callable[[Tensor], Tensor] | None) -> bool:
+    """Whether the activation is tanh, of values that the kernels take."""
+    return activation is torch.tanh and is_plain(values) and values.is_cpu and values.dtype == torch.float32
 
 
 @operator(fake=torch.empty_like)

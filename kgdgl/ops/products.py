@@ -14,11 +14,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from kgdgl.ops.registration import is_plain
+from kgdgl.ops.tall_products import tall_product
 from kgdgl.ops.transposition import transposed
 
 _FEWEST_TERMS = 1 << 22
 _SHORT_SIDE = 32  # with fewer rows or columns, reading the other factor takes as long
 _ROUND_BITS = 5
+_CACHED_WEIGHTS = 1 << 17  # half of a core's second-level cache
 
 
 def product(left: Tensor, right: Tensor) -> Tensor:
@@ -31,6 +33,12 @@ def product(left: Tensor, right: Tensor) -> Tensor:
     if columns < len(left) and _is_transposed(right) and columns % _step(columns):  # a batch of queries
         return _in_round_rows(left, _padded(right.T).T)[:, :columns].contiguous()
     return _in_round_rows(left, right)
+
+
+def layer_product(values: Tensor, weight: Tensor) -> Tensor:
+    """`product`, where `values` has a row for each node of a graph or a batch."""
+    is_tall = _suits_onednn(values, weight) and weight.numel() <= _CACHED_WEIGHTS and len(values) >= 1024
+    return tall_product(values, weight) if is_tall else product(values, weight)
 
 
 def rounded_up(size: int) -> int:

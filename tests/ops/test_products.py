@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from kgdgl.ops import products
 from kgdgl.ops.activation import activated
 from kgdgl.ops.lengths import with_squares
+from kgdgl.ops.tall_products import tall_product
 from kgdgl.ops.transposition import transposed
 
 LAYOUTS = {
@@ -75,6 +76,17 @@ def test_a_product_does_without_torchs_private_operator(monkeypatch, operators):
     monkeypatch.setattr(torch.ops, "mkldnn", SimpleNamespace(**operators))
     matrix = torch.randn(256, 256)
     assert torch.equal(products.product(matrix, matrix), matrix @ matrix)
+
+
+@pytest.mark.parametrize(
+    "sides", [(0, 3, 2), (1, 1, 1), (7, 5, 16), (101, 13, 47), (13, 70, 131), (1100, 7, 30), (4500, 2, 3)]
+)
+def test_a_tall_product_is_torchs(device, sides):
+    inputs = [LAYOUTS["columns"](*shape).to(device).requires_grad_() for shape in (sides[:2], sides[1:])]
+    found, expected = tall_product(*inputs), inputs[0] @ inputs[1]
+    pull = torch.randn_like(found)
+    both = ([out, *torch.autograd.grad(out, inputs, pull)] for out in (found, expected))
+    torch.testing.assert_close(*both, atol=1e-3, rtol=1e-4)
 
 
 @given(st.integers(0, 150), st.integers(0, 70))

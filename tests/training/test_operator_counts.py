@@ -39,7 +39,7 @@ STEPS = {
     "links, hiding targets": (partial(links, layer_start="mean"), 76),
     "links, sampled": (partial(links, layer_start="random", neighbors=3), 93),
     "nodes": (nodes, 71),
-    "graphs": (graphs, 213),
+    "graphs": (graphs, 171),
     "KGCN": (partial(likes, kgdgl.KGCN), 100),
     "KGCN, paper": (partial(likes, kgdgl.KGCN, architecture="paper"), 66),
     "KGNN-LS": (partial(likes, kgdgl.KGNNLS), 120),

@@ -15,7 +15,7 @@ from kgdgl.nn.decoder import Decoder
 from kgdgl.nn.encoder import VALUES_PER_PART, Encoder
 from kgdgl.nn.own_loss import OwnLoss
 from kgdgl.nn.table import Table
-from kgdgl.ops.products import product
+from kgdgl.ops.products import layer_product
 from kgdgl.training.encoder_options import WHOLE_GRAPH
 
 _SMALL = 1e-3  # Adagrad's first step on a row is far larger, so the data sets its direction
@@ -88,7 +88,7 @@ class TableModel(nn.Module):
         if sources is None and targets is not None:
             hidden = hidden.index_select(0, targets)
         if self.own is not None and self.lift is not None:
-            hidden = self.own.vectors(targets, self.features) + product(hidden, self.lift)
+            hidden = self.own.vectors(targets, self.features) + layer_product(hidden, self.lift)
         return self._encoded(hidden.to(self.inputs.weight.dtype), relations, targets)
 
     @torch.no_grad()
