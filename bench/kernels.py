@@ -23,7 +23,7 @@ from kgdgl.ops.activation import activated
 from kgdgl.ops.known import Known
 from kgdgl.ops.levels import Level
 from kgdgl.ops.membership import are_known
-from kgdgl.ops.shared_layer import shared_layer
+from kgdgl.ops.shared_layers import shared_layers
 from kgdgl.ops.sorting import sorted_ids
 from kgdgl.ops.transposition import transposed
 
@@ -45,7 +45,7 @@ def cpu_contests(rows: int) -> Iterator[Contest]:
     asked = torch.randint(100, (2048, DIM), dtype=torch.int32) * 2 + known.starts[:, None].int()
 
     level = Level(torch.arange(2048, dtype=torch.int32), *slots)
-    layer = partial(shared_layer, matrix, matrix[0], weights, queries, *level)
+    layer = partial(shared_layers, matrix, torch.empty(0, DIM, DIM), matrix[:1], weights, queries, *level)
     yield Contest("shared layer, tanh and product", layer, by_reference(layer), 4 * 2048 * (K + 2) * DIM)
     yield Contest("tanh", partial(activated, matrix, torch.tanh), matrix.tanh, traffic)
     yield Contest("transposing", partial(transposed, matrix), matrix.T.contiguous, traffic)

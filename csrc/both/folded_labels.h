@@ -6,6 +6,8 @@
 // clamped label, or NaN if it is free. An item is a node with its children.
 #pragma once
 
+#include <cstring>
+
 namespace kgdgl {
 
 struct Folding {
@@ -23,6 +25,14 @@ struct Folding {
     bool fixed;
   };
 
+  static KG_DEVICE float masked(float value, bool kept) {
+    int32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    bits &= -int32_t(kept);
+    memcpy(&value, &bits, sizeof bits);
+    return value;
+  }
+
   KG_DEVICE float share(int64_t row) const {
     int drawn = 0;
     for (int64_t slot = row * k; slot < (row + 1) * k; ++slot) drawn += children[slot] >= 0;
@@ -30,11 +40,13 @@ struct Folding {
   }
 
   KG_DEVICE Child child(int64_t user, int32_t root, int64_t slot, float share) const {
+    // Whether a child is clamped cannot be predicted, so nothing at the leaves branches on it.
     const bool present = children[slot] >= 0, fixed = present & (children[slot] != root) & (marks[slot] == marks[slot]);
-    const int64_t place = user * num_relations + (present ? relations[slot] : 0);
-    const float edge = weights[place], below = ties_below && present ? ties_below[slot] : 0.f;
-    if (!ties_below) return {place, edge, float(fixed), fixed ? marks[slot] : 0.f, fixed};
+    const int64_t place = user * num_relations + relations[slot] * present;
+    const float edge = weights[place];
+    if (!ties_below) return {place, edge, float(fixed), masked(marks[slot], fixed), fixed};
     if (fixed) return {place, edge, 1.f, marks[slot], true};
+    const float below = present ? ties_below[slot] : 0.f;
     return {place, edge, below > 0 ? below / (edge * share + below) : 0.f, labels_below[slot], false};
   }
 };

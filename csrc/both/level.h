@@ -87,13 +87,13 @@ struct Level {
     return by_softmax() ? decltype(weight(0)){} + 1.f : degrees.scale(degrees.children[slot], weight);
   }
 
-  // Calls term(row of the table, factor) for the node and each child.
+  // Calls term(place, row of the table, factor) for the node, at place 0, and for each child after it.
   template <class Weight, class Term>
   KG_DEVICE void for_each_term(int64_t row, Weight&& weight, Term&& term) const {
     const auto own = factors(row, weight);
-    if (own_row(row) >= 0) term(own_row(row), own.scale * own.scale);
+    if (own_row(row) >= 0) term(0, own_row(row), own.scale * own.scale);
     for_each_child(row, [&](int64_t slot) {
-      term(rows[slot], own.common * child_scale(slot, weight) * weight(relations[slot]));
+      term(1 + slot - row * degrees.k, rows[slot], own.common * child_scale(slot, weight) * weight(relations[slot]));
     });
   }
 };

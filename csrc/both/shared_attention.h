@@ -19,7 +19,7 @@ void shared_attention(const Context& context, const float* values, const float* 
       Real sum{};
       level.for_each_term(
           row, [&](int32_t relation) { return column.of(weights + relation * users); },
-          [&](int32_t source, Real factor) { sum += factor * column.of(values + source * users); });
+          [&](int64_t, int32_t source, Real factor) { sum += factor * column.of(values + source * users); });
       column.set(out + row * users, sum);
     });
   });

@@ -6,14 +6,14 @@
 // features: [sources, dim]; scores: [users, num_relations]; out: [users * rows, dim]; own, own_factors: [users * rows];
 // nodes, relations, factors, attention: [users * rows, k]. A node of -1 is padding. Null factors are 1, and a null
 // `own` is padding. Threads take runs of rows, or of users for the scores' gradient. For the features' gradient each
-// thread reads every slot and adds to its own sources, so the order of a sum is always the same.
+// thread reads every slot and adds to its own columns, so the order of a sum is always the same.
 #include "cpu/lanes.h"
 #include "cpu/pages.h"
 
 namespace kgdgl {
 namespace {
 
-constexpr int64_t kCached = 1 << 20;  // values of a table that needs no fetching ahead
+constexpr int64_t kCached = 1 << 22;  // values of an array that stays in the cache
 
 struct Fields {
   const float* features;
@@ -35,8 +35,8 @@ struct Fields {
       if (nodes[slot] >= 0) body(nodes[slot], attention[slot] * factor(slot));
   }
 
-  KG_HOST_DEVICE void fetch(const float* table, int64_t slot) const {
-    for (int64_t at = 0; nodes[slot] >= 0 && at < std::min<int64_t>(dim, 128); at += 16)
+  KG_HOST_DEVICE void fetch(const float* table, int64_t slot, int64_t width) const {
+    for (int64_t at = 0; nodes[slot] >= 0 && at < std::min<int64_t>(width, 128); at += 16)
       __builtin_prefetch(table + nodes[slot] * dim + at);
   }
 };
@@ -80,12 +80,12 @@ void attention_aggregate(const Context& context, Floats features, const int32_t*
                          int64_t users, int64_t rows, int64_t k, int64_t num_relations, int64_t dim, bool softmax,
                          float* out, float* attention) {
   const Fields all{features.f32(), nodes, relations, factors, own, own_factors, k, dim};
-  prefer_huge_pages(out, users * rows * dim);
+  if (users * rows * dim > kCached) prefer_huge_pages(out, users * rows * dim);
   parallel_for(context, users * rows, 4 * rows_per_run(k * dim), [=](int64_t begin, int64_t end) {
     const Fields fields = all;
     attend(fields, begin, end, scores, rows, num_relations, softmax, attention);
     for (int64_t row = begin; row < end; ++row) {
-      for (int64_t slot = (row + 2) * k; slot < std::min(row + 3, end) * k; ++slot) fields.fetch(fields.features, slot);
+      for (int64_t slot = (row + 2) * k; slot < std::min(row + 3, end) * k; ++slot) fields.fetch(fields.features, slot, dim);
       for_each_stretch(dim, [&](auto vectors, int64_t at, int count) __attribute__((always_inline)) {
         Vec sums[vectors] = {};
         fields.for_each_term(row, attention, [&](int32_t node, float weight) __attribute__((always_inline)) {
@@ -104,7 +104,6 @@ void attention_aggregate_backward(const Context& context, const float* grad, Flo
                                   int64_t num_relations, int64_t dim, bool softmax, int64_t sources, float* grad_features,
                                   float* grad_scores, float* grad_factors, float* grad_own_factors) {
   const Fields all{features.f32(), nodes, relations, factors, own, own_factors, k, dim};
-  const bool cached = sources * dim <= kCached;
   parallel_for(context, users, rows_per_run(rows * k * dim), [=](int64_t begin, int64_t end) {
     const Fields fields = all;
     std::fill(grad_scores + begin * num_relations, grad_scores + end * num_relations, 0.f);
@@ -113,7 +112,7 @@ void attention_aggregate_backward(const Context& context, const float* grad, Flo
       grad_own_factors[row] = own_factors ? pull(fields.own_node(row)) : 0.f;
       float mean = 0;
       for (int64_t slot = row * k; slot < (row + 1) * k; ++slot) {
-        if (!cached && slot + 2 * k < users * rows * k) fields.fetch(fields.features, slot + 2 * k);
+        if (slot + 2 * k < users * rows * k) fields.fetch(fields.features, slot + 2 * k, dim);
         grad_factors[slot] = pull(nodes[slot]);
         if (softmax) mean += attention[slot] * fields.factor(slot) * grad_factors[slot];
       }
@@ -126,18 +125,23 @@ void attention_aggregate_backward(const Context& context, const float* grad, Flo
     }
   });
 
-  prefer_huge_pages(grad_features, sources * dim);
-  clear(context, grad_features, sources * dim);
-  int64_t parts = 1;  // a power of two; a source belongs to the part that its number of 16s picks
-  while (2 * parts <= std::min(context.threads, 16) && users * rows * k * dim > (parts << 17)) parts *= 2;
-  parallel_for(context, parts, 1, [=](int64_t part, int64_t) {
+  if (sources * dim > kCached) prefer_huge_pages(grad_features, sources * dim);
+  for_each_stripe(context, users * rows * k, dim, [=](int64_t begin, int64_t end) {
     const Fields fields = all;
-    for (int64_t row = 0; row < users * rows; ++row)
-      fields.for_each_term(row, attention, [&](int32_t node, float weight) {
-        if ((node >> 4 & (parts - 1)) != part) return;
-        float* sum = grad_features + node * dim;
-        Lanes{}.for_columns(dim, [&](Column column) { column.add(sum, weight * column.of(grad + row * dim)); });
+    for (int64_t source = 0; source < sources; ++source)
+      for_each_vector(end - begin, [&](int64_t at, int count) { store(grad_features + source * dim + begin + at, Vec{}, count); });
+    for (int64_t row = 0; row < users * rows; ++row) {
+      for (int64_t slot = (row + 2) * k; slot < std::min(row + 3, users * rows) * k; ++slot)
+        fields.fetch(grad_features + begin, slot, end - begin);
+      for_each_stretch(end - begin, [&](auto vectors, int64_t at, int count) __attribute__((always_inline)) {
+        Vec slopes[vectors];
+        for (int i = 0; i < vectors; ++i) slopes[i] = load(grad + row * dim + begin + at + i * kLanes, count);
+        fields.for_each_term(row, attention, [&](int32_t node, float weight) __attribute__((always_inline)) {
+          float* sum = grad_features + node * dim + begin + at;
+          for (int i = 0; i < vectors; ++i) store(sum + i * kLanes, load(sum + i * kLanes, count) + weight * slopes[i], count);
+        });
       });
+    }
   });
 }
 KG_EXPORT(attention_aggregate_backward);

@@ -16,7 +16,7 @@ from kgdgl.ops.like_draws import absent_items, split_likes
 from kgdgl.ops.run_products import run_products, run_sums
 from kgdgl.ops.sample_children import sample_children
 from kgdgl.ops.shared_attention import shared_attention
-from kgdgl.ops.shared_layer import shared_layer
+from kgdgl.ops.shared_layers import shared_layers
 from kgdgl.ops.target_losses import target_losses
 
 _ITEMS, _LIKES = 60, (0, 1, 2, 9, 45, 60)
@@ -35,8 +35,8 @@ def attention(draw: Inputs) -> Iterator[Tensor]:
 
 def levels(draw: Inputs) -> Iterator[Tensor]:
     counts = RelationCounts.of(draw.graph(edges=200))
-    parents, children = draw.ids(NODES, 21, padded=True).int(), draw.ids(9, 21, 5, padded=True).int()
-    slots = children, draw.ids(RELATIONS, 21, 5).int()
+    parents, children = draw.ids(NODES, 24, padded=True).int(), draw.ids(9, 24, 5, padded=True).int()
+    slots = children, draw.ids(RELATIONS, 24, 5).int()
     graph = parents, children, counts.offsets, counts.pairs
     for level, dim in (
         (Level(None, *slots), 7),
@@ -45,10 +45,12 @@ def levels(draw: Inputs) -> Iterator[Tensor]:
     ):
         values, weights = leaves(draw.floats(NODES, 37), draw.floats(RELATIONS, 37).exp())
         yield from draw.with_gradients([shared_attention(values, weights, *level)], [values, weights])
-        for queries in None, draw.floats(dim, 37):
-            yield shared_layer(draw.floats(NODES, dim), draw.floats(dim), weights.detach(), queries, *level)
+        for layers, width in (1, dim), (2, dim), (2, 2 * dim):
+            matrices, queries = draw.floats(layers - 1, width, dim) / width, draw.floats(dim, 37)
+            table, biases = draw.floats(NODES, dim), draw.floats(layers, dim)
+            yield shared_layers(table, matrices, biases, weights.detach(), queries, *level)
     (weights,) = leaves(draw.floats(3, RELATIONS).exp())
-    factors = degree_factors(weights, parents.view(3, 7), children.view(3, 7, 5), *graph[2:])
+    factors = degree_factors(weights, parents.view(3, 8), children.view(3, 8, 5), *graph[2:])
     yield from draw.with_gradients(list(factors), [weights])
 
 

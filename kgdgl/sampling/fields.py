@@ -82,12 +82,6 @@ class Fields:
         )
         return dataclasses.replace(self, nodes=nodes, relations=relations, rows=rows)
 
-    def pruned(self) -> "Fields":
-        """These trees without their leaves."""
-        return dataclasses.replace(
-            self, nodes=self.nodes[:-1], relations=self.relations[:-1], rows=self.rows[:-1]
-        )
-
     def compacted(self) -> tuple[Tensor, "Fields"]:
         """The distinct nodes, padded with -1 on a GPU, and these trees reading a row for each of them."""
         ids, places = packed(torch.cat([level.flatten() for level in self.nodes]), self.num_rows)

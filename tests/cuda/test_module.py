@@ -18,7 +18,7 @@ from kgdgl.sampling.pool import Pool
 
 # On a GPU their references serve, which are a few of torch's own kernels each.
 CPU_ONLY = {"check_ids"}
-CPU_ONLY |= {"shared_layer", "tanh_values", "transpose_matrix", "tall_product", "tall_gradient"}
+CPU_ONLY |= {"shared_layers", "tanh_values", "transpose_matrix", "tall_product", "tall_gradient"}
 CPU_ONLY |= {"normalised_tanh", "normalised_tanh_backward"}
 
 

@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from kgdgl.graph import GraphIndex
+from kgdgl.ops import shared_layers
 from kgdgl.recommend.model import paper as paper_recommender
 from kgdgl.recommend.model.recommender import Population
 from kgdgl.recommend.options import KGCNOptions, KGNNLSOptions
@@ -11,7 +12,7 @@ from kgdgl.sampling.fields import Fields
 @pytest.mark.parametrize("hops", [0, 1, 2, 3])
 @pytest.mark.parametrize("kind", ["sum", "concat", "neighbor", "kgnn-ls"])
 def test_a_whole_catalogue_gets_the_scores_of_single_pairs(device, monkeypatch, kind, hops):
-    monkeypatch.setattr(paper_recommender, "_TILE_VALUES", 4000)
+    monkeypatch.setattr(shared_layers, "_REFERENCE_VALUES", 4000)
     sizes = {"architecture": "paper", "dim": 11, "hops": hops}
     options = KGNNLSOptions(**sizes) if kind == "kgnn-ls" else KGCNOptions(aggregator=kind, **sizes)
     module = paper_recommender.PaperRecommender(Population(1, 12, 3, torch.ones(12), None, 1), options).to(

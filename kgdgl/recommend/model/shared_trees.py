@@ -1,11 +1,15 @@
 """The layers on trees that all users share, with no vector for each pair of a user and a node."""
 
+from collections.abc import Sequence
+from typing import Any
+
+import torch
 from torch import Tensor
 
 from kgdgl.nn.user_conv import Levels, UserConv, level_inputs
 from kgdgl.ops.products import product
 from kgdgl.ops.shared_attention import shared_attention
-from kgdgl.ops.shared_layer import shared_layer
+from kgdgl.ops.shared_layers import shared_layers
 from kgdgl.sampling.fields import Fields
 
 
@@ -32,18 +36,24 @@ def linear_layer(layer: UserConv, fields: Fields, values: Tensor | Levels, weigh
     ]
 
 
-class FirstLayer:
-    """The first of the papers' layers, without gradients. Its matrix multiplies the table once."""
+def activated_layers(
+    layers: Sequence[UserConv], fields: Fields, vectors: Tensor, weights: Tensor, queries: Tensor
+) -> Tensor:
+    """The papers' layers, without gradients, and the roots' products with `queries` [d, users].
 
-    def __init__(self, layer: UserConv, table: Tensor) -> None:
-        self.layer, (dim, _) = layer, layer.linear.weight.shape
-        self.table = product(table, by_matrix(layer, layer.linear.weight).T).view(-1, dim)
-        self.bias = table.new_zeros(dim) if layer.linear.bias is None else layer.linear.bias
-
-    def __call__(self, fields: Fields, hop: int, weights: Tensor, queries: Tensor | None = None) -> Tensor:
-        """A level after ReLU, [users, B · K^hop, out_dim]. weights: exp of the scores, [R, users].
-
-        Given `queries` [out_dim, users], their products with the level after tanh, [B · K^hop, users].
-        """
-        level = self.layer.shared_level(fields, hop, *level_inputs(fields, self.table)[1][hop])
-        return shared_layer(self.table, self.bias, weights, queries, *level)
+    weights: exp of the scores, [R, users]. Returns [trees, users].
+    """
+    first, dim, trees = layers[0], vectors.shape[1], len(fields.nodes[0])
+    table = product(vectors, by_matrix(first, first.linear.weight).T).view(-1, dim)
+    levels = [
+        first.shared_level(fields, hop, *step) for hop, step in enumerate(level_inputs(fields, table)[1])
+    ]
+    by_tree: list[Any] = [
+        None
+        if parts[0] is None
+        else torch.cat([part.unflatten(0, (trees, -1)) for part in parts], 1).flatten(0, 1)
+        for parts in zip(*(level[:5] for level in levels), strict=True)
+    ]
+    matrices = torch.stack([layer.linear.weight.T for layer in layers])[1:]
+    biases = [table.new_zeros(dim) if layer.linear.bias is None else layer.linear.bias for layer in layers]
+    return shared_layers(table, matrices, torch.stack(biases), weights, queries, *by_tree, *levels[0][5:])
