@@ -5,13 +5,12 @@ from collections.abc import Iterator
 import torch
 
 FEWEST_ROWS = 32  # fewer, and reading the candidates' vectors takes longer than multiplying them
-_CPU = torch.device("cpu")
 _TILE_CELLS = 1 << 23
 _MAX_TILE_ROWS, _ENOUGH_ROWS = 1024, 256
 _GPU_BYTES_A_CELL, _MAX_GPU_ROWS = 256, 8192  # a tile of float32 takes a 64th of a GPU's memory
 
 
-def tiles(queries: int, candidates: int, device: torch.device = _CPU) -> Iterator[slice]:
+def tiles(queries: int, candidates: int, device: torch.device) -> Iterator[slice]:
     """Runs of queries whose scores take bounded memory; one, empty, if there are no queries."""
     rows = max(FEWEST_ROWS, _fitting_rows(max(candidates, 1), device))
     rows -= rows % FEWEST_ROWS

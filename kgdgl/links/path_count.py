@@ -31,7 +31,7 @@ class PathCount:
     @property
     def most_queries(self) -> int:
         """How many to ask of a large graph. Behind hubs, each tile of them reads most of its edges."""
-        rows = next(tiles(1, self.graph.num_entities)).stop
+        rows = next(tiles(1, self.graph.num_entities, torch.device("cpu"))).stop
         return max(_FEWEST_QUERIES, int(rows * _TILE_EDGES / len(self.graph.triples)))
 
     def scores(self, queries: Queries, candidates: Tensor) -> Tensor:

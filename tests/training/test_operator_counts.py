@@ -40,10 +40,10 @@ STEPS = {
     "links, sampled": (partial(links, layer_start="random", neighbors=3), 93),
     "nodes": (nodes, 71),
     "graphs": (graphs, 171),
-    "KGCN": (partial(likes, kgdgl.KGCN), 100),
-    "KGCN, paper": (partial(likes, kgdgl.KGCN, architecture="paper"), 66),
-    "KGNN-LS": (partial(likes, kgdgl.KGNNLS), 120),
-    "KGNN-LS, paper": (partial(likes, kgdgl.KGNNLS, architecture="paper"), 96),
+    "KGCN": (partial(likes, kgdgl.KGCN), 97),
+    "KGCN, paper": (partial(likes, kgdgl.KGCN, architecture="paper"), 65),
+    "KGNN-LS": (partial(likes, kgdgl.KGNNLS), 118),
+    "KGNN-LS, paper": (partial(likes, kgdgl.KGNNLS, architecture="paper"), 88),
 }
 
 

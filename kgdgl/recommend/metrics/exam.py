@@ -61,15 +61,16 @@ class Exam:
 
     def taken(self, score: Scorer, device: torch.device) -> "Outcome":
         """Score every candidate for every user, a tile at a time."""
-        skipped, owners = self.skipped.to(device), torch.repeat_interleave(self.likes.lengths)
-        both = torch.stack([self.likes.items.long(), self.negatives.clamp(min=0)])
-        best, scores = torch.empty(len(self.users), CUTOFFS[-1], dtype=torch.int64), torch.empty(both.shape)
-        for tile in tiles(len(self.users), self.columns) if len(self.users) else ():
-            rows = torch.arange(len(self.users))[tile]
-            found = score(self.users[tile].to(device)).float()
-            best[tile] = top_k(found, CUTOFFS[-1], skipped.known(rows.to(device)))[1].cpu()
-            span = slice(int(self.likes.offsets[rows[0]]), int(self.likes.offsets[rows[-1] + 1]))
-            scores[:, span] = found[owners[span] - tile.start, both[:, span]].cpu()
+        users, owners = self.users.to(device), torch.repeat_interleave(self.likes.lengths).to(device)
+        skipped = self.skipped.to(device).known(torch.arange(len(users), device=device))
+        both = torch.stack([self.likes.items.long(), self.negatives.clamp(min=0)]).to(device)
+        best, scores = both.new_empty(len(users), CUTOFFS[-1]), torch.empty(both.shape, device=device)
+        for tile in tiles(len(users), self.columns, device) if len(users) else ():
+            found = score(users[tile]).float()
+            best[tile] = top_k(found, CUTOFFS[-1], skipped.of(tile))[1]
+            span = slice(*self.likes.offsets[[tile.start, min(tile.stop, len(users))]].tolist())
+            scores[:, span] = found[owners[span] - tile.start, both[:, span]]
+        best, scores = best.cpu(), scores.cpu()
         return Outcome(self, best, scores[0], scores[1][self.negatives >= 0])
 
 

@@ -131,7 +131,7 @@ def _unused_gap(scorer: ItemScorer, exam: Exam) -> float:
     if not unused.any():
         return 0.0
     chances, skipped = torch.zeros(len(unused), dtype=torch.float64), exam.skipped
-    for tile in tiles(len(exam.users), len(unused)):
+    for tile in tiles(len(exam.users), len(unused), scorer.items.device):
         scores = scorer(exam.users[tile].to(scorer.items.device)).cpu()
         met = torch.from_numpy(skipped.rows(torch.arange(len(exam.users))[tile]).pairs())
         scores[met[:, 0], met[:, 1]] = -math.inf

@@ -49,7 +49,7 @@ def fit_repeats(bonus: RepeatBonus, scorer: ItemScorer, exam: Exam) -> None:
 def _cases(scorer: ItemScorer, exam: Exam, rows: Tensor) -> _Cases:
     device, parts = scorer.items.device, []
     users, liked = exam.users[rows].to(device), exam.likes.rows(rows).to(device)
-    for tile in tiles(len(rows), len(scorer.items)):
+    for tile in tiles(len(rows), len(scorer.items), device):
         scores, had = scorer.for_vectors(scorer.users(users[tile])), scorer.likes.rows(users[tile])
         cells = torch.repeat_interleave(had.lengths), had.items.long()
         parts.append((scores[cells], scores.index_put_(cells, scores.new_tensor(-50)).logsumexp(1)))

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from kgdgl.answers.tiles import tiles
 from kgdgl.recommend.data.record import Record
 from kgdgl.recommend.data.user_items import UserItems
 from kgdgl.recommend.model.fixed_fields import FixedFields
@@ -21,8 +22,6 @@ from kgdgl.sampling.padding import distinct
 
 _PART_LEAVES = 1 << 19  # of the trees that are scored together
 _KEPT_LEAVES = 1 << 23  # a catalogue with more is grown again for each batch of users
-_TILE_VALUES = 1 << 21  # of the products of some users with the nodes of those trees
-_TILE_USERS = 64  # a tile has a multiple of this many, so that its rows are whole vectors
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,8 +96,8 @@ class ItemScorer:
         scores, first = users.new_empty(len(users), len(self.items)), 0
         for fields, inputs in self._parts():
             last = first + len(fields.nodes[0])
-            count = _TILE_USERS * max(1, _TILE_VALUES // (_TILE_USERS * fields.num_rows))
-            for tile, out in zip(users.split(count), scores.split(count), strict=True):
+            rows = next(tiles(1, 2 * self.module.values_a_user(fields), users.device)).stop
+            for tile, out in zip(users.split(rows), scores.split(rows), strict=True):
                 out[:, first:last] = self.module.shared(tile, fields, inputs)
             first = last
         return scores

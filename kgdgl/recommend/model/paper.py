@@ -28,11 +28,14 @@ class PaperRecommender(Recommender):
         return Inputs(*with_squares(vectors), self.likes[:0], self.likes)
 
     def paired(self, users: Tensor, fields: Fields, inputs: Inputs) -> Tensor:
-        return run_products(users, self.encoded(users, fields, inputs.vectors), None)
+        return run_products(users, self.encoded(self.relations(users), fields, inputs.vectors), None)
+
+    def values_a_user(self, fields: Fields) -> int:
+        return len(fields.nodes[0])
 
     @torch.no_grad()
     def shared(self, users: Tensor, fields: Fields, inputs: Inputs) -> Tensor:
         if not self.layers:
-            return users @ self.encoded(users, fields, inputs.vectors).T
+            return users @ inputs.vectors[fields.rows[0].flatten()].T
         weights = self.relations(users).exp().T
         return transposed(activated_layers(self.layers, fields, inputs.vectors, weights, users.T))

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -108,14 +108,18 @@ class Recommender(nn.Module, ABC):
     def shared(self, users: Tensor, fields: Fields, inputs: Inputs) -> Tensor:
         """Every user's score for every tree, [users, trees]."""
 
-    def encoded(self, users: Tensor, fields: Fields, vectors: Tensor) -> Tensor:
-        """The layers' result at each root, [trees, d]."""
+    def encoded(self, scores: Tensor, fields: Fields, vectors: Tensor) -> Tensor:
+        """The layers' result at each root, [trees, d]. scores: the users' for the relations."""
         if not self.layers:
             return vectors.index_select(0, fields.rows[0].flatten())
-        scores, levels = self.relations(users), vectors
+        levels: Any = vectors
         for layer in self.layers:
             levels = layer(fields, levels, scores)
         return levels[0].squeeze(1)
+
+    def values_a_user(self, fields: Fields) -> int:
+        """How many `shared` holds for each user, in its widest tensor."""
+        return fields.num_rows
 
     def tuned_options(self) -> dict[str, float]:
         """The values of the options that training tunes."""
@@ -127,7 +131,8 @@ class Recommender(nn.Module, ABC):
 
     def item_vectors(self, fields: Fields, inputs: Inputs) -> Tensor:
         """The roots as a user without a taste of their own sees them, [trees, d]."""
-        return self.encoded(inputs.vectors.new_zeros(1, inputs.vectors.shape[1]), fields, inputs.vectors)
+        nobody = inputs.vectors.new_zeros(1, inputs.vectors.shape[1])
+        return self.encoded(self.relations(nobody), fields, inputs.vectors)
 
     def with_features(self, ids: Tensor, vectors: Tensor) -> Tensor:
         if self.projection is None or self.features is None:

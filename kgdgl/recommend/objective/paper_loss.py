@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from kgdgl.ops.run_products import run_products
 from kgdgl.ops.totals import total
 from kgdgl.recommend.model.paper import PaperRecommender
 from kgdgl.recommend.objective.problem import RecommendationProblem, RecommenderObjective
@@ -43,12 +44,13 @@ class PaperObjective(RecommenderObjective[PaperRecommender]):
         roots = torch.where(items < 0, items[:, :1], items)  # a missing negative adds no node
         ids, fields = self._fields(roots.flatten(), options.hops, seed).compacted()
         vectors, inputs = module.user_table(users), module.inputs(ids)
-        scores = module.paired(vectors, fields, inputs)
+        by_relation = module.relations(vectors)
+        scores = run_products(vectors, module.encoded(by_relation, fields, inputs.vectors), None)
         weights = items >= 0 if self.likes.weights is None else (items >= 0) * self.likes.weights[rows, None]
         used = [vectors, module.relations.weight, *(layer.linear.weight for layer in module.layers)]
         squares = inputs.squares * (ids >= 0) if pads(ids) else inputs.squares
         others = torch.cat([part.flatten() for part in used])
         terms = [(squares, options.l2 / 2), (others.dot(others), options.l2 / 2)]
         if self.ls_weight:
-            terms.append(self._roughness(users, module.relations(vectors).exp(), items, seed))
+            terms.append(self._roughness(users, by_relation.exp(), items, seed))
         return total(functional.softplus(scores * self._signs) * weights, terms)

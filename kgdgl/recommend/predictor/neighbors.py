@@ -21,7 +21,7 @@ def neighbors(
     units, k = functional.normalize(vectors, dim=1), min(k, len(allowed))
     queries, ids = (torch.from_numpy(part).to(units.device) for part in (asked, allowed))
     others, places, parts = units[ids].T, torch.arange(len(queries) + 1, device=units.device), []
-    for tile in tiles(len(queries), len(ids)):
+    for tile in tiles(len(queries), len(ids), units.device):
         themselves = Known(places[:-1][tile], places[1:][tile], queries)
         parts.append(top_k(product(units[queries[tile]], others), k, themselves, ids))
     scores, columns = (torch.cat(part).cpu().numpy() for part in zip(*parts, strict=True))

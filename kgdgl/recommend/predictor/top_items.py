@@ -22,7 +22,10 @@ def recommendations(
     k = min(k, len(scorer.items))
     for batch in query_batches(len(audience.rows), k):
         rows = torch.from_numpy(audience.rows[batch])
-        parts = [_best(scorer, audience, rows[tile], k) for tile in tiles(len(rows), len(scorer.items))]
+        parts = [
+            _best(scorer, audience, rows[tile], k)
+            for tile in tiles(len(rows), len(scorer.items), scorer.items.device)
+        ]
         scores, columns = (torch.cat(part).cpu() for part in zip(*parts, strict=True))
         asked, ranks = (columns >= 0).nonzero().unbind(1)
         found, scores = scorer.items.cpu()[columns[asked, ranks]].numpy(), scores[asked, ranks]

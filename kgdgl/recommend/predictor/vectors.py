@@ -70,11 +70,12 @@ def _factors(scorer: ItemScorer, sample: Tensor, columns: int) -> tuple[Tensor, 
     scales = 8 * (sizes[:columns][kept] * len(few.items) ** 0.5 / len(sample) ** 0.5).rsqrt()
     basis = directions[:columns][kept].T * scales
     everyone = torch.arange(len(scorer.likes.lengths), device=sample.device)
-    parts = (_split(few, everyone[tile]) for tile in tiles(len(everyone), len(few.items)))
+    parts = (_split(few, everyone[tile]) for tile in tiles(len(everyone), len(few.items), sample.device))
     users = torch.cat([torch.cat([queries, rest @ basis], dim=1) for queries, rest in parts])
     inverse = torch.linalg.pinv(rests @ basis, rtol=0)
     extra = sum(
-        inverse[:, tile] @ _split(scorer, sample[tile])[1] for tile in tiles(len(sample), len(scorer.items))
+        inverse[:, tile] @ _split(scorer, sample[tile])[1]
+        for tile in tiles(len(sample), len(scorer.items), sample.device)
     )
     items, unused = torch.cat([scorer.vectors, torch.as_tensor(extra).T], dim=1), columns - basis.shape[1]
     return functional.pad(users, (0, unused)), functional.pad(items, (0, unused))
@@ -88,12 +89,12 @@ def _split(scorer: ItemScorer, users: Tensor) -> tuple[Tensor, Tensor]:
 
 def _agreement(scorer: ItemScorer, known: UserItems, sample: Tensor, users: Tensor, items: Tensor) -> float:
     """The share of the sampled users' ten best new items that the products rank among their ten best."""
-    shared = total = 0
-    for tile in tiles(len(sample), len(items)):
+    shared, total = sample.new_zeros(2)
+    for tile in tiles(len(sample), len(items), sample.device):
         ids = sample[tile]
         best, found = (
             top_k(scores, 10, known.known(ids))[1] for scores in (scorer(ids), users[ids] @ items.T)
         )
-        shared += int(((best[:, :, None] == found[:, None]).any(2) & (best >= 0)).sum())
-        total += int((best >= 0).sum())
-    return shared / total if total else 1.0
+        shared += ((best[:, :, None] == found[:, None]).any(2) & (best >= 0)).sum()
+        total += (best >= 0).sum()
+    return int(shared) / int(total) if total else 1.0
