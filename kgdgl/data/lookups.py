@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 
 from kgdgl.data.numbering import numbered, typed
 from kgdgl.data.reading_options import ReadingOptions
-from kgdgl.data.titles import SEVERAL
 from kgdgl.data.triples import TRIPLES, Facts
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
@@ -50,6 +49,14 @@ class Lookup:
             column, what = self.columns[position], self.roles[position]
             problem = self.vocabularies[position].unknown(column.texts()[row].as_py(), what)
             raise InputError(f"{column.where(row)}: {problem}")
+        return self.ids
+
+    def unambiguous(self) -> np.ndarray:
+        """The ids, with -1 for an unknown name. A title that several things have raises."""
+        for ids, column, what, known in zip(
+            self.ids.T, self.columns, self.roles, self.vocabularies, strict=True
+        ):
+            known.refuse_shared_titles(column.texts().filter(ids == -1), what)
         return self.ids
 
     def under(self, rule: str) -> np.ndarray:
@@ -156,26 +163,25 @@ def _entity_ids(
 
 def without_titles(facts: Facts, entities: Vocabulary, relations: Vocabulary) -> Facts:
     """Facts that may name new things, with each of a model's titles replaced by its name."""
-    names, ends = _renamed(facts.entities, entities, "entity")
-    kinds, places = _renamed(facts.relations, relations, "relation")
+    names, ends = renamed(facts.entities, entities, "entity")
+    kinds, places = renamed(facts.relations, relations, "relation")
     if names is facts.entities and kinds is facts.relations:
         return facts
     return Facts(names, kinds, ends[facts.heads], places[facts.kinds], ends[facts.tails])
 
 
-def _renamed(given: Vocabulary, known: Vocabulary, what: str) -> tuple[Vocabulary, np.ndarray]:
-    """The distinct names, and the new id of each one `given`."""
+def renamed(given: Vocabulary, known: Vocabulary, what: str) -> tuple[Vocabulary, np.ndarray]:
+    """The distinct names, with `known` titles replaced, and the new id of each one `given`."""
     ids = np.arange(len(given))
     if known.titles is None:
         return given, ids
     titles = pc.if_else(pc.is_in(given.names, known.names), "", given.names)
+    known.refuse_shared_titles(titles, what, given.types_of(ids))
     found = known.by_title(titles, given.types_of(ids))
-    if (found == SEVERAL).any():
-        raise InputError(known.unknown(titles[int((found == SEVERAL).argmax())].as_py(), what))
     if (found < 0).all():
         return given, ids
-    renamed = pc.coalesce(known.names.take(pa.array(found, mask=found < 0)), given.names)
-    names, (ids,) = numbered(pa.chunked_array([renamed]))
+    meant = pc.coalesce(known.names.take(pa.array(found, mask=found < 0)), given.names)
+    names, (ids,) = numbered(pa.chunked_array([meant]))
     return (
         (names, ids)
         if given.type_ids is None

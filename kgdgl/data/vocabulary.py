@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgdgl.data.titles import Titles
+from kgdgl.data.titles import NOBODY, SEVERAL, Titles
 from kgdgl.errors import InputError, suggestion
 from kgdgl.tables.spelling import may_hold, other_spellings, qualified, spelled, spelling
 
@@ -131,16 +131,23 @@ class Vocabulary:
             found[numbers] = UNKNOWN
         return found
 
+    def refuse_shared_titles(self, titles: Any, what: str, types: Any = None) -> None:
+        """Where unknown names are passed over, an ambiguous one must not be."""
+        if self.titles is not None and len(titles):
+            for row in np.flatnonzero(self.by_title(titles, types) == SEVERAL)[:1].tolist():
+                raise InputError(self.unknown(titles[row].as_py(), what))
+
     def positions_of(self, other: "Vocabulary") -> np.ndarray:
         """The id here of each of another vocabulary's names, or -1."""
         return self.ids(other.names, other.types_of(np.arange(len(other)))).astype(np.int64)
 
     def has_any(self, names: Iterable[str], titles: bool = False) -> bool:
-        titles = titles and self.titles is not None
-        return any(
-            self._search(name) or self._qualified(name) or (titles and len(self._titles.holders(name)))
-            for name in names
-        )
+        names = list(names)
+        if any(self._search(name) or self._qualified(name) for name in names):
+            return True
+        if not titles or self.titles is None or not names:
+            return False
+        return bool((self._titles.ids(_texts(names), self._type_codes(None, len(names))) != NOBODY).any())
 
     def require(self, names: Any, what: str = "entity") -> np.ndarray:
         """The id of each name or unique title. An unknown one raises."""

@@ -86,6 +86,15 @@ class RecommenderOptions(InteractionOptions, TrainingOptions):
         """The papers' model knows nothing of time, so it is tested on the latest likes only if asked."""
         return self.split == "time" or (self.split is None and (self.architecture != "paper" or self.repeats))
 
+    def idle(self) -> set[str]:
+        needs = {
+            ("temperature", "graph_prior", "cold_share"): self.architecture == "history",
+            ("neighbors", "aggregator", "scoring", "ls_weight", "ls_hops"): self.hops > 0,
+            ("min_rating",): self.min_rating is not None,
+            ("event_weights",): bool(self.event_weights),
+        }
+        return super().idle().union(*(names for names, met in needs.items() if not met))
+
     def _check_field(self, hops: int, name: str) -> None:
         if self.neighbors**hops > MAX_FIELD:
             raise InputError(
@@ -116,3 +125,6 @@ class KGNNLSOptions(RecommenderOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._check_field(self.ls_hops if self.ls_weight else 0, "ls_hops")
+
+    def idle(self) -> set[str]:
+        return super().idle() | (set() if self.ls_weight else {"ls_hops"})

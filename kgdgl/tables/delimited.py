@@ -94,14 +94,14 @@ def _separated(data: bytes, origin: str, layout: Layout) -> _Text:
         named = bool(widths) and any(len(cells) > 1 and layout.is_header(cells) for cells in rows[:TOP])
         return named, max(widths.values(), default=0) / max(1, len(rows)), any(cells[1:] for cells in rows)
 
-    def knows(separator: str) -> bool:
-        return layout.knows(cells[0] for _, cells in _Text(data, origin, separator).top())
+    def knows(separator: str, titles: bool = False) -> bool:
+        return layout.knows((cells[0] for _, cells in _Text(data, origin, separator).top()), titles)
 
     fits = {separator: fit(separator) for separator in "\t;,|"}
     best = max(fits, key=fits.__getitem__)
     named, share, splits = fits[best]
     if len(layout.required) == 1 and not layout.wide:  # a list of names, which may hold commas
-        is_list = not (named or share == 1) or knows("\t")
+        is_list = not (named or share == 1) or knows("\t", titles=not named)
         return _Text(data, origin, "\t" if is_list else best)
     best = best if splits else " "
     # "gene::7" is a name, so "::" must follow a number or a known name, or split the rows the best.

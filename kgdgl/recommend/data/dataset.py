@@ -157,7 +157,8 @@ def read_test_likes(
     source: Any, users: Vocabulary, items: Vocabulary, train: np.ndarray, options: InteractionOptions
 ) -> HeldOut:
     """A test file's distinct likes, without those that `train` has too, unless repeats count."""
-    held = given_likes(one_part(source, "test", interaction_files), users, items, options)[0]
+    log = Interactions.of(one_part(source, "test", interaction_files), options.columns).named_as(items)
+    held = given_likes(log, users, items, options)[0]
     return held if options.repeats else held.beyond(train, "test likes")
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from kgdgl.data import format_1
+from kgdgl.data.lookups import renamed
 from kgdgl.data.numbering import among, keys
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
@@ -95,6 +96,15 @@ class Interactions:
         """The rows in other vocabularies, with -1 for a name that they lack."""
         user_ids, item_ids = users.ids(self.users.names), items.ids(self.items.names)
         return np.stack([user_ids[self.pairs[:, 0]], item_ids[self.pairs[:, 1]]], 1)
+
+    def named_as(self, known: Vocabulary) -> Self:
+        """The users' rows, with each title of one of the `known` items replaced by its name."""
+        items, ids = renamed(self.items, known, "item")
+        if items is self.items:
+            return self
+        return replace(
+            self, items=items, pairs=np.stack([self.pairs[:, 0], ids[self.pairs[:, 1]]], 1), guests=None
+        )
 
     def min_rating(self, options: InteractionOptions) -> float | None:
         """The lowest rating that is a like; None without ratings."""

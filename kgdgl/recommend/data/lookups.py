@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from kgdgl.data.lookups import LISTS, Lookup, columns_of, read_names
 from kgdgl.data.numbering import among, numbered
@@ -27,12 +26,13 @@ logger = logging.getLogger("kgdgl")
 
 NEWCOMER = "(new)"
 _OWN_ITEMS = Layout(("item",), INTERACTIONS.optional, unnamed=("other",))
+_TITLES = Layout(("title",))
 _EXCLUSIONS = Layout(("item",), ("user",), unnamed=("second", *INTERACTIONS.unnamed))
 
 
 def read_pairs(source: Source, users: Vocabulary, items: Vocabulary, options: ReadingOptions) -> Lookup:
     table = read_table(source, INTERACTIONS.choosing(columns_of(source, options), users))
-    ids = np.stack([users.ids(table["user"].names()), items.ids(table["item"].names())], 1)
+    ids = np.stack([users.ids(table["user"].names()), items.meant(table["item"].names())], 1)
     return Lookup(ids, ("user", "item"), (table["user"], table["item"]), (users, items))
 
 
@@ -46,15 +46,15 @@ def read_exclusions(
     else:
         paired = _holds_pairs(read_table(source, _EXCLUSIONS.choosing(options.columns, items)), items)
     if paired:
-        return np.empty(0, np.int32), read_pairs(source, users, items, options).ids
-    return read_names(source, items, "item", options).ids[:, 0], np.empty((0, 2), np.int32)
+        return np.empty(0, np.int32), read_pairs(source, users, items, options).unambiguous()
+    return read_names(source, items, "item", options).unambiguous()[:, 0], np.empty((0, 2), np.int32)
 
 
 def read_history(
     source: Any, items: Vocabulary, options: InteractionOptions, moment: Moment | None = None
 ) -> tuple[Vocabulary, UserItems, np.ndarray]:
     """New users, their weighted likes of known items, and the pairs to leave out for them, [n, 2]."""
-    log = _history(source, items, options)
+    log = _history(source, items, options).named_as(items)
     pairs = log.pairs_in(log.users, items)
     known = pairs[:, 1] >= 0
     if not known.all():
@@ -78,7 +78,7 @@ def _history_times(log: Interactions, options: InteractionOptions, moment: Momen
 
 
 def _history(source: Any, items: Vocabulary, options: InteractionOptions) -> Interactions:
-    """A log, or the items or titles of one user who has no name."""
+    """A log, or the items of one user who has no name."""
     if isinstance(source, Interactions):
         return source
     if not _lacks_users(source, items, options):
@@ -87,9 +87,7 @@ def _history(source: Any, items: Vocabulary, options: InteractionOptions) -> Int
         source = pa.table({"item": Vocabulary.of(source).names})
     table = read_table(source, _OWN_ITEMS.choosing(options.columns, items))
     table.pop("other", None)
-    given = table.pop("item").names()
-    meant = items.meant(given)
-    names, (ids,) = numbered(pc.coalesce(items.names.take(pa.array(meant, mask=meant < 0)), given))
+    names, (ids,) = numbered(table.pop("item").names())
     return Interactions(Vocabulary.of([NEWCOMER]), names, np.stack([np.zeros_like(ids), ids], 1), dict(table))
 
 
@@ -113,8 +111,14 @@ def _holds_pairs(table: Table, items: Vocabulary) -> bool:
     if "user" in table:
         return True
     if table.named:
-        return table.width > 1 and not _EXCLUSIONS.is_header([table["item"].name])
-    # Without a header, the second column is an item if it holds items, and else a title.
-    return "second" in table and bool(
-        (items.ids(table["second"].texts()) >= 0).any() or (items.ids(table["item"].texts()) < 0).all()
+        header = [table["item"].name]
+        return table.width > 1 and not (_EXCLUSIONS.is_header(header) or _TITLES.is_header(header))
+    if "second" not in table:
+        return False
+    # Without a header, the second column is an item if it holds items, unless it is the first one's title.
+    own, second = items.ids(table["item"].texts()), table["second"].texts()
+    titled = items.meant(second)
+    are_others = ((titled >= 0) & (titled != own)).sum() > ((titled >= 0) & (titled == own)).sum()
+    return bool(
+        (items.ids(second) >= 0).any() or are_others or (items.meant(table["item"].texts()) < 0).all()
     )

@@ -167,7 +167,7 @@ class ItemPredictor(Predictor):
             audience = requests.new_users(history, rule, record, options)
         allowed = requests.allowed_items(candidates, type, where, record, options)
         if include_known:
-            audience = replace(audience, skipped=None)
+            audience = audience.including_known()
         if exclude is not None:
             audience, allowed = requests.excluding(exclude, audience, allowed, record, options)
         scorer = today._scorer_among(allowed)

@@ -8,25 +8,40 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
 from kgdgl.recommend.data.record import Record
 from kgdgl.recommend.data.user_items import UserItems
 from kgdgl.recommend.options import RecommenderOptions
+from kgdgl.tables.spelling import spelling
 
 log = logging.getLogger("kgdgl")
 
 
 @dataclass(frozen=True, eq=False)
 class Audience:
-    """The users to answer, in order: their names, and their rows of `likes` and `skipped`, -1 if unknown."""
+    """The users to answer, in order: their names, and their rows of `likes` and `skipped`, -1 if unknown.
+
+    marked: if the answers say which items are known, those that are so besides the likes.
+    """
 
     names: np.ndarray
     rows: np.ndarray
     likes: UserItems
     skipped: UserItems | None
     users: Vocabulary
+    marked: UserItems | None = None
+
+    def including_known(self) -> "Audience":
+        return dataclasses.replace(self, skipped=None, marked=self.skipped)
+
+    def knows(self, rows: Tensor, items: Tensor) -> Tensor:
+        """Whether each of the users `rows` [n] has liked or met each of their `items` [n, k]."""
+        assert self.marked is not None
+        liked, met = (part.contains(rows.clamp(min=0), items) for part in (self.likes, self.marked))
+        return (liked | met) & (rows[:, None] >= 0)
 
     def without(self, pairs: np.ndarray) -> "Audience":
         """The same, leaving out these (row, item) pairs too."""
@@ -119,8 +134,20 @@ def allowed_items(
 
 
 def is_entity(name: Any, record: Record) -> bool:
-    """Whether a name is meant as an entity's. An item of that name comes first."""
-    return isinstance(name, tuple) or record.items.ids([name])[0] < 0 <= record.entities.ids([name])[0]
+    """Whether a name is meant as an entity's. Names come before titles, and items before entities.
+
+    The title "emma" still means the book, and not the word.
+    """
+    if isinstance(name, tuple):
+        return True
+    names, entities = [spelling(name)], record.entities
+    if record.items.has_any(names):
+        return False
+    if not record.items.has_any(names, titles=True):
+        return entities.has_any(names, titles=True)
+    from kgdgl.recommend.data.catalogue.item_tables import WORD
+
+    return any(entities.ids(names, type)[0] >= 0 for type in entities.types or [None] if type != WORD)
 
 
 def excluding(
@@ -142,7 +169,7 @@ def _candidates(source: Any, items: Vocabulary, options: RecommenderOptions) -> 
     from kgdgl.data.lookups import read_names
 
     lookup = read_names(source, items, "item", options)
-    ids = lookup.ids[:, 0]
+    ids = lookup.unambiguous()[:, 0]
     if (ids < 0).all():
         lookup.required()
     elif (ids < 0).any():

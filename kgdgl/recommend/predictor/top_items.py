@@ -28,7 +28,8 @@ def recommendations(
         ]
         scores, columns = (torch.cat(part).cpu() for part in zip(*parts, strict=True))
         asked, ranks = (columns >= 0).nonzero().unbind(1)
-        found, scores = scorer.items.cpu()[columns[asked, ranks]].numpy(), scores[asked, ranks]
+        best = scorer.items.cpu()[columns]
+        found, scores = best[asked, ranks].numpy(), scores[asked, ranks]
         frame = {
             "user": audience.names[batch.start + asked.numpy()],
             "item": items.names_of(found),
@@ -36,6 +37,8 @@ def recommendations(
             "rank": ranks.numpy() + 1,
             "probability": calibration.probabilities(scores).masked_fill(rows[asked] < 0, torch.nan).numpy(),
         }
+        if audience.marked is not None:
+            frame["known"] = audience.knows(rows, best.int())[asked, ranks].numpy()
         yield pd.DataFrame(frame | details("item", items, found))
 
 
