@@ -13,6 +13,7 @@ from kgdgl.recommend.model.repeats import RepeatBonus
 from kgdgl.training.adam_optimizer import Adam
 
 _MAX_PAIRS, _STEPS, _LR = 150_000, 150, 0.04
+_LIFTS = 0.0, 0.5, 1.0, 1.5, 2.5
 _PENALTIES = 2.0, 0.05  # on the squares of the hidden layer's weights, and of the direct ones
 
 
@@ -44,6 +45,18 @@ def fit_repeats(bonus: RepeatBonus, scorer: ItemScorer, exam: Exam) -> None:
     bonus.inner.copy_(0.3 * torch.randn(bonus.inner.shape, generator=own))
     bonus.outer.zero_()
     _descend(bonus, cases, exam.wanted[rows].to(cases.scores).rsqrt())
+    _level(bonus, scorer, exam)
+
+
+def _level(bonus: RepeatBonus, scorer: ItemScorer, exam: Exam) -> None:
+    """Lift all repeats by what ranks best. The others have scores tuned to rank, which overrate the top."""
+    fitted = float(bonus.direct[-1])
+
+    def merit(lift: float) -> float:
+        bonus.direct[-1] = fitted + lift
+        return exam.taken(scorer, scorer.items.device).merit()
+
+    bonus.direct[-1] = fitted + max(_LIFTS, key=merit)
 
 
 def _cases(scorer: ItemScorer, exam: Exam, rows: Tensor) -> _Cases:
