@@ -4,7 +4,6 @@ import argparse
 import statistics
 import tempfile
 import time
-from pathlib import Path
 
 import pandas as pd
 
@@ -16,27 +15,31 @@ RELATION, QUERIES = "involved_in", 50
 RUNS = {"target": ("--target-relation", RELATION), "all": ()}
 
 
-def measured(options: tuple[str, ...]) -> Row:
+def measured(options: tuple[str, ...], tests_all: bool) -> list[Row]:
     triples = public_data("human-genes") / "triples.parquet"
     with tempfile.TemporaryDirectory() as out:
         run = run_kgdgl("train", "compgcn", "--triples", triples, *options, "--out", out)
-        latencies = query_milliseconds(Path(out), pd.read_parquet(triples))
+        model = kgdgl.load(out)
+        latencies = query_milliseconds(model, pd.read_parquet(triples))
+        tests = [run.result, *([model.evaluate(model.split()["test"])] if tests_all else [])]
+    cost = {"seconds": run.seconds, "peak GiB": run.gibibytes} | latencies
+    return [{"options": " ".join(options)} | figures(metrics) | cost for metrics in tests]
+
+
+def figures(metrics: Row) -> Row:
     return {
-        "options": " ".join(options),
-        **{name: run.result[name] for name in ("mrr", "hits@10", "queries")},
-        "path count mrr": run.result["path_count"]["mrr"],
-        "baseline mrr": run.result["baseline"]["mrr"],
-        "seconds": run.seconds,
-        "peak GiB": run.gibibytes,
-    } | latencies
+        "test facts": metrics["triples"],
+        "mrr": metrics["mrr"],
+        "95% interval": "{:.3f} to {:.3f}".format(*metrics["interval"]["mrr"]),
+        "hits@10": metrics["hits@10"],
+        "path count mrr": metrics["path_count"]["mrr"],
+        "baseline mrr": metrics["baseline"]["mrr"],
+    }
 
 
-def query_milliseconds(folder: Path, triples: pd.DataFrame) -> Row:
+def query_milliseconds(model: kgdgl.CompGCN, triples: pd.DataFrame) -> Row:
     """The median time of `predict` on the loaded model, for tails and for heads."""
-    model, facts = (
-        kgdgl.load(folder),
-        triples[triples["relation"] == RELATION].sample(QUERIES, random_state=0),
-    )
+    facts = triples[triples["relation"] == RELATION].sample(QUERIES, random_state=0)
 
     def milliseconds(end: str, name: str) -> float:
         began = time.perf_counter()
@@ -52,5 +55,7 @@ def query_milliseconds(folder: Path, triples: pd.DataFrame) -> Row:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runs", nargs="*", choices=RUNS, help="both by default")
-    rows = [measured(RUNS[name]) for name in parser.parse_args().runs or RUNS]
+    parser.add_argument("--whole-test", action="store_true", help="then rank all test facts, not a sample")
+    given = parser.parse_args()
+    rows = [row for name in given.runs or RUNS for row in measured(RUNS[name], given.whole_test)]
     report("genes", rows, "Time and memory are the whole command's, from the file to a saved model.")

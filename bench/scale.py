@@ -31,13 +31,14 @@ RUNS = {
     "tenth": Run(0.1, "--epochs 1"),
     "whole": Run(1.0, "--epochs 1"),
     "tables": Run(0.1, "--epochs 1 --paths 0"),
-    "5k-even": Run(0.002, "--epochs 3", is_even=True),
     "30k": Run(0.012, "--epochs 3"),
     "30k-even": Run(0.012, "--epochs 3", is_even=True),
     "250k": Run(0.1, "--epochs 3"),
     "250k-even": Run(0.1, "--epochs 3", is_even=True),
-    "replicated": Run(0.012, "--epochs 3", 2),
-    "sharded": Run(0.012, "--epochs 3 --shard", 2),
+    **{f"5k-even-{epochs}": Run(0.002, f"--epochs {epochs}", is_even=True) for epochs in (3, 7, 8)},
+    "alone": Run(0.002, "--epochs 3"),
+    "replicated": Run(0.002, "--epochs 3", 2),
+    "sharded": Run(0.002, "--epochs 3 --shard", 2),
 }
 
 

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 from kgdgl.links.decoders import decoder_file
 from kgdgl.links.options import LinkOptions
-from kgdgl.links.paths.defaults import PathSettings, path_settings
+from kgdgl.links.paths.defaults import PathSettings, frontier_of, path_settings
+from kgdgl.links.paths.shortlists import query_cost
 from kgdgl.own import Own
 from kgdgl.training.encoder_options import WHOLE_GRAPH
 from kgdgl.training.memory import Need
@@ -23,7 +24,9 @@ _MANY_ENTITIES = 1 << 17
 _SAMPLED_MESSAGES = 8
 _TRIPLE_DIMS_PER_MINUTE = 8e8  # triples times width that two cores train in a minute
 _PATH_SCORES_PER_MINUTE, _FEWEST_TESTED, _MOST_TEST_SCORES = 7e8, 2000, 1e9
-_ENOUGH_DEGREE, _ENOUGH_EPOCHS = 20, 8
+_ENOUGH_DEGREE = 20
+#: Beyond these, trials would take longer than they are worth.
+FEWEST_TRIED_EPOCHS, MOST_TRIED_TRIPLES = 8, 1_000_000
 _EPOCHS_IN_A_BUDGET = 20  # a budget buys width only once it has bought this many epochs
 
 
@@ -44,6 +47,7 @@ def filled(options: LinkOptions, size: GraphSize) -> LinkOptions:
     """`options` with everything set but the regularisation, which trials choose."""
     options = options.filled(paths=_paths(options, size))
     options = options.filled(
+        frontier=frontier_of(options.paths or 0, size.triples, bool(size.targets)),
         layers=_layers(options, size),
         dim=_dim(options, size),
         batch_size=_power_of_two(size.triples / 32, 16, 256 if _compares_itself(options) else 2048),
@@ -106,16 +110,19 @@ def memory_needs(options: LinkOptions, size: GraphSize, on_cpu: bool = True) -> 
 
 def _paths(options: LinkOptions, size: GraphSize) -> int:
     """No path model where scoring the test alone would take too much of a budget."""
-    scores = size.entities * max(_FEWEST_TESTED, min(size.triples / 7, _MOST_TEST_SCORES / size.entities))
+    scores = query_cost(size.entities) * max(
+        _FEWEST_TESTED, min(size.triples / 7, _MOST_TEST_SCORES / size.entities)
+    )
     if options.max_minutes and scores > options.max_minutes * _PATH_SCORES_PER_MINUTE / 3:
         return 0
     return size.for_paths.layers
 
 
 def _layers(options: LinkOptions, size: GraphSize) -> int:
-    """Beside paths, a layer adds only where rows have few facts or few epochs to learn from."""
-    starved = 2 * size.triples < _ENOUGH_DEGREE * size.entities or _epochs(size) < _ENOUGH_EPOCHS
-    return int(starved or not options.paths)
+    """Beside paths, a layer adds only where rows have few facts, or where no trial guards their start."""
+    is_sparse = 2 * size.triples < _ENOUGH_DEGREE * size.entities
+    is_untried = (options.epochs or _epochs(size)) < FEWEST_TRIED_EPOCHS or size.triples > MOST_TRIED_TRIPLES
+    return int(is_sparse or is_untried or not options.paths)
 
 
 def _dim(options: LinkOptions, size: GraphSize) -> int:

@@ -80,7 +80,9 @@ def train(data: LinkData, options: LinkOptions, trainer: LinkTrainer) -> Trained
         facts = LinkFacts.of(data, device)
         state = LinkState(module, facts, Taught(facts.entities, facts.train), calibration, side)
         predictor = LinkPredictor(state, options)
-        return predictor, predictor.evaluate() if facts.held_out else {"split": "none"}
+        metrics = predictor.evaluate() if facts.held_out else {"split": "none"}
+        state.drop_exam()
+        return predictor, metrics
 
     return Trained(options, measured, learnt)
 
@@ -88,7 +90,9 @@ def train(data: LinkData, options: LinkOptions, trainer: LinkTrainer) -> Trained
 def _filled(options: LinkOptions, size: GraphSize, trainer: LinkTrainer) -> LinkOptions:
     if trainer.earlier:
         earlier = trainer.earlier.record.options
-        options = options.filled(paths=earlier.paths or None, layers=earlier.layers or None)
+        options = options.filled(paths=earlier.paths or None)
+        usual = filled(dataclasses.replace(options, epochs=None), size)  # a brief refresh needs no new layer
+        options = options.filled(layers=earlier.layers or usual.layers)
     settled = filled(options, size)
     if options.paths is None and not settled.paths:
         log.warning(
@@ -133,8 +137,8 @@ def _table_objective(
     focus = None if trainer.run.began_in_format_1 else focus_of(data, options, device)
     problem = LinkProblem(graph_of(data, device), next(valid), next(valid), focus)
     if options.layer_start == "structure" and module.own is not None and not is_warm:
-        adjacency = path_graph(problem.graph).adjacency
-        module.inputs.assign(sketch(adjacency, module.inputs.weight.shape[1], options.seed))
+        rows = sketch(path_graph(problem.graph).adjacency, module.inputs.weight.shape[1], options.seed)
+        module.inputs.weight.data.copy_(module.inputs.share_of(rows))
     return (BinaryObjective if options.loss == "binary" else SoftmaxObjective)(module, problem, options)
 
 

@@ -19,7 +19,7 @@ class CompGCN(Front[LinkOptions, LinkPredictor]):
         options=LinkOptions,
         monitored="mrr",
         headline="mrr",
-        inherited=("dim", "input_dim", "regularization", "layer_start"),
+        inherited=("dim", "input_dim", "frontier", "regularization", "layer_start"),
         format_1={"paths": 0, "layers": 1},
         restore=LinkPredictor.restored,
     )

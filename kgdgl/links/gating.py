@@ -13,6 +13,7 @@ from kgdgl.training.adam_optimizer import Adam
 
 _STEPS, _RATE = 100, 0.2
 _ABSOLUTE = 0.3  # the weight of the loss that makes scores comparable between queries
+_RANKS, _SHARPNESS = 50.0, 4.0  # on a large graph, the weight of reciprocal ranks and their slope
 _NEW = "new_candidate", "new_subject"
 _NEW_QUERIES = 1000
 
@@ -29,7 +30,11 @@ def fit_gate(mixture: Mixture, listed: Shortlist) -> Tensor:
 
     def loss(rows: slice, subjects: Tensor, candidates: Tensor) -> Tensor:
         scores = gate(relations[rows], subjects[rows], candidates[rows], *listed.scores[:, rows])
-        return _loss(scores, listed.weights[rows])
+        total = _loss(scores, listed.weights[rows])
+        if mixture.paths.shortlists:
+            # Here the likelihood is mostly about answers that rank in the thousands, and can cost MRR.
+            total = total - _RANKS * _smooth_reciprocal_ranks(scores, listed.weights[rows]).sum()
+        return total
 
     usual = [weight for name, weight in gate.terms.items() if name not in _NEW]
     _minimise(usual, lambda: loss(slice(None), own, theirs), _STEPS)
@@ -49,6 +54,11 @@ def _loss(scores: Tensor, weights: Tensor) -> Tensor:
     ranking = (scores + weights.log()).logsumexp(1) - scores[:, 0]
     absolute = (functional.softplus(scores) * weights).sum(1) - scores[:, 0]
     return (ranking + _ABSOLUTE * absolute).sum()
+
+
+def _smooth_reciprocal_ranks(scores: Tensor, weights: Tensor) -> Tensor:
+    ahead = torch.sigmoid(_SHARPNESS * (scores[:, 1:] - scores[:, :1]))
+    return 1 / (1 + (ahead * weights[:, 1:]).sum(1))
 
 
 @torch.enable_grad()

@@ -1,6 +1,6 @@
 """A set of facts, with the indexes that link queries need."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Self
 
@@ -36,6 +36,11 @@ class LinkGraph:
         sizes = self.num_entities, self.num_relations, self.num_entities
         rows = distinct_rows(list(np.concatenate([self.triples.numpy(), *more]).T), sizes)
         return type(self)(torch.from_numpy(rows), self.num_entities, self.num_relations, self.device)
+
+    def drop_indexes(self) -> None:
+        """Free their memory, for as long as none is needed again."""
+        for name in vars(self).keys() - {field.name for field in fields(self)}:
+            del vars(self)[name]
 
     @cached_property
     def index(self) -> GraphIndex:

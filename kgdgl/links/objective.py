@@ -31,6 +31,7 @@ from kgdgl.training.encoder_options import WHOLE_GRAPH
 from kgdgl.training.objective import Objective
 from kgdgl.training.optimizer import Optimizer
 
+_FEW_FACTS = 12  # a row with more is damped less
 _DENSE_RATE = 0.03  # Adam's rate on the layers, as a share of Adagrad's on the tables
 _NARROW = 64  # up to this width, casts to bfloat16 cost a layer more than its products save
 
@@ -82,7 +83,8 @@ class LinkObjective(Objective):
         adagrad = RowAdagrad(tables, self.options.lr)
         if self.options.layer_start == "structure" and self.module.own is not None:
             # A first step of full size would let a row with few facts memorise them.
-            adagrad.damp(self.module.own.weight, 1 / (self.options.batch_size or 1))
+            own, scarcity = self.module.own, (_FEW_FACTS / self.index.degrees).clamp(max=1).square()
+            adagrad.damp(own.weight, own.share_of(scarcity)[:, None] / (self.options.batch_size or 1))
         return [adagrad, Adam(rest, _DENSE_RATE * self.options.lr)]
 
     def validate(self) -> dict[str, float]:
@@ -136,7 +138,7 @@ class SoftmaxObjective(LinkObjective):
         assert options.negatives
         self.focus = problem.focus
         self.examples = len(self.train if self.focus is None else self.focus)
-        self.negatives = NegativeSampler(self.index.degrees, options.negatives)
+        self.negatives = NegativeSampler(self._frequencies(), options.negatives)
         if isinstance(options.loss, Own):
             module.loss = OwnLoss(working_copy(options.loss)).to(self.index.device)
         self.known = None
@@ -167,6 +169,12 @@ class SoftmaxObjective(LinkObjective):
             )
             loss = loss.add(relation_loss, alpha=self.options.relation_loss)
         return loss.add(terms.penalties.sum(), alpha=(self.options.regularization or 0) / (2 * size))
+
+    def _frequencies(self) -> Tensor:
+        """How many examples each entity is an end of."""
+        if self.focus is None:
+            return self.index.degrees
+        return torch.bincount(self.train[self.focus, ::2].flatten(), minlength=self.sizes[0])
 
     def _ranking_loss(
         self, queries: Tensor, positives: Tensor, rivals: Encoded, targets: Targets, correction: Tensor

@@ -39,6 +39,9 @@ class LinkOptions(SamplingOptions, EncoderOptions, TripleOptions, TrainingOption
     dim: int | None = option(None, "Width of the vectors that the decoder reads.", low=1, high=MAX_DIM)
     input_dim: int | None = option(None, "Width of the vectors that the layers read.", low=1, high=MAX_DIM)
     paths: int | None = option(None, "Layers of the path model; 0 leaves the tables alone.", low=0, high=8)
+    frontier: int | None = option(
+        None, "The most messages that a query sends in a layer of the paths.", low=4, high=1 << 18
+    )
     layers: int | None = option(
         None, "CompGCN layers over the tables; 0 leaves them to the decoder.", low=0, high=8
     )
@@ -116,6 +119,7 @@ class LinkOptions(SamplingOptions, EncoderOptions, TripleOptions, TrainingOption
             ("negatives", "regularization", "mask_known", "hide_targets"): self.loss != "binary",
             ("label_smoothing",): self.loss == "binary",
             ("layer_start",): self.residual,
+            ("frontier",): self.paths != 0,
             _LAYER_OPTIONS: self.layers != 0,
         }
         return super().idle().union(*(names for names, met in needs.items() if not met))

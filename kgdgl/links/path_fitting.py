@@ -14,6 +14,7 @@ from kgdgl.links.lesson import Lesson, focus_of, graph_of
 from kgdgl.links.metrics import tested
 from kgdgl.links.model.link_model import path_graph, path_scorer
 from kgdgl.links.options import LinkOptions
+from kgdgl.links.paths.defaults import PathSettings
 from kgdgl.links.paths.model import PathModel
 from kgdgl.links.paths.objective import PathObjective
 from kgdgl.links.paths.pairs import pair_share
@@ -30,15 +31,16 @@ def trained_paths(
     lesson: Lesson, options: LinkOptions, size: GraphSize, trainer: Trainer[LinkOptions, LinkPredictor]
 ) -> PathModel:
     """Its passes scale with the tables' epochs, and its rate falls with theirs."""
-    assert options.paths and options.epochs and options.lr
-    settings, plan = size.for_paths, trainer.plan(options)
+    assert options.paths and options.frontier and options.epochs and options.lr
+    settings, plan, shape = size.for_paths, trainer.plan(options), (options.paths, options.frontier)
     usual = filled(dataclasses.replace(options, epochs=None, lr=None), size)
     assert usual.epochs and usual.lr
-    module = trainer.built(lambda: PathModel(size.relations, options.paths or 0))
+    module = trainer.built(lambda: PathModel(size.relations, *shape))
     if not _started_from_earlier(module, lesson, trainer):
         options = unhurried(options, trainer.given, size)
     assert options.epochs and options.lr
-    objective = _objective(module, lesson, options, settings.lr * min(1.0, options.lr / usual.lr))
+    lr = settings.lr * min(1.0, options.lr / usual.lr)
+    objective = _objective(module, lesson, options, settings._replace(lr=lr))
     thinning = len(objective.graph.triples) / len(objective.train)
     passes = plan.epochs and settings.passes * options.epochs / usual.epochs * thinning
     deadline = plan.deadline and plan.deadline - trainer.run.ranks.led(
@@ -63,7 +65,9 @@ def _started_from_earlier(
     return True
 
 
-def _objective(module: PathModel, lesson: Lesson, options: LinkOptions, lr: float) -> PathObjective:
+def _objective(
+    module: PathModel, lesson: Lesson, options: LinkOptions, settings: PathSettings
+) -> PathObjective:
     data, device = lesson.learnt, next(module.parameters()).device
     graph, valid = path_graph(graph_of(data, device)), torch.tensor(data.valid.rows, device=device)
     targets = torch.tensor(data.relations.require(options.target_relation, "relation"), device=device)
@@ -78,7 +82,8 @@ def _objective(module: PathModel, lesson: Lesson, options: LinkOptions, lr: floa
         pair_share=share,
         mirrors=mirrors,
         targets=targets if len(targets) else None,
-        lr=lr,
+        target_share=settings.target_share,
+        lr=settings.lr,
     )
 
 

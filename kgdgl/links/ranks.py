@@ -43,6 +43,7 @@ def link_ranks(
             if are_facts:
                 scores.scatter_(1, columns[rows, None], scorer.scores_of(asked, answers[rows, None]))
             ranks[rows] = filtered_ranks(scores, columns[rows], skipped, ids)
+            del scores  # or two tiles would be held at once
     return ranks
 
 

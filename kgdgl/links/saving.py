@@ -14,6 +14,7 @@ from kgdgl.links.model.table_scorer import Encoded
 from kgdgl.links.model.tables import TableModel
 from kgdgl.links.options import LinkOptions
 from kgdgl.links.path_count import SIDES
+from kgdgl.links.paths.defaults import FRONTIER
 from kgdgl.links.paths.model import PathModel
 from kgdgl.links.state import LinkState
 from kgdgl.store.saved import Contents, Saved
@@ -45,7 +46,7 @@ def restored(saved: Saved, options: LinkOptions, device: torch.device) -> LinkSt
     module = unfilled(
         lambda: LinkModel(
             TableModel(count, kinds, features, options),
-            PathModel(kinds, options.paths) if options.paths else None,
+            PathModel(kinds, options.paths, options.frontier or FRONTIER) if options.paths else None,
         )
     )
     saved.attach(module.tables if saved.header["format"] == 1 else module)

@@ -71,6 +71,11 @@ class LinkState:
             {"baseline": RelationFrequency(graph), "path_count": PathCount(graph, self.path_count_side)},
         )
 
+    def drop_exam(self) -> None:
+        """Free its vectors and indexes, where answers rest on another graph and need as many again."""
+        if vars(self).pop("exam", None) and len(self.facts.withheld):
+            self.facts.train.drop_indexes()
+
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         if self.calibration is None:
             return np.full_like(scores, np.nan)

@@ -6,7 +6,7 @@ import logging
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from kgdgl.links.defaults import TABLES_SHARE
+from kgdgl.links.defaults import FEWEST_TRIED_EPOCHS, MOST_TRIED_TRIPLES, TABLES_SHARE
 from kgdgl.links.options import LinkOptions
 from kgdgl.own import Own
 
@@ -22,7 +22,6 @@ _UNTRIED, _UNTRIED_IN_FORMAT_1 = ("structure", _FIRST), ("mean", 0.01)
 _STEEPEST = 0.05  # as a share of the best figure
 _CLEAR_GAIN = 1.03  # a head start fades in a full run, so it must win a trial by this factor
 _TRIAL_DIM, _TRIAL_NEGATIVES, _TRIAL_SHARE = 256, 1024, 0.05
-_FEWEST_EPOCHS, _MOST_TRIPLES = 8, 1_000_000  # beyond these, trials would take longer than they are worth
 
 
 def tuned(data: "LinkData", options: LinkOptions, trials: "Trials") -> LinkOptions:
@@ -31,13 +30,13 @@ def tuned(data: "LinkData", options: LinkOptions, trials: "Trials") -> LinkOptio
     safe, untuned = _UNTRIED_IN_FORMAT_1 if trials.began_in_format_1 else _UNTRIED
     if options.regularization is not None and not _start_is_open(options):
         return _started(options, safe)
-    tries = options.epochs >= _FEWEST_EPOCHS and options.loss != "binary" and not trials.were_skipped
-    tries &= len(data.train) <= _MOST_TRIPLES or trials.began_in_format_1
+    tries = options.epochs >= FEWEST_TRIED_EPOCHS and options.loss != "binary" and not trials.were_skipped
+    tries &= len(data.train) <= MOST_TRIED_TRIPLES or trials.began_in_format_1
     data = data.with_validation(options) if tries else data
     if not tries or not len(data.valid.rows):
         log.info(
             "Nothing is tuned: trials need facts to hold out, %d epochs, and at most %s triples.",
-            *(_FEWEST_EPOCHS, f"{_MOST_TRIPLES:,}"),
+            *(FEWEST_TRIED_EPOCHS, f"{MOST_TRIED_TRIPLES:,}"),
         )
         return _started(options.filled(regularization=untuned), safe)
     narrow, epochs = narrowed(options), trial_epochs(options)

@@ -53,10 +53,9 @@ class Table(nn.Module):
         """ids: any shape, in range. Returns [*ids.shape, dim]."""
         return self.fetch(ids) if self.fetch else functional.embedding(ids, self.weight, sparse=True)
 
-    @torch.no_grad()
-    def assign(self, rows: Tensor) -> None:
-        """Take this process's share of all the `rows`."""
-        self.weight.copy_(rows[self.rank :: self.parts])
+    def share_of(self, rows: Tensor) -> Tensor:
+        """Of something with a row for each of the table's, the rows that this process holds."""
+        return rows[self.rank :: self.parts]
 
     def padded(self, ids: Tensor) -> Tensor:
         """ids: [n], the first one real. A -1 gets some row, and the optimisers skip its gradient."""

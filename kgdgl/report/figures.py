@@ -1,6 +1,5 @@
 """A model's metrics laid out beside its baseline's."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -62,9 +61,9 @@ def shortfall(metrics: Mapping[str, Any], headline: str) -> str:
     if best is None or metrics[headline] == 1:
         return ""
     figure = metrics[headline]
-    # Two standard errors, at most, of a mean of that many figures between 0 and 1.
-    noise = 2 * math.sqrt(figure * (1 - figure) / metrics.get("queries", math.inf))
-    if figure - noise > best[headline]:
+    # A link predictor that has learnt nothing still knows which entities are frequent, as its baseline does.
+    lowest = metrics["interval"][headline][0] if "queries" in metrics else figure
+    if lowest > best[headline]:
         return ""
     how = " BY MORE THAN CHANCE" * (figure > best[headline])
     return (

@@ -13,11 +13,11 @@ class RowAdagrad(Optimizer):
     def initial_state(self, parameter: Tensor) -> dict[str, Tensor]:
         return {"squares": torch.zeros_like(parameter)}
 
-    def damp(self, table: Tensor, gradient: float) -> None:
-        """Start as if each entry of `table` had met this gradient. Smaller ones then take smaller steps."""
+    def damp(self, table: Tensor, gradients: Tensor) -> None:
+        """Start as if `table` had met these gradients [rows, 1]. Smaller ones then take smaller steps."""
         for parameter, state in zip(self.parameters, self.state, strict=True):
             if parameter is table:
-                state["squares"].fill_(gradient**2)
+                state["squares"].copy_(gradients.square())
 
     def update(self, parameter: Tensor, grad: Tensor, state: dict[str, Tensor], lr: float) -> None:
         values, ids = (grad._values(), grad._indices()[0]) if grad.is_sparse else (grad, None)

@@ -1,5 +1,7 @@
 """What only a large graph brings about, tried on small ones."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,10 +9,15 @@ import torch
 
 import kgdgl
 from bench.planted import write_even
-from kgdgl.links import focus
+from kgdgl.links import focus, shortlist
+from kgdgl.links.defaults import GraphSize, filled
+from kgdgl.links.options import LinkOptions
 from kgdgl.links.paths import shortlists
 from kgdgl.links.paths.graph import PathGraph
+from kgdgl.links.queries import Queries
 from kgdgl.links.sketch import sketch
+from kgdgl.ops.generators import seed_generators
+from kgdgl.ops.known import Known
 from kgdgl.report.figures import shortfall
 from tests.links.test_link_prediction import COLUMNS
 from tests.links.test_mixture import FACTS, NEW_DRUG, QUICK
@@ -28,17 +35,48 @@ def test_a_sketch_joins_the_entities_that_answer_the_same_queries_and_not_neighb
     assert likeness[same].min() > 0.99 and likeness[~same].max() < 0.9
 
 
-def test_a_short_run_learns_where_every_relation_leads_to_another_group(tmp_path):
-    write_even(tmp_path / "graph.tsv", 2000, 14_000)
-    model = kgdgl.CompGCN(paths=0, epochs=3, dim=64, negatives=256, batch_size=256, holdout=0.02)
+@pytest.mark.parametrize("start", [None, "random"])
+def test_where_every_relation_leads_to_another_group_a_short_run_learns_or_says_so(tmp_path, caplog, start):
+    write_even(tmp_path / "graph.tsv", 2000, 10_000)
+    quick = {"paths": 0, "epochs": 3, "dim": 64, "negatives": 256, "batch_size": 256, "holdout": 0.02}
+    model = kgdgl.CompGCN(**quick, layer_start=start).fit(tmp_path / "graph.tsv")
     ideal = (1 / np.arange(1, 21)).mean()  # 20 entities in a group, all as likely
-    assert model.fit(tmp_path / "graph.tsv").metrics["mrr"] > ideal / 2
+    has_learnt = model.metrics["mrr"] > ideal / 2
+    assert has_learnt == (start is None) != ("DOES NOT BEAT ITS BASELINE" in caplog.text)
 
 
 def test_a_lead_within_chance_is_reported_as_none():
     metrics = {"mrr": 0.003, "queries": 2000, "baseline": {"name": "frequency", "mrr": 0.002}}
-    assert "BY MORE THAN CHANCE" in shortfall(metrics, "mrr")
-    assert not shortfall(metrics | {"mrr": 0.02}, "mrr")
+    assert "BY MORE THAN CHANCE" in shortfall(metrics | {"interval": {"mrr": [0.0015, 0.005]}}, "mrr")
+    assert not shortfall(metrics | {"interval": {"mrr": [0.0025, 0.004]}}, "mrr")
+
+
+@pytest.mark.parametrize(
+    ("given", "triples", "layers"), [({}, 900_000, 0), ({"epochs": 7}, 900_000, 1), ({}, 1_100_000, 1)]
+)
+def test_a_run_without_trials_has_a_layer_to_start_from_the_structure(given, triples, layers):
+    assert filled(LinkOptions(**given), GraphSize(10_000, 20, triples)).layers == layers
+
+
+@pytest.mark.parametrize(
+    ("triples", "targets", "frontier", "share"),
+    [(2_400_000, 0, 2048, 0.5), (2_400_000, 120_000, 32768, 0.9), (40_000, 700, 2048, 0.5)],
+)
+def test_on_a_large_graph_a_target_gets_a_wider_frontier_and_more_queries(triples, targets, frontier, share):
+    size = GraphSize(triples // 3, 15, triples, 100, targets)
+    assert (filled(LinkOptions(), size).frontier, size.for_paths.target_share) == (frontier, share)
+
+
+def test_rivals_drawn_by_score_stand_for_the_probability_of_all_the_others(monkeypatch, device):
+    monkeypatch.setattr(shortlist, "_FEW_ENTITIES", 0)
+    counts = (1e4 / torch.arange(1, 20_001, device=device)).log()
+    scorer = SimpleNamespace(scores=lambda queries, _: counts.repeat(len(queries.subjects), 1))
+    seed_generators(0)
+    zeros = torch.zeros(8, dtype=torch.int32, device=device)
+    known = Known(zeros.long(), zeros.long() + 1, zeros[:1])
+    listed = shortlist.shortlist([scorer], Queries(zeros, zeros), zeros, known, len(counts))
+    totals = (listed.scores[0].exp() * listed.weights).sum(1) / counts.exp().sum()
+    assert (totals - 1).abs().max() < 0.2 and listed.weights.max() > 10
 
 
 def test_with_a_target_the_largest_other_relations_give_way(monkeypatch):
@@ -63,7 +101,8 @@ def model():
         }.items():
             patch.setattr(shortlists, name, value)
         patch.setattr(focus, "_AFFORDABLE", 0)
-        yield kgdgl.CompGCN(**QUICK, target_relation="treats", holdout=0.2, paths=3).fit(FACTS)
+        patch.setattr(shortlist, "_FEW_ENTITIES", 0)
+        yield kgdgl.CompGCN(**QUICK, target_relation="treats", holdout=0.2, paths=3, frontier=64).fit(FACTS)
 
 
 def test_walks_put_answers_that_are_not_frequent_on_the_shortlist(model):
@@ -95,3 +134,10 @@ def test_the_test_ranks_among_all_entities_by_the_scores_of_predict(model):
 def test_no_path_explains_a_link_that_is_off_the_shortlist(model):
     joined = FACTS.query("relation == 'made by' and tail == 'maker 3' and head != 'drug 3'")["head"]
     assert {model.explain("drug 3", "treats", drug).empty for drug in joined} == {False, True}
+
+
+def test_a_saved_model_keeps_its_frontier(model, tmp_path):
+    model.save(tmp_path / "model")
+    loaded = kgdgl.load(tmp_path / "model")
+    pd.testing.assert_frame_equal(loaded.predict("drug 3", "treats"), model.predict("drug 3", "treats"))
+    assert loaded.module.paths.limits.budget == 64

@@ -56,9 +56,10 @@ class LinkModel(nn.Module):
             triples = triples.clone()
             triples[:, ::2] = rows.cpu().int()[triples[:, ::2]]
             triples = triples[(triples >= 0).all(1)]
-        if triples is not graph.triples:
-            graph = dataclasses.replace(graph, triples=triples, num_entities=self.tables.inputs.rows)
-        return self.tables.infer(graph.index)
+        # A graph of its own, so that the index, which nothing else needs, does not stay in memory.
+        return self.tables.infer(
+            dataclasses.replace(graph, triples=triples, num_entities=self.tables.inputs.rows).index
+        )
 
     def scorer(
         self, graph: LinkGraph, encoded: Encoded, taught: LinkGraph, rows: Tensor | None = None

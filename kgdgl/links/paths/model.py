@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from kgdgl.links.paths.defaults import FRONTIER
 from kgdgl.links.paths.graph import PathGraph
 from kgdgl.links.queries import Queries
 from kgdgl.nn.path_layers import PathLayers
@@ -20,14 +21,14 @@ class PathModel(PathLayers):
 
     #: The weights that have a row for each of the 2R relations.
     relation_weights = "asked", "basis", "kinds", "subject_kinds"
-    limits = PathLimits(budget=2048, fan_in=512)
 
     #: What training hid with a fact: its mirror, by the relation asked, and how often its whole pair.
     mirrors: Tensor
     pair_share: Tensor
 
-    def __init__(self, num_relations: int, layers: int) -> None:
+    def __init__(self, num_relations: int, layers: int, frontier: int = FRONTIER) -> None:
         super().__init__(num_relations, layers, head=True)
+        self.limits = PathLimits(budget=frontier, fan_in=frontier // 4)
         self.kinds = nn.Parameter(0.05 * torch.randn(2 * num_relations, 2 * WIDTH))
         self.subject_kinds = nn.Parameter(0.02 * torch.randn(2 * num_relations, 2 * WIDTH))
         self.register_buffer("mirrors", torch.full((2 * num_relations,), -1))

@@ -25,8 +25,8 @@ class PathObjective(Objective):
     """An example is a fact of `train`, asked in one direction. It is hidden from the graph, inverse and all.
 
     With probability `pair_share`, so is every other edge between its two ends. `mirrors` [R] gives for each
-    relation r the r' for which (t, r', h) is always hidden with (h, r, t), or -1. With `targets`, half of the
-    examples give way to facts of those relations, and validation is of them alone.
+    relation r the r' for which (t, r', h) is always hidden with (h, r, t), or -1. With `targets`, a share of
+    the examples give way to facts of those relations, and validation is of them alone.
     """
 
     module: PathModel
@@ -41,10 +41,11 @@ class PathObjective(Objective):
         pair_share: float,
         targets: Tensor | None = None,
         mirrors: Tensor | None = None,
+        target_share: float = TARGET_SHARE,
         lr: float,
     ) -> None:
         self.module, self.graph, self.train, self.pair_share, self.lr = model, graph, train, pair_share, lr
-        self.examples, self.wanted = 2 * len(train), train[:0]
+        self.examples, self.wanted, self.target_share = 2 * len(train), train[:0], target_share
         if targets is not None:
             self.wanted, valid = (part[torch.isin(part[:, 1], targets.to(part))] for part in (train, valid))
         self.valid = valid[:: 1 + len(valid) // _VALID_FACTS].to(train.device)
@@ -69,7 +70,7 @@ class PathObjective(Objective):
         facts = self.train[rows // 2]
         if len(self.wanted):
             picked = torch.randint(len(self.wanted), rows.shape, generator=draws, device=rows.device)
-            facts = torch.where(chances[1, :, None] < TARGET_SHARE, self.wanted[picked], facts)
+            facts = torch.where(chances[1, :, None] < self.target_share, self.wanted[picked], facts)
         queries, weights = self._asked(facts, rows % 2 == 1, chances[0] < self.pair_share)
         candidates, corrections = path_rivals(queries, self.frequent, self.draws, seed)
         return path_loss(

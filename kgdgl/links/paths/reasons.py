@@ -22,6 +22,7 @@ from kgdgl.ops.path_reference import Messages, PathWeights, messages_of, scores_
 
 _BEAM = 200  # partial walks that are followed, beyond the k asked for
 _CHECKED, _BY_REMOVAL = 8, 0.75  # paths that are removed in turn, and how much of their shares that decides
+_MOST_COPIED = 1 << 25  # edges
 
 #: A node, then (relation, node) for each step on to the answer.
 type Walk = tuple[int, ...]
@@ -76,7 +77,8 @@ def best_paths(
     def score_on(facts: PathGraph) -> float:
         return PathScorer(model, facts).scores_of(queries, answers[None], hidden).item()
 
-    whole, best = score_on(graph), _best(walks, _CHECKED)
+    affordable = _MOST_COPIED // max(1, len(graph.adjacency.pairs))  # each check copies the graph
+    whole, best = score_on(graph), _best(walks, min(_CHECKED, affordable))
     walks |= _divided_anew(
         best, {walk: max(0, gain * (whole - score_on(_without(graph, walk)))) for walk in best}
     )

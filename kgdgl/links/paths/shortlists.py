@@ -20,6 +20,11 @@ def likely_count(num_entities: int) -> int:
     return min(num_entities, max(_FEWEST_LIKELY, _ALL * _ALL // num_entities))
 
 
+def query_cost(num_entities: int) -> float:
+    """In path scores of ordinary entities. The likely ones are hubs, and the tables score the rest."""
+    return min(num_entities, 4 * likely_count(num_entities) + num_entities / 40)
+
+
 class Shortlists:
     """A query's shortlist depends on the query and the graph alone, and holds two kinds of entity.
 
