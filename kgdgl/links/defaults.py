@@ -148,7 +148,7 @@ def _negatives(options: LinkOptions, size: GraphSize) -> int:
     own_l1 = isinstance(options.decoder, Own) and options.decoder.part.l1
     if options.decoder in ("transe", "rotate") or own_l1 or _compares_itself(options):
         return 256  # a distance costs far more than a matrix product
-    return _power_of_two(min(size.entities / 6, _TRIPLE_NEGATIVES / size.triples), 1024, 4096)
+    return _power_of_two(min(max(1024, size.entities / 6), _TRIPLE_NEGATIVES / size.triples), 256, 4096)
 
 
 def _compares_itself(options: LinkOptions) -> bool:

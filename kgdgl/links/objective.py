@@ -164,9 +164,7 @@ class SoftmaxObjective(LinkObjective):
         targets, rivals = Targets(answers, known, negatives.ids), encoded.first(self.negatives.count)
         loss = self._ranking_loss(terms.queries, positives, rivals, targets, negatives.correction)
         if self.options.relation_loss and terms.pairs is not None:
-            relation_loss = candidate_loss(
-                terms.pairs, encoded.relations, positives[:size], Targets(relations), None, self.form
-            )
+            relation_loss = self._relation_loss(terms.pairs, encoded.relations, positives[:size], relations)
             loss = loss.add(relation_loss, alpha=self.options.relation_loss)
         return loss.add(terms.penalties.sum(), alpha=(self.options.regularization or 0) / (2 * size))
 
@@ -175,6 +173,13 @@ class SoftmaxObjective(LinkObjective):
         if self.focus is None:
             return self.index.degrees
         return torch.bincount(self.train[self.focus, ::2].flatten(), minlength=self.sizes[0])
+
+    def _relation_loss(self, pairs: Tensor, vectors: Tensor, positives: Tensor, relations: Tensor) -> Tensor:
+        """Of a part of the batch, where relations so outnumber the negatives that it would cost the most."""
+        assert self.options.negatives
+        if (stride := len(vectors) // self.options.negatives) > 1:
+            pairs, positives, relations = pairs[::stride], positives[::stride], relations[::stride]
+        return candidate_loss(pairs, vectors, positives, Targets(relations), None, self.form)
 
     def _ranking_loss(
         self, queries: Tensor, positives: Tensor, rivals: Encoded, targets: Targets, correction: Tensor

@@ -28,13 +28,13 @@ def link_ranks(
     """
     answers, chunked = (
         answers.to(candidates.dtype).contiguous(),
-        chunks.takes_chunks(scorer, queries, candidates),
+        chunks.takes_chunks(scorer, queries, candidates) and not are_facts,
     )
     columns, ids = torch.searchsorted(candidates, answers), unless_all(candidates)
     # Small results kept between large tiles would stop malloc from using the tiles' memory again.
     ranks = torch.empty(len(answers), dtype=torch.float64, device=answers.device)
-    order = (queries.subjects.long() << 32 | queries.relations).argsort()  # paths score a tile's repeats once
-    for tile in tiles(len(answers), chunks.CHUNK if chunked else len(candidates), candidates.device):
+    order = (queries.relations.long() << 32 | queries.subjects).argsort()  # paths score a tile's repeats once
+    for tile in tiles(len(answers), chunks.TILE_WIDTH if chunked else len(candidates), candidates.device):
         asked, skipped = queries.of(rows := order[tile]), known.of(rows)
         if chunked:
             ranks[rows] = chunks.ranks_by_chunk(scorer, asked, answers[rows], skipped, candidates)
@@ -51,7 +51,9 @@ def best_answers(scorer: Scorer, queries: Queries, k: int, known: Known | None, 
     """Each query's best `k` of the sorted `candidates`, [queries, k], padded with -1."""
     chunked, best = chunks.takes_chunks(scorer, queries, candidates, k), []
     ids = unless_all(candidates)
-    for rows in tiles(len(queries.subjects), chunks.CHUNK if chunked else len(candidates), candidates.device):
+    for rows in tiles(
+        len(queries.subjects), chunks.TILE_WIDTH if chunked else len(candidates), candidates.device
+    ):
         asked, skipped = queries.of(rows), known and known.of(rows)
         if chunked:
             best.append(chunks.best_by_chunk(scorer, asked, k, skipped, candidates))

@@ -1,19 +1,25 @@
 """What every link model is to the code that ranks, measures and predicts."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, cast
 
 import torch
 from torch import Tensor
 
 from kgdgl.links.queries import Queries
 
+#: Some queries' `scores`, as a function of the candidates.
+type ByChunk = Callable[[Tensor], Tensor]
+
 
 class Scorer(Protocol):
     """A model on one graph, whose entities need have no weights of their own. Higher scores are better."""
 
-    #: Whether scoring the candidates a chunk at a time costs no more than scoring them at once.
-    chunkable: bool
+    @property
+    def chunkable(self) -> bool:
+        """Whether it is a `ChunkScorer`."""
+        ...
 
     def scores(self, queries: Queries, candidates: Tensor) -> Tensor:
         """A new float32 [queries, candidates]. The candidates are sorted int32.
@@ -25,6 +31,12 @@ class Scorer(Protocol):
 
     def scores_of(self, queries: Queries, answers: Tensor) -> Tensor:
         """The scores of each query's own `answers` [queries, m], which are the same in any batch."""
+        ...
+
+
+class ChunkScorer(Scorer, Protocol):
+    def by_chunk(self, queries: Queries, candidates: Tensor) -> ByChunk:
+        """Scores any part of `candidates`, and all the parts cost no more than scoring them at once."""
         ...
 
 
@@ -50,14 +62,23 @@ class LoopPenalty:
     scorer: Scorer
     penalties: Tensor
 
-    def __post_init__(self) -> None:
-        self.chunkable = self.scorer.chunkable
+    @property
+    def chunkable(self) -> bool:
+        return self.scorer.chunkable
 
     def scores(self, queries: Queries, candidates: Tensor) -> Tensor:
-        columns, present = columns_of(queries.subjects, candidates)
-        penalties = self.penalties[queries.relations] * present
-        return self.scorer.scores(queries, candidates).scatter_add_(1, columns[:, None], penalties[:, None])
+        return self._penalised(self.scorer.scores(queries, candidates), queries, candidates)
+
+    def by_chunk(self, queries: Queries, candidates: Tensor) -> ByChunk:
+        scores = cast(ChunkScorer, self.scorer).by_chunk(queries, candidates)
+        return lambda chunk: self._penalised(scores(chunk), queries, chunk)
 
     def scores_of(self, queries: Queries, answers: Tensor) -> Tensor:
         loops = answers == queries.subjects[:, None]
         return self.scorer.scores_of(queries, answers) + self.penalties[queries.relations, None] * loops
+
+    def _penalised(self, scores: Tensor, queries: Queries, candidates: Tensor) -> Tensor:
+        columns, present = columns_of(queries.subjects, candidates)
+        return scores.scatter_add_(
+            1, columns[:, None], (self.penalties[queries.relations] * present)[:, None]
+        )

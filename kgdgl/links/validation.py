@@ -21,15 +21,15 @@ from kgdgl.links.scorer import LoopPenalty
 from kgdgl.links.shortlist import shortlist
 from kgdgl.ops.known import Known
 
-_SCORES = 1.2e8  # that the gate's queries may take
-_FEWEST_FACTS, _MOST_FACTS, _MOST_WITHOUT_GATE = 1000, 5000, 500
+_SCORES, _MOST_SCORES = 1.2e8, 2e9  # that the gate's queries may take: beyond enough facts, and for those
+_FEWEST_FACTS, _ENOUGH_FACTS, _MOST_FACTS, _MOST_WITHOUT_GATE = 400, 1000, 5000, 500
 
 
 def gate_facts(data: LinkData) -> int:
     """How many validation facts the gate is fitted on."""
-    return min(
-        len(data.valid.rows), max(_FEWEST_FACTS, min(_MOST_FACTS, int(_SCORES / 2 / len(data.entities))))
-    )
+    scores = 2 * len(data.entities)  # for a fact
+    usual = min(_MOST_FACTS, max(_ENOUGH_FACTS, _SCORES / scores), max(_FEWEST_FACTS, _MOST_SCORES / scores))
+    return min(len(data.valid.rows), int(usual))
 
 
 def calibrated(

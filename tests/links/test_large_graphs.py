@@ -9,7 +9,7 @@ import torch
 
 import kgdgl
 from bench.planted import write_even
-from kgdgl.links import focus, shortlist
+from kgdgl.links import chunks, focus, shortlist
 from kgdgl.links.defaults import GraphSize, filled
 from kgdgl.links.options import LinkOptions
 from kgdgl.links.paths import shortlists
@@ -129,6 +129,17 @@ def test_the_test_ranks_among_all_entities_by_the_scores_of_predict(model):
 
     ranks = rank("tail", head=true[0]), rank("head", tail=true[2])
     assert model.evaluate([true])["mr"] == np.mean(ranks) > 10
+
+
+@pytest.mark.parametrize("facts", [None, NEW_DRUG], ids=["trained", "with a new entity"])
+def test_a_mixture_ranks_and_answers_the_same_a_chunk_at_a_time(model, facts, monkeypatch):
+    model, queries = model if facts is None else model.with_facts(facts), TREATS[:20].assign(tail="?")
+    test = TREATS[:20].assign(tail=[f"maker {number % 4}" for number in range(20)])
+    expected = model.evaluate(test), model.predict(queries=queries, k=4)
+    monkeypatch.setattr(chunks, "_MANY", 0)
+    monkeypatch.setattr(chunks, "CHUNK", 64)
+    assert model.evaluate(test)["mr"] == pytest.approx(expected[0]["mr"]) and expected[0]["mr"] > 10
+    pd.testing.assert_frame_equal(model.predict(queries=queries, k=4), expected[1])
 
 
 def test_no_path_explains_a_link_that_is_off_the_shortlist(model):

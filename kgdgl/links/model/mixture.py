@@ -10,10 +10,11 @@ from kgdgl.links.graph import LinkGraph
 from kgdgl.links.model.gate import LINKED, NO_ROW, UNLISTED, Evidence, Gate
 from kgdgl.links.paths.scorer import PathScorer
 from kgdgl.links.queries import Queries, by_relation
-from kgdgl.links.scorer import Scorer, columns_of, picked
+from kgdgl.links.scorer import ByChunk, ChunkScorer, columns_of, picked
 from kgdgl.ops.membership import are_known
 
 _CELLS = 1 << 18  # mixed at a time, so that the temporaries stay in the cache
+_LISTS = 32  # shortlists at a time
 
 
 @dataclass
@@ -24,15 +25,18 @@ class Mixture:
     """
 
     gate: Gate
-    tables: Scorer
+    tables: ChunkScorer
     paths: PathScorer
     evidence: Evidence
     graph: LinkGraph
-    chunkable = False
+
+    @property
+    def chunkable(self) -> bool:
+        return self.paths.shortlists is not None
 
     def scores(self, queries: Queries, candidates: Tensor) -> Tensor:
         if self.paths.shortlists:
-            return self._shortlisted(queries, candidates)
+            return self.by_chunk(queries, candidates)(candidates)
         tables, paths = (scorer.scores(queries, candidates) for scorer in (self.tables, self.paths))
         for relation, asking in by_relation(queries):
             theirs = picked(self.evidence.answering(relation), candidates).long()
@@ -44,6 +48,30 @@ class Mixture:
                 own = self.evidence.asking(relation)[asked.subjects].long()
                 tables[rows] = self.gate(asked.relations, own, levels, tables[rows], paths[rows])
         return tables
+
+    def by_chunk(self, queries: Queries, candidates: Tensor) -> ByChunk:
+        """Off the shortlist, a score is the tables' on another scale, with the same weights for all."""
+        tables = self.tables.by_chunk(queries, candidates)
+        own = self.levels(queries, candidates.new_empty(len(queries.subjects), 0))[0]
+        a, b, c = self.gate.weights(queries.relations, own)
+        parts = torch.arange(len(own), device=own.device).split(_LISTS)
+        listed = [self._listed(queries, rows, candidates, (a[rows], b[rows], c[rows])) for rows in parts]
+        ids, *rest = map(torch.cat, zip(*listed, strict=True))
+        ids, order = ids.sort()
+        rows, scales, shifts = (part[order] for part in rest)
+        c = b * self._chance + c
+
+        def scores(chunk: Tensor) -> Tensor:
+            span = slice(int(torch.searchsorted(ids, chunk[0])), int(torch.searchsorted(ids, chunk[-1] + 1)))
+            found, (columns, present) = tables(chunk), columns_of(ids[span], chunk)
+            cells = rows[span][present], columns[present]
+            mixed = shifts[span][present].addcmul_(found[cells], scales[span][present])
+            found.mul_(a[:, UNLISTED, None]).add_(c[:, UNLISTED, None])
+            rowless, present = columns_of(self.evidence.rowless, chunk)
+            found[:, rowless[present]] = c[:, NO_ROW, None]
+            return found.index_put_(cells, mixed)
+
+        return scores
 
     def scores_of(self, queries: Queries, answers: Tensor) -> Tensor:
         tables, facts = self.tables.scores_of(queries, answers), self.are_facts(queries, answers)
@@ -86,16 +114,11 @@ class Mixture:
         """What stands for a score that the paths did not give. Theirs are log-probabilities."""
         return -math.log(self.graph.num_entities)
 
-    def _shortlisted(self, queries: Queries, candidates: Tensor) -> Tensor:
-        """Off the shortlist, a score is the tables' on another scale, with the same weights for all."""
-        scores = self.tables.scores(queries, candidates)
-        listed, columns, paths = self.paths.shortlisted(queries, candidates)
-        own, theirs = self.levels(queries, listed.clamp(min=0))
-        mixed = self.gate(queries.relations, own, theirs, scores.gather(1, columns), paths)
-        a, b, c = self.gate.weights(queries.relations, own)
-        c = b * self._chance + c
-        scores.mul_(a[:, UNLISTED, None]).add_(c[:, UNLISTED, None])
-        rowless, present = columns_of(self.evidence.rowless, candidates)
-        scores[:, rowless[present]] = c[:, NO_ROW, None]
-        rows, places = (listed >= 0).nonzero().unbind(1)
-        return scores.index_put_((rows, columns[rows, places]), mixed[rows, places])
+    def _listed(
+        self, queries: Queries, rows: Tensor, candidates: Tensor, weights: tuple[Tensor, Tensor, Tensor]
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """For each entry of some queries' shortlists: its id, its query's row, a, and b · paths + c."""
+        listed, _, paths = self.paths.shortlisted(queries.of(rows), candidates)
+        theirs, real = self.levels(queries.of(rows), listed.clamp(min=0))[1], listed >= 0
+        a, b, c = (part.gather(1, theirs) for part in weights)
+        return listed[real], rows.int()[:, None].expand_as(real)[real], a[real], (b * paths + c)[real]

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from kgdgl.links.queries import Queries
-from kgdgl.links.scorer import picked
+from kgdgl.links.scorer import ByChunk, picked
 from kgdgl.nn.decoder import Decoder
 from kgdgl.nn.encoder import VALUES_PER_PART
 
@@ -41,9 +41,16 @@ class TableScorer:
     chunkable = True
 
     def scores(self, queries: Queries, candidates: Tensor) -> Tensor:
-        entities, _, bias = self.encoded
-        scores = self.decoder.compare_all(self._vectors(queries), picked(entities, candidates).to(self.dtype))
-        return scores.float() if bias is None else scores.float().add_(picked(bias, candidates))
+        return self.by_chunk(queries, candidates)(candidates)
+
+    def by_chunk(self, queries: Queries, candidates: Tensor) -> ByChunk:
+        vectors, (entities, _, bias) = self._vectors(queries), self.encoded
+
+        def scores(chunk: Tensor) -> Tensor:
+            found = self.decoder.compare_all(vectors, picked(entities, chunk).to(self.dtype)).float()
+            return found if bias is None else found.add_(picked(bias, chunk))
+
+        return scores
 
     def scores_of(self, queries: Queries, answers: Tensor) -> Tensor:
         entities, _, bias = self.encoded
