@@ -12,9 +12,9 @@ VARIANTS: list[tuple[str, dict[str, Any]]] = [
     ("KGNN-LS", {}),
     ("KGCN", {"hops": 0}),  # without layers the two models are one
     *(("KGCN", {"aggregator": aggregator}) for aggregator in ("concat", "neighbor")),
-    *(("KGCN", {"neighbors": k}) for k in (2, 4, 16, 32)),
+    *(("KGCN", {"neighbors": k}) for k in (2, 32)),
     *((model, {"hops": hops, "neighbors": 4}) for model in MODELS for hops in (2, 3)),
-    *(("KGNN-LS", {"ls_weight": weight}) for weight in (0, 0.01, 0.5, 1, 5)),
+    *(("KGNN-LS", {"ls_weight": weight}) for weight in (0, 5)),
 ]
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from bench.peers import MissingPeer, Peer
+from bench.recommenders.ease import dense, ease_weights
 from bench.recommenders.sets import MODELS, arguments, files, mapped, protocol, summarised
 from bench.results import report
 from kgdgl.recommend.data.dataset import RecommendationData
@@ -23,16 +24,10 @@ CPU = torch.device("cpu")
 
 
 def ease(record: Record) -> Iterator[Scorer]:
-    """Steck's closed form (WWW 2019) for each penalty, from one decomposition of the likes."""
-    likes = torch.zeros(len(record.users), len(record.items), dtype=torch.float64)
-    likes[tuple(torch.from_numpy(record.likes.pairs()).T)] = 1
-    squares, left = torch.linalg.eigh(likes @ likes.T)
-    right = left.T @ likes
+    likes = dense(record.likes, len(record.items)).sign()
+    gram = likes.T @ likes
     for penalty in EASE_PENALTIES:
-        # By Woodbury's identity, penalty · (XᵀX + penalty)⁻¹ = I − Xᵀ (XXᵀ + penalty)⁻¹ X.
-        solved = right / (squares + penalty)[:, None]
-        diagonal = 1 - (right * solved).sum(0)
-        yield (likes - penalty * (left @ solved) / diagonal).__getitem__
+        yield (likes @ ease_weights(gram, penalty)).__getitem__
 
 
 def als(record: Record) -> Iterator[Scorer]:
@@ -64,16 +59,12 @@ def baseline_metrics(name: str, data: str, seed: int) -> dict[str, float]:
 
 def run(job: tuple[str, str, int]) -> dict[str, float] | str:
     data, name, seed = job
-    start, (model, _, preset) = time.perf_counter(), name.partition(", ")
+    start = time.perf_counter()
     try:
         if name in BASELINES:
             metrics = baseline_metrics(name, data, seed)
         else:
-            metrics = (
-                MODELS[model](preset=preset or "default", seed=seed, split_seed=seed, **protocol(data))
-                .fit(**files(data))
-                .metrics
-            )
+            metrics = MODELS[name](seed=seed, split_seed=seed, **protocol(data)).fit(**files(data)).metrics
     except MissingPeer as why:
         return str(why)
     return {figure: metrics[figure] for figure in FIGURES} | {"seconds": time.perf_counter() - start}
@@ -82,9 +73,10 @@ def run(job: tuple[str, str, int]) -> dict[str, float] | str:
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--data", nargs="+", default=["Last.FM", "ml-100k"])
+    parser.add_argument("--models", nargs="+", choices=(every := [*BASELINES, *MODELS]), default=every)
     given, rows = parser.parse_args(), []
     for data in given.data:
-        names = [*BASELINES, *MODELS, *(f"{model}, paper" for model in MODELS if data == "Last.FM")]
+        names = given.models
         runs = iter(
             mapped(run, [(data, name, seed) for name in names for seed in range(given.seeds)], given.workers)
         )
