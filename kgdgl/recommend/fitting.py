@@ -49,7 +49,9 @@ def train(data: RecommendationData, options: RecommenderOptions, trainer: Recomm
     if trainer.earlier and earlier:
         names = [(earlier.record.users, data.users), (earlier.record.items, data.items)]
         if not (options.repeats and earlier.record.moment and earlier.record.moment.now < data.cuts[1]):
-            data, learnt = unseen(data, earlier.record.likes.pairs(), trainer.earlier.record.learnt, names)
+            fresh, learnt = unseen(data, earlier.record.likes.pairs(), trainer.earlier.record.learnt, names)
+            # Without the pairs that were learnt, validation would say that nothing is ever repeated.
+            data = replace(fresh, valid=data.valid) if options.repeats else fresh
     record = Record.of(data)
     read = {"min_rating": data.summary.get("min_rating"), "split": "time" if data.is_timed else "random"}
     options = trainer.scheduled(_filled(options.filled(**read), record))

@@ -98,9 +98,7 @@ class RecommendationData:
         if (min_rating := log.min_rating(options)) is not None:  # the held-out files share its scale
             options = replace(options, min_rating=min_rating)
         holdout = Holdout.beside(valid, test, options.holdout, options.split_seed, MAX_HELD_OUT)
-        train, weights, *parts_held, cuts = likes.carved(
-            holdout, earlier.moment.now if earlier and earlier.moment else -np.inf
-        )
+        train, weights, *parts_held, cuts = likes.carved(holdout, _learnt_until(earlier, likes))
         held = dict(zip(("valid", "test"), parts_held, strict=True))
         known, overlaps = [likes.known], {}
         for part, source in (("valid", valid), ("test", test)):
@@ -160,6 +158,12 @@ def read_test_likes(
     log = Interactions.of(one_part(source, "test", interaction_files), options.columns).named_as(items)
     held = given_likes(log, users, items, options)[0]
     return held if options.repeats else held.beyond(train, "test likes")
+
+
+def _learnt_until(earlier: "Record | None", likes: Likes) -> float:
+    """Up to when an earlier model has learnt the log. One without repeats has yet to learn those."""
+    moment = earlier.moment if earlier and likes.is_timed else None
+    return moment.now if moment and not (likes.repeats and moment.loyalty is None) else -np.inf
 
 
 def _item_graph(

@@ -39,7 +39,7 @@ class Moment:
     @classmethod
     def ending(cls, timeline: Timeline, ageing: Ageing, repeats: bool) -> Self:
         """The moment of a timeline's last like."""
-        now, (items, times) = float(timeline.times.max()), timeline.sales(repeats)
+        now, (items, times) = timeline.end, timeline.sales(repeats)
         trend = np.bincount(items, decayed(now - times, ageing.half_life), timeline.items)
         return cls(now, ageing, torch.from_numpy(trend).float(), loyalty_of(timeline) if repeats else None)
 

@@ -8,6 +8,8 @@ import numpy as np
 
 from kgdgl.data.numbering import keys
 
+_STRAY = 0.002  # of the events, at most
+
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
@@ -41,6 +43,12 @@ class Timeline:
         return type(self)(
             self.users, self.items, self.pairs[kept], places, self.times[events], strengths, theirs
         )
+
+    @cached_property
+    def end(self) -> float:
+        """The last time, but for a few far beyond the rest, such as a mistyped year."""
+        middle, late = np.quantile(self.times, (0.5, 1 - _STRAY), method="lower")
+        return float(self.times[self.times <= late + (late - middle) / 10].max())
 
     @cached_property
     def first(self) -> np.ndarray:

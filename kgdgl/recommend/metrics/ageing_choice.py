@@ -20,7 +20,7 @@ _SECONDS_SINCE_1970 = 1e8, 1e10
 
 def chosen_ageing(timeline: Timeline, exam: Exam, repeats: bool) -> Ageing:
     """With the half-life under which the bestsellers at the timeline's end do best in the exam."""
-    first = timeline.first
+    first = timeline.first.clip(max=timeline.end)
     span = float(first.max() - np.median(first)) or float(np.ptp(first)) or 1.0
 
     def figure(ageing: Ageing) -> float:

@@ -13,8 +13,9 @@ from kgdgl.recommend.model.repeats import RepeatBonus
 from kgdgl.training.adam_optimizer import Adam
 
 _MAX_PAIRS, _STEPS, _LR = 150_000, 150, 0.04
+_MIN_SPREAD = 0.5  # of a logarithm; a habit that hardly varies here must not decide where it does
 _LIFTS = 0.0, 0.5, 1.0, 1.5, 2.5
-_PENALTIES = 2.0, 0.05  # on the squares of the hidden layer's weights, and of the direct ones
+_PENALTY = 2.0  # on the squares of the weights, so that a few users give a plain rule
 
 
 class _Cases(NamedTuple):
@@ -41,7 +42,7 @@ def fit_repeats(bonus: RepeatBonus, scorer: ItemScorer, exam: Exam) -> None:
         return
     cases = _cases(scorer, exam, rows)
     plain = RepeatBonus().to(cases.scores.device).inputs(cases.habits, cases.scores)[:, :-1]
-    bonus.middle[:-1], bonus.spread[:-1] = plain.mean(0), plain.std(0, correction=0).clamp(min=0.1)
+    bonus.middle[:-1], bonus.spread[:-1] = plain.mean(0), plain.std(0, correction=0).clamp(min=_MIN_SPREAD)
     bonus.inner.copy_(0.3 * torch.randn(bonus.inner.shape, generator=own))
     bonus.outer.zero_()
     _descend(bonus, cases, exam.wanted[rows].to(cases.scores).rsqrt())
@@ -79,14 +80,15 @@ def _cases(scorer: ItemScorer, exam: Exam, rows: Tensor) -> _Cases:
 def _descend(bonus: RepeatBonus, cases: _Cases, standing: Tensor) -> None:
     """standing: [users], what each one's loss counts. The many other items enter as a Poisson count."""
     offsets, inputs = (cases.new_likes + 0.5).log() - cases.others, bonus.inputs(cases.habits, cases.scores)
+    start = bonus.direct.clone()
     weights = [part.requires_grad_() for part in (bonus.inner, bonus.outer, bonus.direct, offsets)]
     optimizer, by_pair = Adam(weights, _LR), standing[cases.owners]
     for step in range(_STEPS):
         logits = cases.scores + bonus.of_inputs(inputs) + offsets.index_select(0, cases.owners)
         loss = functional.binary_cross_entropy_with_logits(logits, cases.again, by_pair, reduction="sum")
         loss = loss + standing @ ((cases.others + offsets).exp() - cases.new_likes * offsets)
-        hidden, direct = bonus.inner.square().sum() + bonus.outer.square().sum(), bonus.direct.square().sum()
-        (loss + _PENALTIES[0] * hidden + _PENALTIES[1] * direct).backward()
+        moved = bonus.inner, bonus.outer, (bonus.direct - start)[:-1]
+        (loss + _PENALTY * sum(part.square().sum() for part in moved)).backward()
         optimizer.step(min(1, 2 * (1 - step / _STEPS)))
     for part in weights:
         part.requires_grad_(False)
