@@ -18,14 +18,14 @@ from kgdgl.tables.header import with_header
 from kgdgl.tables.rdf import read_rdf
 from kgdgl.tables.roles import REST, Layout, is_called, names_an_amount
 from kgdgl.tables.spreadsheets import read_spreadsheet
-from kgdgl.tables.typed_cells import frame_grid, read_arrays, read_json_lines, read_parquet
+from kgdgl.tables.typed_cells import frame_grid, read_arrays, read_json, read_parquet
 
 logger = logging.getLogger("kgdgl")
 
 _SAMPLE = 100
 _READERS = {
     **dict.fromkeys((".parquet", ".pq"), read_parquet),
-    **dict.fromkeys((".jsonl", ".ndjson", ".json"), read_json_lines),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), read_json),
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), read_spreadsheet),
     **dict.fromkeys(RDF, read_rdf),
     ".npz": read_arrays,

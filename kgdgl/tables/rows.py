@@ -22,6 +22,7 @@ logger = logging.getLogger("kgdgl")
 type Row = tuple[int, list[str]]  # its number in the file, and its cells, of which one at least is filled
 TOP = 30  # a header is looked for in this many rows
 SAMPLE = 200  # and the table's shape in this many
+_KEYED = Layout(("key",))  # a table of items may call its first column just "id"
 
 
 @dataclass(frozen=True)
@@ -111,13 +112,15 @@ def _is_header(position: int, top: Sequence[Row], layout: Layout) -> bool:
     # The row s, r, t is a fact if other rows have the relation r too.
     doubtful = [i for i in layout.candidates(row).get("relation", ()) if not is_unmistakable(row[i])]
     recurs = any(cells != row and cells[i : i + 1] == [row[i]] for i in doubtful for _, cells in top)
-    return not recurs and layout.is_header(row)
+    is_keyed = layout.headed and position > 0 and _KEYED.is_header(row[:1])
+    return not recurs and (layout.is_header(row) or is_keyed)
 
 
 def _remarks(top: Sequence[Row], layout: Layout) -> int:
     """How many rows above a table without a header are comments, or single cells above a blank line."""
     lone = list(itertools.takewhile(lambda row: _count(row) == 1, top))
-    if len(layout.required) > 1 and 0 < len(lone) < len(top) and lone[-1][0] + 1 < top[len(lone)][0]:
+    is_table = len(layout.required) > 1 or layout.headed
+    if is_table and 0 < len(lone) < len(top) and lone[-1][0] + 1 < top[len(lone)][0]:
         return len(lone)
     return len(list(itertools.takewhile(_is_comment, lone)))
 

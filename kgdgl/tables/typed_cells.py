@@ -1,8 +1,9 @@
-"""Tables whose cells have types: DataFrames, dicts, Parquet, .npz files and JSON lines."""
+"""Tables whose cells have types: DataFrames, dicts, Parquet, .npz files and JSON."""
 
 import dataclasses
 import itertools
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -47,19 +48,29 @@ def read_arrays(path: Path, layout: Layout) -> Grid:
         return frame_grid(dict(np.load(stream, allow_pickle=False)), layout, str(path))
 
 
-def read_json_lines(path: Path, layout: Layout) -> Grid:
-    """Each key is a column, unless it holds objects."""
+def read_json(path: Path, layout: Layout) -> Grid:
+    """An object on each line, or one array of objects. Each key is a column, unless it holds objects."""
+    data = utf8(path)
+    if re.match(rb"\s*\[", data):
+        try:
+            return frame_grid(list(map(_record, json.loads(data))), layout, str(path))
+        except (json.JSONDecodeError, AttributeError, RecursionError):
+            raise InputError(
+                f"{path} is not one JSON array of objects, nor an object on each line."
+            ) from None
     records, numbers = [], []
-    for number, line in enumerate(lines_of(utf8(path), str(path)), 1):
+    for number, line in enumerate(lines_of(data, str(path)), 1):
         try:
             if line.strip():
-                records.append(
-                    {key: cell for key, cell in json.loads(line).items() if type(cell) is not dict}
-                )
+                records.append(_record(json.loads(line)))
                 numbers.append(number - 1)
         except (ValueError, AttributeError, RecursionError):
             raise InputError(f"{path}, line {number} is not a JSON object. Write one on each line.") from None
     return dataclasses.replace(frame_grid(records, layout, str(path)), indices=numbers, unit="line")
+
+
+def _record(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: cell for key, cell in fields.items() if type(cell) is not dict}
 
 
 def _frame(source: Any, layout: Layout) -> pd.DataFrame:

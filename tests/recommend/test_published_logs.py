@@ -1,5 +1,7 @@
 """Logs and catalogues in the shapes that shops and data sets publish."""
 
+import json
+
 import pandas as pd
 import pytest
 
@@ -95,6 +97,10 @@ def test_a_title_that_is_the_only_name_of_the_item_is_the_item(file):
         ("train.txt", "0 11 12 13\n1 11\n"),
         ("ratings.dat", "0::11::5::7\n0::12::4::8\n0::13::5::9\n1::11::3::10\n"),
         (
+            "log.json",
+            json.dumps([{"user": 0, "item": n} for n in (11, 12, 13)] + [{"user": 1, "item": 11}], indent=1),
+        ),
+        (
             "log.jsonl",
             "".join(f'{{"user": {u}, "item": {i}}}\n' for u, i in [(0, 11), (0, 12), (0, 13), (1, 11)]),
         ),
@@ -124,6 +130,9 @@ def values(facts, column, cells):
         ),
         (["Lee, Ann", "Lee, Ann", "Le Guin, Ursula K.", "Wu, Bo", "Homer"], None),
         (["Acme, Inc.", "Acme, Inc.", "Bolt", "Bolt"], None),
+        (["Simon &amp; Schuster", "Simon &amp; Schuster", "Bolt", "Bolt"], None),
+        (["Cy Day", "Cy Day; Bo Wu", "Ann Lee, Bo Wu", "Ann Lee, Cy Day"], {"Ann Lee", "Bo Wu", "Cy Day"}),
+        (["Homer", "Lee, Ann; Wu, Bo", "Lee, Ann", "Wu, Bo"], {"Homer", "Lee, Ann", "Wu, Bo"}),
     ],
 )
 def test_a_comma_parts_authors_but_not_the_parts_of_a_name(facts, cells, expected):
@@ -133,6 +142,16 @@ def test_a_comma_parts_authors_but_not_the_parts_of_a_name(facts, cells, expecte
 @pytest.mark.parametrize("column", ["ISBN", "isbn13", "Barcode", "ref"])
 def test_an_isbn_is_an_id_and_no_number_to_bin(facts, column):
     assert not values(facts, column, [9780000000000 + 37 * n for n in range(30)])
+
+
+def test_an_isbn_with_spaces_is_no_name(facts):
+    assert not values(facts, "isbn", [f"978 0 14 {n:06} 1" for n in range(30)])
+
+
+@pytest.mark.parametrize("top", ["Spring list,,\n,,\nID", "Details,,Values\nID", "Spring list\n\nRef"])
+def test_a_title_above_a_catalogue_is_no_item(file, top):
+    data = read([("u", 1)], items=file(f"{top},Title,By\n1,Up,x\n2,Heat,x\n", "items.csv"))
+    assert data.items.titles.to_pylist() == ["Up", "Heat"]
 
 
 def test_words_are_the_same_in_any_case_accent_and_number(facts):

@@ -17,12 +17,15 @@ def lists_in(column: Column) -> tuple[pa.Array, str] | None:
         return pc.utf8_split_whitespace(texts), "lists"
     if pc.match_substring_regex(texts, r"^(\[.*\])?$").false_count == 0:
         return unbracketed(texts), "lists"
+    old = format_1.IN_FORCE.get()
     for separator in "|;>,/":
-        if pc.match_substring(texts, separator).true_count:
+        if _separates(separator, texts) if not old else pc.match_substring(texts, separator).true_count:
             lists = pc.split_pattern(texts, separator)
+            if separator in "|;" and not old and (names := _names_too(texts, separator)) is not None:
+                return names, f"lists split at {separator!r} and ','"
             if separator in "|;" or _distinct_parts(lists) < len(texts.unique()):
                 return lists, f"lists split at {separator!r}"
-            if not format_1.IN_FORCE.get() and (whole := _whole_cells(lists, texts)) is not None:
+            if not old and (whole := _whole_cells(lists, texts)) is not None:
                 return pc.if_else(whole, _alone(texts), lists), f"lists split at {separator!r}"
     return None
 
@@ -42,6 +45,23 @@ def parts_of(lists: pa.Array) -> tuple[np.ndarray, pa.Array]:
 def is_given(values: pa.Array) -> np.ndarray:
     missing = pa.array(["", "n/a", "#n/a", "nan", "null", "-", "unknown", "(no genres listed)"])
     return np.asarray(pc.invert(pc.is_in(pc.utf8_lower(values), missing)))
+
+
+def _separates(separator: str, texts: pa.Array) -> bool:
+    """The semicolon of "Simon &amp; Schuster" parts nothing."""
+    holders = texts.filter(pc.match_substring(texts, separator))
+    return bool(pc.match_substring(pc.replace_substring_regex(holders, r"&#?\w+;", ""), separator).true_count)
+
+
+def _names_too(texts: pa.Array, separator: str) -> pa.Array | None:
+    """A few cells with another separator do not keep the commas between names from parting them."""
+    listed = pc.match_substring(texts, separator)
+    others = pc.if_else(listed, "", texts)
+    if pc.match_substring(others, ",").true_count <= listed.true_count:
+        return None
+    if (whole := _whole_cells(lists := pc.split_pattern(others, ","), others)) is None:
+        return None
+    return pc.if_else(listed, pc.split_pattern(texts, separator), pc.if_else(whole, _alone(texts), lists))
 
 
 def _distinct_parts(lists: pa.Array) -> int:

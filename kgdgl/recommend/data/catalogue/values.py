@@ -55,7 +55,7 @@ def values_of(found: ItemColumn) -> Values:
     if unique and _ALSO_PROSE.intersection(ending) and column.values.type == pa.string():
         return _text()
     # A name that one item has today, as an author's, may be shared tomorrow.
-    if unique and (old or length < 1.5):
+    if unique and (old or length < 1.5 or holds_codes(column)):
         return left_out("ids, which items do not share", is_unique=True)
     return Values(given.rows, given.values, f"{given.treatment}, {distinct:,} values", is_unique=unique)
 
