@@ -5,7 +5,9 @@ import torch
 
 import kgdgl
 from kgdgl import InputError
+from kgdgl.recommend.data.moment import Ageing, Moment
 from kgdgl.recommend.data.telling_edges import most_telling
+from kgdgl.recommend.data.timeline import Timeline
 from kgdgl.recommend.objective.word_penalties import word_penalties
 from tests.recommend.shop import GENRES, ITEMS, SMALL, UNUSED, fit, genre, likes
 
@@ -216,3 +218,32 @@ def test_new_rows_without_a_header_are_read_like_the_old_ones(file):
     model = kgdgl.KGCN(**SMALL | {"epochs": 1}).fit(likes(), items=old)
     for items in new, [old, new]:
         assert set(model.explain("u0", "new", items=items)["entity"].dropna()) == {"robot", "g1"}
+
+
+def sales():
+    """The likes over 100 days, and again in the next 100. Half the items are launched late, and sell fast."""
+    rows = likes().assign(time=lambda rows: np.random.default_rng(0).uniform(0, 100, len(rows)))
+    late = rows["item"].isin(ITEMS[: len(ITEMS) // 2])
+    rows["time"] = rows["time"].where(~late, 150 + rows["time"] / 2)
+    return pd.concat([rows, rows[~late].assign(time=lambda rows: rows["time"] + 100)])
+
+
+@pytest.mark.parametrize("repeats", [False, True])
+def test_new_items_are_served_in_time_though_they_have_not_sold(repeats, tmp_path):
+    model = kgdgl.KGCN(**SMALL | {"epochs": 3}, repeats=repeats).fit(sales(), items=CATALOGUE)
+    model.with_items([CATALOGUE, NEW]).save(tmp_path / "today")
+    today = kgdgl.load(tmp_path / "today", device="cpu")
+    before, after = (
+        each.recommend("u0", 99, include_known=True).set_index("item") for each in (model, today)
+    )
+    np.testing.assert_allclose(after["score"][before.index], before["score"], atol=1e-4)
+    assert after.loc["n0", "rank"] < after.loc[UNUSED[0], "rank"]
+    assert set(after.index[after["known"]]) == set(likes().query("user == 'u0'")["item"])
+    assert today.score([("u0", "n0")])["score"][0] == pytest.approx(after.loc["n0", "score"], abs=1e-4)
+    assert ("n1" in set(today.recommend(history=["n1", "n1"], k=99)["item"])) == repeats
+
+
+def test_a_new_item_is_taken_to_sell_as_the_latest_launches_do():
+    rows, times = np.array([(0, 0), (1, 0), (0, 1), (1, 1), (2, 1)]), np.array([0.0, 100, 100, 100, 100])
+    moment = Moment.ending(Timeline.of(rows, times, None, 3, 3), Ageing(5, 0, 50), repeats=False)
+    assert [*moment.trend.tolist(), moment.launch] == pytest.approx([1, 3, 0, 3], abs=1e-3)

@@ -29,10 +29,14 @@ class Ageing(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Moment:
-    """trend: [items], the decayed sales. loyalty: [items], with repeats alone; see `loyalty_of`."""
+    """trend: [items], the decayed sales. loyalty: [items], with repeats alone; see `loyalty_of`.
+
+    launch: the trend of the items that have lately begun to sell, which stands in for a new one's.
+    """
 
     now: float
     ageing: Ageing
+    launch: float
     trend: Tensor
     loyalty: Tensor | None
 
@@ -41,18 +45,22 @@ class Moment:
         """The moment of a timeline's last like."""
         now, (items, times) = timeline.end, timeline.sales(repeats)
         trend = np.bincount(items, decayed(now - times, ageing.half_life), timeline.items)
-        return cls(now, ageing, torch.from_numpy(trend).float(), loyalty_of(timeline) if repeats else None)
+        first = np.full(timeline.items, np.inf)
+        np.minimum.at(first, items, times)
+        launch = np.average(trend, weights=decayed(now - first, ageing.half_life) * (first < np.inf))
+        loyalty = loyalty_of(timeline) if repeats else None
+        return cls(now, ageing, float(launch), torch.from_numpy(trend).float(), loyalty)
 
     @classmethod
     def restored(cls, saved: Saved, prefix: str, items: int) -> Self | None:
         if f"{prefix}trend" not in saved:
             return None
-        now, *ageing = saved.tensor(f"{prefix}moment", 4, dtype=torch.float64).tolist()
+        now, *ageing, launch = saved.tensor(f"{prefix}moment", 5, dtype=torch.float64).tolist()
         loyalty = saved.tensor(f"{prefix}loyalty", items) if f"{prefix}loyalty" in saved else None
-        return cls(now, Ageing(*ageing), saved.tensor(f"{prefix}trend", items), loyalty)
+        return cls(now, Ageing(*ageing), launch, saved.tensor(f"{prefix}trend", items), loyalty)
 
     def tensors(self) -> dict[str, Tensor | None]:
-        moment = torch.tensor([self.now, *self.ageing], dtype=torch.float64)
+        moment = torch.tensor([self.now, *self.ageing, self.launch], dtype=torch.float64)
         return {"moment": moment, "trend": self.trend, "loyalty": self.loyalty}
 
     def with_new_items(self, count: int) -> Self:

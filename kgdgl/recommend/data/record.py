@@ -156,6 +156,10 @@ class Record:
             self, items=items, moment=self.moment and self.moment.with_new_items(added), guests=guests
         )
 
+    def launch_popularity(self) -> float | None:
+        """The moment's `launch`, on the scale of `popularity`."""
+        return self.moment and self.moment.launch * len(self.likes) / float(self.moment.trend.sum())
+
     def popularity(self, likes: UserItems) -> Tensor:
         """The trend, or else the count among `likes` and the guests', on the scale of the training likes."""
         if self.moment:

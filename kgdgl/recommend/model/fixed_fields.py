@@ -73,5 +73,6 @@ def new_module(record: Record, fields: FixedFields, options: RecommenderOptions)
     degree = float(degrees.sum() / (degrees > 0).sum().clamp(min=1))
     sizes = len(record.users), len(record.nodes), len(record.relations)
     architecture = PaperRecommender if options.architecture == "paper" else HistoryRecommender
-    population = Population(*sizes, likes, record.features, degree, bool(record.moment), record.first_new)
+    new = record.first_new, record.launch_popularity()
+    population = Population(*sizes, likes, record.features, degree, bool(record.moment), *new)
     return architecture(population, options)

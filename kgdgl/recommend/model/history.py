@@ -65,7 +65,7 @@ class HistoryRecommender(Recommender):
         self.register_buffer("tuned", torch.tensor([_TEMPERATURE, _GRAPH_PRIOR]).log())
         self.register_buffer("unused_offset", torch.zeros(()))
         self.register_buffer("trend_boost", torch.ones(()), persistent=self.is_timed)
-        self.first_new = population.first_new
+        self.first_new, self.launch = population.first_new, population.launch
         self.typical_likes = float(population.likes.sum() / (population.likes > 0).sum().clamp(min=1))
         for layer in self.layers:
             layer.linear.weight.data.copy_(torch.eye(dim).repeat(1, layer.linear.in_features // dim))
@@ -164,5 +164,12 @@ class HistoryRecommender(Recommender):
             term = (self.popularity[0] * logs).maximum(self.unused_offset)
             offsets = torch.where(popularity > 0, term, self.unused_offset)
             if self.first_new is not None:  # unlike an unused item, a new one has not been passed over
-                offsets = offsets.masked_fill(fields.nodes[0] >= self.first_new, _NEW_OFFSET)
+                offsets = torch.where(fields.nodes[0] >= self.first_new, self._new_offset(), offsets)
         return mixed_scores(direct, graph, inputs.shares, fields.rows[0], logs, self.popularity, offsets)
+
+    def _new_offset(self) -> Tensor | float:
+        """In time, a new item has not sold yet, and is taken to sell as the latest launches do."""
+        if self.launch is None:
+            return _NEW_OFFSET
+        logs = self.trend_boost * self.log_popularity(self.likes.new_full((), self.launch))
+        return self.popularity[0] * logs

@@ -25,7 +25,8 @@ class Population:
     """What a recommender is built for. The items are the first nodes.
 
     likes: float32 [items], each one's count in training; features: [nodes, F]; degree: the items' mean.
-    first_new: the first of the items that came after training, if any did.
+    first_new: the first of the items that came after training, if any did. launch: in time, the popularity
+    that they are taken to have.
     """
 
     users: int
@@ -36,6 +37,7 @@ class Population:
     degree: float
     is_timed: bool = False
     first_new: int | None = None
+    launch: float | None = None
 
 
 class Inputs(NamedTuple):
