@@ -14,7 +14,7 @@ with tempfile.TemporaryDirectory() as scratch:
     clicks = pd.read_csv(Path(scratch, "clicks.csv"))
 
 model = kgdgl.KGNNLS(dim=32, epochs=5).fit(clicks, items=catalogue)
-print(f"Recall@10 {model.metrics['recall@10']:.2f}; popularity {model.metrics['baseline']['recall@10']:.2f}")
+print(f"Recall@10 {model.metrics['recall@10']:.2f}; bestsellers {model.metrics['baseline']['recall@10']:.2f}")
 
 best = model.recommend(["viewer-001"], k=5)
 print(best)

@@ -8,6 +8,7 @@ import pytest
 import torch
 
 import kgdgl
+from kgdgl.recommend.data.dataset import RecommendationData
 from kgdgl.recommend.objective.history_loss import HistoryObjective
 from kgdgl.store.tensors import weights_of
 from tests.recommend.shop import GENRES, ITEMS, USERS, fit, likes
@@ -25,7 +26,7 @@ def log():
     rows = in_order(likes().sample(frac=1, random_state=0))
     hits = [(f"u{user}", OLD_HIT, 2 * user + 0.5) for user in range(USERS)]
     hits += [(f"u{user}", NEW_HIT, 419.5 - 5 * user) for user in range(USERS * 2 // 3)]
-    return pd.concat([rows, pd.DataFrame(hits, columns=rows.columns)]).sort_values("time")
+    return pd.concat([rows, pd.DataFrame(hits, columns=rows.columns)]).sort_values("time", ignore_index=True)
 
 
 def reorders():
@@ -78,6 +79,17 @@ def test_the_model_that_takes_the_test_knows_nothing_of_it(model):
     other = fit(interactions=rows)
     assert other.metrics == model.metrics
     assert not other.recommend().equals(model.recommend())
+
+
+def test_the_exported_test_is_taken_by_the_model_that_had_not_learnt_it(model):
+    assert model.evaluate(model.split()["test"]) == model.metrics
+
+
+def test_a_users_own_split_uses_times_only_if_it_follows_them():
+    rows = log()
+    for held, is_timed in (rows[-50:], True), (rows[::10], False):
+        data = RecommendationData.read(rows.drop(held.index), valid=held)
+        assert data.is_timed == is_timed
 
 
 @pytest.mark.parametrize("which", ["model", "repeating"])

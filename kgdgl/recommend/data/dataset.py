@@ -1,6 +1,7 @@
 """Everything that a recommender trains and tests on."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -17,7 +18,7 @@ from kgdgl.errors import InputError
 from kgdgl.recommend.data.catalogue.item_tables import TITLE
 from kgdgl.recommend.data.interactions import Interactions
 from kgdgl.recommend.data.item_graph import ItemGraph, earlier_links, graph_beside, links_beside
-from kgdgl.recommend.data.likes import Likes, given_likes
+from kgdgl.recommend.data.likes import Likes, comes_after, given_likes
 from kgdgl.recommend.data.log_files import interaction_files
 from kgdgl.recommend.data.timeline import Timeline
 from kgdgl.recommend.options import InteractionOptions
@@ -94,6 +95,16 @@ class RecommendationData:
         log = Interactions.of(interactions, options.columns, strict=True)
         graph = _item_graph(log.items, triples, links, items, types, options, earlier)
         graph = graph.titled(names, options.columns, earlier)
+        sources = {"valid": valid, "test": test}
+        logs = {
+            part: Interactions.of(rows, options.columns) for part, rows in sources.items() if rows is not None
+        }
+        if (
+            options.wants_times
+            and not options.split
+            and not all(comes_after(held, log) for held in logs.values())
+        ):
+            options = replace(options, split="random")
         likes = Likes.of(log, graph.items, options)
         if (min_rating := log.min_rating(options)) is not None:  # the held-out files share its scale
             options = replace(options, min_rating=min_rating)
@@ -101,13 +112,12 @@ class RecommendationData:
         train, weights, *parts_held, cuts = likes.carved(holdout, _learnt_until(earlier, likes))
         held = dict(zip(("valid", "test"), parts_held, strict=True))
         known, overlaps = [likes.known], {}
-        for part, source in (("valid", valid), ("test", test)):
-            if source is not None:
-                given, met, new_names = given_likes(source, likes.users, graph.items, options)
-                held[part] = given if options.repeats else given.beyond(likes.pairs, f"{part} likes")
-                overlaps[f"{part}_also_in_train"] = int(among(given.rows, train).sum())
-                overlaps[f"names_only_in_{part}"] = new_names
-                known += [] if options.repeats else [met]
+        for part, later in logs.items():
+            given, met, new_names = given_likes(later, likes.users, graph.items, options)
+            held[part] = _unlearnt(given, likes.pairs, f"{part} likes", options)
+            overlaps[f"{part}_also_in_train"] = int(among(given.rows, train).sum())
+            overlaps[f"names_only_in_{part}"] = new_names
+            known += [] if options.repeats else [met]
         summary = graph.kg.summary | likes.summary | _link_summary(graph, likes.pairs)
         summary |= {"guest_rows": len(log.guests)} if log.guests else {}
         summary |= split_summary(train, held["valid"], held["test"]) | overlaps
@@ -152,12 +162,25 @@ class RecommendationData:
 
 
 def read_test_likes(
-    source: Any, users: Vocabulary, items: Vocabulary, train: np.ndarray, options: InteractionOptions
+    source: Any,
+    users: Vocabulary,
+    items: Vocabulary,
+    train: np.ndarray,
+    options: InteractionOptions,
+    own: Sequence[HeldOut] = (),
 ) -> HeldOut:
-    """A test file's distinct likes, without those that `train` has too, unless repeats count."""
+    """A test file's distinct likes that are not in `train`; or that one of the `own` parts which they are."""
     log = Interactions.of(one_part(source, "test", interaction_files), options.columns).named_as(items)
     held = given_likes(log, users, items, options)[0]
-    return held if options.repeats else held.beyond(train, "test likes")
+    for part in own:
+        if len(held) == len(part.rows) and not len(held.unknown) and among(held.rows, part.rows).all():
+            return part
+    return _unlearnt(held, train, "test likes", options)
+
+
+def _unlearnt(held: HeldOut, train: np.ndarray, what: str, options: InteractionOptions) -> HeldOut:
+    """Repeats stay. If there is nothing else, it may well be the training data, and `beyond` says so."""
+    return held if options.repeats and not among(held.rows, train).all() else held.beyond(train, what)
 
 
 def _learnt_until(earlier: "Record | None", likes: Likes) -> float:

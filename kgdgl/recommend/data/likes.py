@@ -137,10 +137,9 @@ class Likes:
 
 
 def given_likes(
-    source: Any, users: Vocabulary, items: Vocabulary, options: InteractionOptions
+    log: Interactions, users: Vocabulary, items: Vocabulary, options: InteractionOptions
 ) -> tuple[HeldOut, np.ndarray, int]:
     """A validation or test source's distinct likes, all its known pairs, and its number of new names."""
-    log = Interactions.of(source, options.columns)
     rows = log.pairs_in(users, items)
     liked = log.strengths(options) > 0
     if options.linked_only:
@@ -150,6 +149,20 @@ def given_likes(
     _, first = np.unique(keys(list(log.pairs[liked].T), (len(log.users), len(log.items))), return_index=True)
     new_names = (users.ids(log.users.names) < 0).sum() + (items.ids(log.items.names) < 0).sum()
     return HeldOut.of(rows[liked][first]), HeldOut.of(rows).rows, int(new_names)
+
+
+def comes_after(held: Interactions, log: Interactions) -> bool:
+    """False if the times show that most `held` rows are from before their user's last in the `log`."""
+    try:
+        times, held_times = log.details["time"].times(), held.details["time"].times()
+    except (KeyError, InputError):
+        return True
+    last = np.full(len(log.users) + 1, -np.inf)  # the last place is for the users that the log lacks
+    np.maximum.at(last, log.pairs[:, 0], times)
+    if (held_times >= last[held.pairs_in(log.users, log.items)[:, 0]]).mean() > 0.5:
+        return True
+    logger.info("The held-out likes are not the latest ones, so the times are left unused.")
+    return False
 
 
 def _times(

@@ -97,8 +97,8 @@ class ItemPredictor(Predictor):
         allowed = requests.allowed_items(candidates, type, None, record, options)
         part = chosen_part(checked_split(split, test), record.valid, record.test)
         if test is not None:
-            learnt = record.tested_likes.pairs()
-            part = "test", read_test_likes(test, record.users, record.items, learnt, options)
+            learnt, own = record.tested_likes.pairs(), (record.test, record.valid) if record.train else ()
+            part = "test", read_test_likes(test, record.users, record.items, learnt, options, own)
         elif not part[1]:
             raise InputError("This model was trained with nothing held out. Give a file to test it on.")
         return self.measured(*part, allowed)[0]
