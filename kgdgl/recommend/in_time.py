@@ -73,8 +73,10 @@ def train_in_time(
         plan = _plan(options, trainer, len(cuts) - place - 1)
         stage = _caught_up(stage, data.timeline.before(cut), options, trainer, plan)
     final = replace(stage.record, valid=record.valid, test=record.test, train=record.likes if cuts else None)
-    parts = stage.module, final, stage.problem.fields, options, Calibration(*calibration), [], past
-    predictor = ItemPredictor(*parts, validation if cuts and record.valid else {})
+    predictor = ItemPredictor(
+        stage.module, final, stage.problem.fields, options, Calibration(*calibration), []
+    )
+    predictor = replace(predictor, past=past, validation=validation if cuts and record.valid else {})
     return Trained(options, partial(_concluded, predictor))
 
 
@@ -136,7 +138,7 @@ def _best_weighed(stage: _Stage, options: RecommenderOptions) -> _Stage:
 
     chosen = max(_BOOSTS, key=partial(merit, stage))
     stages = (_with_recency(stage, recency, options) for recency in RECENCIES)
-    return max(stages, key=partial(merit, times=chosen))
+    return max(stages, key=partial(merit, times=chosen))  # which leaves the module with the chosen boost
 
 
 def _caught_up(
@@ -164,9 +166,9 @@ def _caught_up(
 @torch.no_grad()
 def _carry(old: Recommender, new: Recommender) -> None:
     """After training, the first process has a split table whole, and the others still their parts."""
-    sources, tables = weights_of(old), {table.weight: table for table in split_tables(new)}
+    sources, tables = weights_of(old), {id(table.weight): table for table in split_tables(new)}
     for name, weight in weights_of(new).items():
-        table = tables.get(weight)
+        table = tables.get(id(weight))
         weight.copy_(sources[name][:: table.parts] if table and not table.rank else sources[name])
 
 

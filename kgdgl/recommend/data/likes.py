@@ -109,7 +109,9 @@ class Likes:
         """
         if self.timeline:
             return self._latest(self.timeline, holdout, learnt_until)
-        lots = holdout.lots(*self.pairs.T, (name_hashes(self.users), name_hashes(self.items)))
+        lots = holdout.lots(
+            self.pairs[:, 0], self.pairs[:, 1], (name_hashes(self.users), name_hashes(self.items))
+        )
         drawn = holdout.drawn(lots, [self.pairs[:, 0]])
         valid, test = (HeldOut.of(self.pairs[drawn == part]) for part in (VALID, TEST))
         return Carved(self.pairs.compress(drawn == TRAIN, axis=0), self.weights(drawn == TRAIN), valid, test)
