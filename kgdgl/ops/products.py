@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from kgdgl.ops.backends import backend
 from kgdgl.ops.registration import is_plain
 from kgdgl.ops.tall_products import tall_product
 from kgdgl.ops.transposition import transposed
@@ -20,7 +21,7 @@ from kgdgl.ops.transposition import transposed
 _FEWEST_TERMS = 1 << 22
 _SHORT_SIDE = 32  # with fewer rows or columns, reading the other factor takes as long
 _ROUND_BITS = 5
-_CACHED_WEIGHTS = 1 << 17  # half of a core's second-level cache
+_CACHED_WEIGHTS = 1 << 17  # 512 KiB, which a core's second-level cache holds
 
 
 def product(left: Tensor, right: Tensor) -> Tensor:
@@ -37,8 +38,8 @@ def product(left: Tensor, right: Tensor) -> Tensor:
 
 def layer_product(values: Tensor, weight: Tensor) -> Tensor:
     """`product`, where `values` has a row for each node of a graph or a batch."""
-    is_tall = _suits_onednn(values, weight) and weight.numel() <= _CACHED_WEIGHTS and len(values) >= 1024
-    return tall_product(values, weight) if is_tall else product(values, weight)
+    is_tall = _is_large(values, weight) and weight.numel() <= _CACHED_WEIGHTS and len(values) >= 1024
+    return tall_product(values, weight) if is_tall and _tall_is_quicker() else product(values, weight)
 
 
 def rounded_up(size: int) -> int:
@@ -59,7 +60,8 @@ def _step(size: int) -> int:
     return 1 << max(size.bit_length() - _ROUND_BITS, 0)
 
 
-def _suits_onednn(left: Tensor, right: Tensor) -> bool:
+def _is_large(left: Tensor, right: Tensor) -> bool:
+    """Whether this is a large product in float32, of plain matrices on a CPU."""
     return (
         is_plain(left, right)
         and left.is_cpu
@@ -69,16 +71,25 @@ def _suits_onednn(left: Tensor, right: Tensor) -> bool:
         and left.numel() * right.numel() > 0
         and max(len(left), _SHORT_SIDE) * len(right) * max(right.shape[1], _SHORT_SIDE) >= _FEWEST_TERMS
         and not torch.is_autocast_enabled("cpu")
-        and bool(torch.backends.mkldnn.enabled)
-        and _onednn_is_quicker()
-        and _onednn_works()
     )
+
+
+def _suits_onednn(left: Tensor, right: Tensor) -> bool:
+    return _is_large(left, right) and torch.backends.mkldnn.enabled and _onednn_is_quicker() and _onednn_works()
+
+
+def _tall_is_quicker() -> bool:
+    return _on_amd() and backend() in ("avx2", "avx512")
 
 
 @functools.cache
 def _onednn_is_quicker() -> bool:
-    on_amd = importlib.import_module("kgdgl._kernels_baseline").on_amd
-    return on_amd and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return _on_amd() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+
+@functools.cache
+def _on_amd() -> bool:
+    return importlib.import_module("kgdgl._kernels_baseline").on_amd
 
 
 @functools.cache
