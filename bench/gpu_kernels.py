@@ -15,9 +15,11 @@ from kgdgl.doctor.comparisons import serving
 from kgdgl.graph.index import GraphIndex
 from kgdgl.graph.relation_counts import RelationCounts
 from kgdgl.ops import backends, circular_correlation
-from kgdgl.ops.adam import row_adam
+from kgdgl.ops.adam import dense_adam, row_adam
 from kgdgl.ops.attention import attention_aggregate
+from kgdgl.ops.compaction import compact
 from kgdgl.ops.composition import Composition, compose_aggregate
+from kgdgl.ops.dropping import dropped
 from kgdgl.ops.grouping import grouped
 from kgdgl.ops.item_terms import mixed_scores, unit_rows
 from kgdgl.ops.known import Known
@@ -26,6 +28,7 @@ from kgdgl.ops.labels import folded_labels, item_labels
 from kgdgl.ops.levels import Level, degree_factors
 from kgdgl.ops.like_draws import absent_items, split_likes
 from kgdgl.ops.loss_gradient import loss_gradient
+from kgdgl.ops.normalised_tanh import moments_of, normalised, normalised_tanh
 from kgdgl.ops.ranking import filtered_ranks
 from kgdgl.ops.row_adagrad import row_adagrad
 from kgdgl.ops.run_products import run_products, run_sums
@@ -60,6 +63,7 @@ def contests(size: float) -> Iterator[Contest]:
     for family in (
         _graph_contests,
         _correlations,
+        _step_contests,
         attention_contests,
         recommender_contests,
         score_contests,
@@ -124,15 +128,19 @@ def _batch_contests(index: GraphIndex, rows: int) -> Iterator[Contest]:
     def order() -> Tensor:
         return grouped(keys, keys, keys, rows).order
 
+    def places() -> Tensor:
+        return compact(ids[:0], keys, rows, torch.int32, False)[1]
+
     def thinned() -> Tensor:
         return functional.dropout(torch.ones(size), 0.3).view(2, -1).index_fill_(1, hidden, 0).flatten()
 
     yield Contest(
         "sort ids", lambda: sorted_ids(ids, rows)[1], lambda: ids.sort(stable=True)[1], 24 * len(ids)
     )
+    yield Contest("numbering nodes", places, by_reference(places), 16 * len(ids))
     yield Contest("group by", order, by_reference(order), 24 * len(ids) + 8 * rows)
     yield Contest(
-        "edge dropout", partial(thin_messages, hidden, None, size // 2, 0.3, 0), thinned, 4 * size, False
+        "edge dropout", partial(thin_messages, hidden, [], size // 2, 0.3, 0), thinned, 4 * size, False
     )
 
 
@@ -175,6 +183,41 @@ def _correlations(rows: int) -> Iterator[Contest]:
         pair = [_leaf(rows // 4, dim), _leaf(rows // 4, dim)]
         ours, stock = partial(circular_correlation, *pair), partial(by_fft, *pair)
         yield from _both_passes(f"circular correlation, d={dim}", ours, stock, pair, 12 * pair[0].numel())
+
+
+def _step_contests(rows: int) -> Iterator[Contest]:
+    """What follows a layer's product, with a quarter of the rows as padding, and the weights' update."""
+    values, weight, bias = _leaf(8 + rows // 16, DIM), _leaf(DIM), _leaf(DIM)
+    real, moved = torch.arange(len(values)) % 4 < 3, 8 * values.numel()
+
+    def ours() -> Tensor:
+        return normalised_tanh(values, real, weight, bias, 1e-5)[0]
+
+    def stock() -> Tensor:
+        return normalised(values, moments_of(values, real), weight, bias, 1e-5).tanh()
+
+    yield from _both_passes("padded batch norm and tanh", ours, stock, [values, weight, bias], moved)
+    plain = values.detach()
+    yield Contest(
+        "dropout", partial(dropped, plain, 0.3, 0), partial(functional.dropout, plain, 0.3), moved, False
+    )
+    weights = [_leaf(64, 64) for _ in range(32)]
+    for each in weights:
+        each.grad = torch.randn_like(each)
+    states = [
+        (each.detach().clone(), *torch.zeros(2, 64, 64), torch.zeros(()), each.grad, 0.1) for each in weights
+    ]
+    fused = torch.optim.Adam(weights, 0.1, fused=True)
+
+    def our_adam() -> Tensor:
+        dense_adam(states)
+        return states[0][0]
+
+    def stock_adam() -> Tensor:
+        fused.step()
+        return weights[0].detach()
+
+    yield Contest("Adam on 32 matrices", our_adam, stock_adam, 28 * 32 * 64 * 64)
 
 
 def attention_contests(rows: int) -> Iterator[Contest]:

@@ -12,9 +12,11 @@ __global__ void thin(Thinning thinning, int64_t size, float* out) {
 
 }  // namespace
 
-void thin_messages(const Context& context, const int32_t* messages, int64_t size, int64_t num_edges,
-                   const int64_t* hidden, int64_t num_hidden, double dropout, int64_t seed, float* out) {
-  launch(context, thread_each(size), thin, Thinning::of(messages, num_edges, hidden, num_hidden, dropout, seed), size, out);
+void thin_messages(const Context& context, const int32_t* order, const int32_t* places, const float* weights,
+                   int64_t size, int64_t num_edges, const int64_t* hidden, int64_t num_hidden, double dropout,
+                   int64_t seed, float* out) {
+  const Thinning thinning = Thinning::of(order, places, weights, num_edges, hidden, num_hidden, dropout, seed);
+  launch(context, thread_each(size), thin, thinning, size, out);
 }
 KG_EXPORT(thin_messages);
 

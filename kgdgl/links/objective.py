@@ -1,6 +1,6 @@
 """What a link predictor trains on: a softmax for each triple, or the paper's binary loss for each query."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -107,23 +107,26 @@ class LinkObjective(Objective):
                 return self.module([], ids, ids)
             hidden = None if hidden_edges is None else sorted_ids(hidden_edges, len(self.train))[0]
             if self.options.neighbors == WHOLE_GRAPH or ids is None:
-                return self.module(self.index, None, ids, self._weights(None, hidden, seed))
+                return self.module(self.index, None, ids, self._weights([], hidden, seed))
             fanouts = [self.options.neighbors] * self.options.layers
             # Only batch norm reads the mask.
             sources, blocks = sample_blocks(
-                self.index, ids, fanouts, seed, real=None if self.options.residual else real
+                self.index, ids, fanouts, seed, real=None if self.options.residual else real, trusted=True
             )
-            weights = [
-                self._weights(block, hidden, derived_seed(seed, hop)) for hop, block in enumerate(blocks)
-            ]
-            return self.module(blocks, sources, ids, weights)
+            blocks = [self._thinned(each, hidden, derived_seed(seed, hop)) for hop, each in enumerate(blocks)]
+            return self.module(blocks, sources, ids)
 
-    def _weights(self, block: Block | None, hidden: Tensor | None, seed: int) -> Tensor | None:
-        """For the messages of a block, or of the whole graph."""
+    def _thinned(self, block: Block, hidden: Tensor | None, seed: int) -> Block:
+        assert block.weights is not None
+        weights = self._weights([block.pool.messages.order, block.places, block.weights], hidden, seed)
+        return block if weights is None else replace(block, weights=weights)
+
+    def _weights(self, block: list[Tensor], hidden: Tensor | None, seed: int) -> Tensor | None:
+        """For the messages of a block, as `thin_messages` takes one, or of the whole graph."""
         if hidden is None and not self.options.edge_dropout:
             return None
-        edges, messages = self._no_edges if hidden is None else hidden, block and block.messages
-        return thin_messages(edges, messages, len(self.train), self.options.edge_dropout, seed)
+        edges = self._no_edges if hidden is None else hidden
+        return thin_messages(edges, block, len(self.train), self.options.edge_dropout, seed)
 
     def _autocast(self, wanted: bool = True) -> torch.autocast:
         enabled = wanted and self.form.dtype == torch.bfloat16
@@ -138,6 +141,7 @@ class SoftmaxObjective(LinkObjective):
         assert options.negatives
         self.focus = problem.focus
         self.examples = len(self.train if self.focus is None else self.focus)
+        self._columns = torch.tensor([[2], [0], [1]], device=self.train.device)  # tails, heads, relations
         self.negatives = NegativeSampler(self._frequencies(), options.negatives)
         if isinstance(options.loss, Own):
             module.loss = OwnLoss(working_copy(options.loss)).to(self.index.device)
@@ -150,9 +154,10 @@ class SoftmaxObjective(LinkObjective):
 
     def loss(self, rows: Tensor, seed: int) -> Tensor:
         rows = rows if self.focus is None else self.focus[rows]
-        heads, relations, tails = self.train.index_select(0, rows).unbind(1)
-        negatives, answers, size = self.negatives.draw(), torch.cat([tails, heads]), len(rows)
-        ids, places, real = numbered(negatives.ids, answers, self.sizes[0], pads(rows), rounded=True)
+        negatives, size = self.negatives.draw(), len(rows)
+        answers, relations = self.train[rows, self._columns].flatten().split(2 * size)
+        rounded = self._is_wide and self.form.dtype == torch.bfloat16  # oneDNN compiles for each shape
+        ids, places, real = numbered(negatives.ids, answers, self.sizes[0], pads(rows), rounded)
         encoded = self._encoded(ids, seed, rows if self.options.hide_targets else None, real)
         local = torch.stack([places[size:], relations, places[:size]], dim=1)
         with self._autocast():

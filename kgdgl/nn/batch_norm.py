@@ -6,18 +6,22 @@ import torch
 from torch import Tensor, nn
 
 from kgdgl.ops.activation import activated, is_own_tanh
-from kgdgl.ops.normalised_tanh import normalised_tanh
+from kgdgl.ops.normalised_tanh import moments_of, normalised, normalised_tanh
 
 
 def normalised_and_activated(
     norm: nn.BatchNorm1d, values: Tensor, real: Tensor | None, activation: Callable[[Tensor], Tensor] | None
 ) -> Tensor:
     """`activation(batch_normalised(norm, values, real))`."""
-    if real is not None or len(values) < 2 or not (is_own_tanh(values, activation) and _is_stock(norm)):
+    if real is None:  # a GPU then keeps torch's own two operators
+        fuses = is_own_tanh(values, activation)
+    else:
+        fuses = activation is torch.tanh and values.dtype != torch.float64
+    if not (fuses and len(values) > 1 and _is_stock(norm)):
         return activated(batch_normalised(norm, values, real), activation)
-    out, mean, variance = normalised_tanh(values, norm.weight, norm.bias, norm.eps)
-    track_statistics(norm, mean, variance * (len(values) / (len(values) - 1)))
-    return out
+    out, moments = normalised_tanh(values.float(), real, norm.weight, norm.bias, norm.eps)
+    track_statistics(norm, moments[0], moments[2])
+    return out.to(values.dtype)
 
 
 def _is_stock(norm: nn.BatchNorm1d) -> bool:
@@ -28,6 +32,7 @@ def _is_stock(norm: nn.BatchNorm1d) -> bool:
         and norm.training
         and norm.affine
         and norm.track_running_stats
+        and norm.weight.dtype == torch.float32
         and not hooks
     )
 
@@ -36,12 +41,10 @@ def batch_normalised(norm: nn.BatchNorm1d, values: Tensor, real: Tensor | None) 
     """`norm(values)`, as if the batch had only the rows that the mask `real` marks."""
     if real is None or not norm.training:
         return norm(values)
-    precise, count, real = values.to(norm.weight.dtype), real.sum(), real[:, None]
-    mean = torch.where(real, precise, 0).sum(0) / count
-    squares = torch.where(real, precise - mean, 0).square().sum(0)
-    track_statistics(norm, mean, squares / (count - 1).clamp(min=1))
-    scale = norm.weight * (squares / count + norm.eps).rsqrt()
-    return torch.addcmul(norm.bias, precise - mean, scale).to(values.dtype)
+    precise = values.to(norm.weight.dtype)
+    moments = moments_of(precise, real)
+    track_statistics(norm, moments[0], moments[2])
+    return normalised(precise, moments, norm.weight, norm.bias, norm.eps).to(values.dtype)
 
 
 @torch.no_grad()

@@ -82,7 +82,7 @@ class Encoder(nn.Module):
         self,
         graphs: GraphIndex | Sequence[GraphIndex],
         nodes: Tensor,
-        weights: Tensor | Sequence[Tensor | None] | None = None,
+        weights: Tensor | Sequence[Tensor] | None = None,
     ) -> tuple[Tensor, Tensor]:
         """The last targets' vectors and the relations' [2R, d].
 
@@ -96,7 +96,7 @@ class Encoder(nn.Module):
         self,
         graphs: GraphIndex | Sequence[GraphIndex],
         nodes: Tensor,
-        weights: Tensor | Sequence[Tensor | None] | None = None,
+        weights: Tensor | Sequence[Tensor] | None = None,
         beside: Sequence["Encoder"] = (),
     ) -> Tensor:
         """The first result of `forward`. Encoders `beside` this one, of its shape, run on further columns."""
@@ -119,7 +119,7 @@ class Encoder(nn.Module):
         encoders: Sequence["Encoder"],
         graphs: GraphIndex | Sequence[GraphIndex],
         nodes: Tensor,
-        weights: Tensor | Sequence[Tensor | None] | None,
+        weights: Tensor | Sequence[Tensor] | None,
     ) -> tuple[Tensor, Tensor]:
         """The last layer's result, and the relations that it read."""
         depth, relations = len(self.layers), joined([each._first_relations() for each in encoders])

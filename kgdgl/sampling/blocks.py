@@ -39,6 +39,14 @@ class Block(GraphIndex):
         """Each source's degree in the parent."""
         return self._looked_up(self.parent.degrees, self.nodes)
 
+    def slots(self) -> Tensor:
+        """Kept, since a block is small and each order of its messages needs them."""
+        return self._slots
+
+    @cached_property
+    def _slots(self) -> Tensor:
+        return super().slots()
+
     def _under(self, rule: Callable[[Tensor], Tensor], dtype: torch.dtype) -> Tensor:
         with torch.inference_mode(False):
             return self._looked_up(self.parent.of_degrees(rule, dtype), self.nodes)
@@ -66,6 +74,7 @@ def sample_blocks(
     padded: bool | None = None,
     real: Tensor | None = None,
     prob: Tensor | None = None,
+    trusted: bool = False,
 ) -> tuple[Tensor, list[Block]]:
     """The input nodes' ids and a block for each layer, first layer first. The last gives `nodes`, in order.
 
@@ -79,10 +88,11 @@ def sample_blocks(
     On a GPU, reading a size would wait for the device, so `nodes` are not checked and `padded` is the
     default: each target has exactly K messages, the spare ones of weight 0, and a block's `real` marks the
     sources that are not padding. If `nodes` are padded themselves, give their mask as `real`.
+    If they are `trusted` to be in range, a CPU does not check them either.
     """
     check_fanouts(fanouts)
     nodes, blocks = nodes.flatten(), list[Block]()
-    if nodes.is_cpu and len(nodes):
+    if nodes.is_cpu and len(nodes) and not trusted:
         check_ids(nodes, index.num_targets, "Node")
     nodes, plan = nodes.long(), planned(index, index, fanouts, direction, prob)
     for hop in sampled_hops(index, nodes, plan, seed, exclude, pads(nodes) if padded is None else padded):

@@ -16,10 +16,10 @@ from kgdgl.ops.ranking import filtered_ranks
 from kgdgl.ops.weighted_draws import line_ends
 from kgdgl.sampling.pool import Pool
 
-# On a GPU their references serve, which are a few of torch's own kernels each.
-CPU_ONLY = {"check_ids"}
-CPU_ONLY |= {"shared_layers", "tanh_values", "transpose_matrix", "tall_product", "tall_gradient"}
-CPU_ONLY |= {"normalised_tanh", "normalised_tanh_backward"}
+# No training step on a GPU meets these: it checks no ids, and scores no catalogue.
+CPU_ONLY = {"check_ids", "shared_layers"}
+# These stand in for one operator of torch's, which a GPU keeps: tanh, a copy, and two matrix products.
+CPU_ONLY |= {"tanh_values", "transpose_matrix", "tall_product", "tall_gradient"}
 
 
 def signatures(backend):

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from kgdgl.doctor import comparisons as doctor
-from kgdgl.doctor.cases import distances, ranking
+from kgdgl.doctor.link_cases import distances, ranking
 from kgdgl.ops import backends
 
 

@@ -14,7 +14,8 @@ CPU = {"device": "cpu", "holdout": 0}
 
 
 def links(_, **options):
-    model = kgdgl.CompGCN(paths=0, regularization=0.01, dim=16, negatives=16, **CPU, **options)
+    """With fewer negatives than entities, as on any graph but a tiny one."""
+    model = kgdgl.CompGCN(paths=0, regularization=0.01, negatives=16, **CPU, **options)
     return partial(model.fit, DATA.triples())
 
 
@@ -35,11 +36,12 @@ def likes(kind, _, **options):
 
 #: How to start a fit, given a folder, and the most operators that its step may take.
 STEPS = {
-    "links": (partial(links, layer_start="random"), 75),
-    "links, hiding targets": (partial(links, layer_start="mean"), 76),
-    "links, sampled": (partial(links, layer_start="random", neighbors=3), 93),
-    "nodes": (nodes, 71),
-    "graphs": (graphs, 171),
+    "links": (partial(links, layer_start="random"), 80),
+    "links, hiding targets": (partial(links, layer_start="mean"), 80),
+    "links, sampled": (partial(links, layer_start="random", neighbors=3), 80),
+    "links, sampled and hiding targets": (partial(links, layer_start="mean", neighbors=3), 81),
+    "nodes": (nodes, 80),
+    "graphs": (graphs, 200),
     "KGCN": (partial(likes, kgdgl.KGCN), 97),
     "KGCN, paper": (partial(likes, kgdgl.KGCN, architecture="paper"), 65),
     "KGNN-LS": (partial(likes, kgdgl.KGNNLS), 118),

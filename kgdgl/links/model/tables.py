@@ -73,7 +73,7 @@ class TableModel(nn.Module):
         graphs: GraphIndex | Sequence[GraphIndex],
         sources: Tensor | None = None,
         targets: Tensor | None = None,
-        weights: Tensor | Sequence[Tensor | None] | None = None,
+        weights: Tensor | Sequence[Tensor] | None = None,
     ) -> Encoded:
         """Encode `targets`, or every entity.
 
