@@ -77,7 +77,7 @@ struct Tile {
 // Calls body(tile) for the tiles that cover a row.
 template <bool complex, class Body>
 KG_HOST_DEVICE void for_each_tile(int64_t width, Body&& body) {
-  constexpr int kMost = kLanes == 16 ? 4 : 2;  // two tiles of sums take half of the registers, or all
+  constexpr int kMost = kLanes >= 8 ? 4 : 2;  // with AVX2 some sums spill, which costs less than more passes
   if (width < kSpan) return body(Tile<complex, 1, true>{0, width});
   for (int64_t at = 0; at < width; at += kMost * kSpan) {
     const int64_t spans = std::min<int64_t>(kMost, (width - at + kSpan - 1) / kSpan);

@@ -89,6 +89,17 @@ def test_a_tall_product_is_torchs(device, sides):
     torch.testing.assert_close(*both, atol=1e-3, rtol=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("on_amd", "rows", "ours"), [(True, 1024, True), (True, 1023, False), (False, 1024, False)]
+)
+def test_a_layer_takes_the_tall_product_only_where_it_is_quicker(monkeypatch, on_amd, rows, ours):
+    monkeypatch.setattr(products, "_on_amd", lambda: on_amd)
+    monkeypatch.setattr(products, "_onednn_is_quicker", lambda: False)
+    monkeypatch.setattr(products, "backend", lambda: "avx2")
+    monkeypatch.setattr(products, "tall_product", lambda *_: None)
+    assert (products.layer_product(torch.ones(rows, 96), torch.ones(96, 64)) is None) == ours
+
+
 @given(st.integers(0, 150), st.integers(0, 70))
 def test_transposing(device, rows, columns):
     matrix = torch.randn(rows, columns, device=device)
