@@ -5,15 +5,21 @@
 //
 // features: [sources, dim]; scores: [users, num_relations]; out: [users * rows, dim]; own, own_factors: [users * rows];
 // nodes, relations, factors, attention: [users * rows, k]. A node of -1 is padding. Null factors are 1, and a null
-// `own` is padding. Threads take runs of rows, or of users for the scores' gradient. For the features' gradient each
-// thread reads every slot and adds to its own columns, so the order of a sum is always the same.
-#include "cpu/lanes.h"
+// `own` is padding. Threads take runs of rows. The pass back sorts the terms by source, so that it reads and writes each
+// source's row once and a sum has one order; threads take runs of sources, and then of users.
+#include <cmath>
+#include <memory>
+#include <numeric>
+
 #include "cpu/pages.h"
+#include "cpu/parallel.h"
+#include "cpu/simd.h"
 
 namespace kgdgl {
 namespace {
 
 constexpr int64_t kCached = 1 << 22;  // values of an array that stays in the cache
+constexpr int64_t kAhead = 8;         // terms between fetching a row and using it
 
 struct Fields {
   const float* features;
@@ -27,19 +33,18 @@ struct Fields {
   int32_t own_node(int64_t row) const { return own ? own[row] : -1; }
   float own_factor(int64_t row) const { return own_factors ? own_factors[row] : 1.f; }
 
-  // Calls body(node, weight) for the row's own node and its neighbours.
+  // Calls body(place, node, weight) for the row's own node, at place 0, and for its neighbours after it.
   template <class Body>
   KG_HOST_DEVICE void for_each_term(int64_t row, const float* attention, Body&& body) const {
-    if (own_node(row) >= 0) body(own[row], own_factor(row));
+    if (own_node(row) >= 0) body(0, own[row], own_factor(row));
     for (int64_t slot = row * k; slot < (row + 1) * k; ++slot)
-      if (nodes[slot] >= 0) body(nodes[slot], attention[slot] * factor(slot));
-  }
-
-  KG_HOST_DEVICE void fetch(const float* table, int64_t slot, int64_t width) const {
-    for (int64_t at = 0; nodes[slot] >= 0 && at < std::min<int64_t>(width, 128); at += 16)
-      __builtin_prefetch(table + nodes[slot] * dim + at);
+      if (nodes[slot] >= 0) body(1 + slot - row * k, nodes[slot], attention[slot] * factor(slot));
   }
 };
+
+KG_HOST_DEVICE void fetch(const float* row, int64_t dim) {
+  for (int64_t at = 0; at < std::min<int64_t>(dim, 128); at += 16) __builtin_prefetch(row + at);
+}
 
 // For rows [begin, end) together, so that the exponentials fill whole vectors.
 void attend(const Fields fields, int64_t begin, int64_t end, const float* scores, int64_t rows, int64_t num_relations,
@@ -73,6 +78,50 @@ KG_HOST_DEVICE void for_each_stretch(int64_t dim, Body&& body) {
   for (; done < dim; done += kLanes) body(std::integral_constant<int, 1>{}, done, int(std::min<int64_t>(kLanes, dim - done)));
 }
 
+// The terms of all rows by source, by a counting sort. Source s has those from starts[s] to starts[s + 1].
+struct BySource {
+  struct Term {
+    int32_t row;
+    float weight, pull;  // the pull is the product of the row's gradient and the source's features
+  };
+  std::vector<int64_t> starts;
+  std::unique_ptr<Term[]> terms;
+  std::unique_ptr<const Term*[]> by_place;  // [rows, 1 + k]; not set for padding
+
+  BySource(const Fields fields, const float* attention, int64_t rows, int64_t sources)
+      : starts(sources + 1), by_place(new const Term*[rows * (1 + fields.k)]) {
+    int64_t* const ends = starts.data();
+    for (int64_t row = 0; row < rows; ++row)
+      fields.for_each_term(row, attention, [&](int64_t, int32_t node, float) { ++ends[node]; });
+    std::partial_sum(ends, ends + sources + 1, ends);
+    terms.reset(new Term[ends[sources]]);
+    for (int64_t row = 0; row < rows; ++row)
+      fields.for_each_term(row, attention, [&](int64_t place, int32_t node, float weight) {
+        by_place[row * (1 + fields.k) + place] = &(terms[--ends[node]] = {int32_t(row), weight, 0.f});
+      });
+  }
+
+  // Finds the features' gradient for the sources [begin, end), and the pulls of their terms.
+  void pass_back(int64_t begin, int64_t end, const float* grad, const float* features, int64_t dim, float* out) const {
+    const Term* const last = terms.get() + starts[end];
+    for (int64_t source = begin; source < end; ++source)
+      for_each_stretch(dim, [&](auto vectors, int64_t at, int count) __attribute__((always_inline)) {
+        Vec sums[vectors] = {};
+        for (Term *term = terms.get() + starts[source], *past = terms.get() + starts[source + 1]; term < past; ++term) {
+          if (last - term > kAhead) fetch(grad + term[kAhead].row * dim + at, vectors * kLanes);
+          const Vec weight = splat(term->weight);
+          Vec pull{};
+          for (int i = 0; i < vectors; ++i) {
+            const Vec slope = load(grad + term->row * dim + at + i * kLanes, count);
+            sums[i] += weight * slope, pull += slope * load(features + source * dim + at + i * kLanes, count);
+          }
+          term->pull += sum_of(pull);
+        }
+        for (int i = 0; i < vectors; ++i) store(out + source * dim + at + i * kLanes, sums[i], count);
+      });
+  }
+};
+
 }  // namespace
 
 void attention_aggregate(const Context& context, Floats features, const int32_t* nodes, const int32_t* relations,
@@ -85,10 +134,11 @@ void attention_aggregate(const Context& context, Floats features, const int32_t*
     const Fields fields = all;
     attend(fields, begin, end, scores, rows, num_relations, softmax, attention);
     for (int64_t row = begin; row < end; ++row) {
-      for (int64_t slot = (row + 2) * k; slot < std::min(row + 3, end) * k; ++slot) fields.fetch(fields.features, slot, dim);
+      for (int64_t slot = (row + 2) * k; slot < std::min(row + 3, end) * k; ++slot)
+        if (nodes[slot] >= 0) fetch(fields.features + nodes[slot] * dim, dim);
       for_each_stretch(dim, [&](auto vectors, int64_t at, int count) __attribute__((always_inline)) {
         Vec sums[vectors] = {};
-        fields.for_each_term(row, attention, [&](int32_t node, float weight) __attribute__((always_inline)) {
+        fields.for_each_term(row, attention, [&](int64_t, int32_t node, float weight) __attribute__((always_inline)) {
           for (int i = 0; i < vectors; ++i) sums[i] += weight * load(fields.features + node * dim + at + i * kLanes, count);
         });
         for (int i = 0; i < vectors; ++i) store(out + row * dim + at + i * kLanes, sums[i], count);
@@ -104,16 +154,20 @@ void attention_aggregate_backward(const Context& context, const float* grad, Flo
                                   int64_t num_relations, int64_t dim, bool softmax, int64_t sources, float* grad_features,
                                   float* grad_scores, float* grad_factors, float* grad_own_factors) {
   const Fields all{features.f32(), nodes, relations, factors, own, own_factors, k, dim};
-  parallel_for(context, users, rows_per_run(rows * k * dim), [=](int64_t begin, int64_t end) {
+  const BySource sorted(all, attention, users * rows, sources);
+  if (sources * dim > kCached) prefer_huge_pages(grad_features, sources * dim);
+  parallel_for(context, sources, rows_per_run(dim), [&](int64_t begin, int64_t end) {
+    sorted.pass_back(begin, end, grad, all.features, dim, grad_features);
+  });
+  parallel_for(context, users, rows_per_run(4 * rows * k + num_relations), [&](int64_t begin, int64_t end) {
     const Fields fields = all;
     std::fill(grad_scores + begin * num_relations, grad_scores + end * num_relations, 0.f);
     for (int64_t row = begin * rows; row < end * rows; ++row) {
-      const auto pull = [&](int32_t node) { return node < 0 ? 0.f : dot(grad + row * dim, fields.features + node * dim, dim); };
-      grad_own_factors[row] = own_factors ? pull(fields.own_node(row)) : 0.f;
+      const auto pull = [&](int64_t place, int32_t node) { return node < 0 ? 0.f : sorted.by_place[row * (1 + k) + place]->pull; };
+      grad_own_factors[row] = pull(0, fields.own_node(row));
       float mean = 0;
       for (int64_t slot = row * k; slot < (row + 1) * k; ++slot) {
-        if (slot + 2 * k < users * rows * k) fields.fetch(fields.features, slot + 2 * k, dim);
-        grad_factors[slot] = pull(nodes[slot]);
+        grad_factors[slot] = pull(1 + slot - row * k, nodes[slot]);
         if (softmax) mean += attention[slot] * fields.factor(slot) * grad_factors[slot];
       }
       float* by_relation = grad_scores + row / rows * num_relations;
@@ -122,25 +176,6 @@ void attention_aggregate_backward(const Context& context, const float* grad, Flo
         grad_factors[slot] = (grad_factors[slot] - mean) * attention[slot];
         by_relation[relations[slot]] += grad_factors[slot] * fields.factor(slot);
       }
-    }
-  });
-
-  if (sources * dim > kCached) prefer_huge_pages(grad_features, sources * dim);
-  for_each_stripe(context, users * rows * k, dim, [=](int64_t begin, int64_t end) {
-    const Fields fields = all;
-    for (int64_t source = 0; source < sources; ++source)
-      for_each_vector(end - begin, [&](int64_t at, int count) { store(grad_features + source * dim + begin + at, Vec{}, count); });
-    for (int64_t row = 0; row < users * rows; ++row) {
-      for (int64_t slot = (row + 2) * k; slot < std::min(row + 3, users * rows) * k; ++slot)
-        fields.fetch(grad_features + begin, slot, end - begin);
-      for_each_stretch(end - begin, [&](auto vectors, int64_t at, int count) __attribute__((always_inline)) {
-        Vec slopes[vectors];
-        for (int i = 0; i < vectors; ++i) slopes[i] = load(grad + row * dim + begin + at + i * kLanes, count);
-        fields.for_each_term(row, attention, [&](int32_t node, float weight) __attribute__((always_inline)) {
-          float* sum = grad_features + node * dim + begin + at;
-          for (int i = 0; i < vectors; ++i) store(sum + i * kLanes, load(sum + i * kLanes, count) + weight * slopes[i], count);
-        });
-      });
     }
   });
 }

@@ -61,17 +61,11 @@ void for_each_item(const Context& context, int64_t groups, int64_t size, int64_t
   });
 }
 
-// body(begin, end) for a run of the columns of `rows` rows. Each thread has one, of whole cache lines.
-template <class Body>
-void for_each_stripe(const Context& context, int64_t rows, int64_t columns, Body body) {
-  const int64_t threads = rows * columns < 1 << 15 ? 1 : context.threads;
-  parallel_for(context, columns, 16 * (1 + std::max<int64_t>(columns - 1, 0) / (16 * threads)), body);
-}
-
-// body(row, column), which may add to that column of any row.
+// body(row, column), which may add to that column of any row. Each thread takes a run of whole cache lines.
 template <class Body>
 void for_each_cell(const Context& context, int64_t rows, int64_t columns, Body body) {
-  for_each_stripe(context, rows, columns, [&](int64_t begin, int64_t end) {
+  const int64_t threads = rows * columns < 1 << 15 ? 1 : context.threads;
+  parallel_for(context, columns, 16 * (1 + std::max<int64_t>(columns - 1, 0) / (16 * threads)), [&](int64_t begin, int64_t end) {
     const Body own = body;
     for (int64_t row = 0; row < rows; ++row)
       Lanes{}.for_columns(end - begin, [&](Column column) __attribute__((always_inline)) {
