@@ -26,7 +26,7 @@ from kgdgl.ops.known import Known
 from kgdgl.ops.l1_distance import l1_scores
 from kgdgl.ops.labels import folded_labels, item_labels
 from kgdgl.ops.levels import Level, degree_factors
-from kgdgl.ops.like_draws import absent_items, split_likes
+from kgdgl.ops.like_draws import absent_items, split_in_time, split_likes
 from kgdgl.ops.loss_gradient import loss_gradient
 from kgdgl.ops.normalised_tanh import moments_of, normalised, normalised_tanh
 from kgdgl.ops.ranking import filtered_ranks
@@ -259,7 +259,7 @@ def recommender_contests(rows: int) -> Iterator[Contest]:
         _leaf(size, 32),
         torch.randint(sources, (512,)).sort().values.int(),
     )
-    rivals = torch.rand(size, 32), torch.zeros(512), columns, users, *likes
+    rivals = torch.rand(size, 32), torch.zeros(512), columns, users, *likes, None, None
     slots, vectors, pair = children.numel(), _leaf(size, DIM), [_leaf(512, size), _leaf(512, size)]
     items = torch.rand(sources), columns[:, None], torch.rand(512, 1), torch.rand(2), None
     by_user = roots.view(size, 32), children.view(size, 32, K), counts.offsets, counts.pairs
@@ -291,9 +291,11 @@ def recommender_contests(rows: int) -> Iterator[Contest]:
         "run sums", partial(run_sums, rivals[0], table, by_user[0]), bags, [table], 4 * len(roots) * DIM
     )
     rule = None, torch.full((size,), 25, dtype=torch.int32), torch.ones(size), 100, 32, 0
+    timed = torch.rand(100 * size), likes[1], torch.full((size,), 100), *rule[1:3], torch.rand(100), 32, 0
     draws: dict[str, tuple[Work, int]] = {
         "children": (lambda: draw()[0], 4 * slots),
         "splitting likes": (lambda: split_likes(users, *likes, *rule)[0], 400 * size),
+        "splitting in time": (lambda: split_in_time(users, *likes, *timed)[0], 450 * size),
         "absent items": (partial(absent_items, users, *likes, sources, 32, 0), 132 * size),
         "item labels": (partial(item_labels, children.view(size, -1), users, *likes, sources), 2 * slots),
     }

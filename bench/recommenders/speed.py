@@ -1,5 +1,6 @@
 """An epoch and the top ten for every user, beside RecBole, on ml-100k with the same sizes and threads."""
 
+import argparse
 import functools
 import json
 import logging
@@ -37,7 +38,7 @@ FORMS = {"default model": {}, "same model": {"architecture": "paper", "batch_siz
 
 def ours(name: str, options: dict[str, Any]) -> tuple[dict[str, Timing], list[int]]:
     """The timings, and the numbers of likes, users and items that they cover."""
-    every_like = {"min_rating": 1, "holdout": 0, "linked_only": True}
+    every_like = {"min_rating": 1, "split": "random", "holdout": 0, "linked_only": True}
     model = MODELS[name](dim=DIM, neighbors=NEIGHBORS, epochs=1, device="cpu", **every_like, **options)
     fit = functools.partial(model.fit, **files("ml-100k"))
     epoch, summary = timed_step(fit, lambda step: briefly(step, 2.0)).epoch, fit().summary
@@ -69,9 +70,13 @@ def compared(name: str, hops: int, forms: Iterable[str] = FORMS) -> Iterator[Row
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--hops", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--models", nargs="+", choices=list(MODELS), default=list(MODELS))
+    asked = parser.parse_args()
     logging.getLogger("kgdgl").setLevel(logging.ERROR)
     try:
-        rows = [row for name in MODELS for hops in (1, 2) for row in compared(name, hops)]
+        rows = [row for name in asked.models for hops in asked.hops for row in compared(name, hops)]
     except MissingPeer as why:
         rows = [{"RecBole": str(why)}]
     method = (

@@ -11,6 +11,7 @@
 #include "both/mixed_scores.h"
 #include "both/run_products.h"
 #include "both/shared_attention.h"
+#include "both/split_in_time.h"
 #include "both/split_likes.h"
 #include "both/target_losses.h"
 #include "both/unit_rows.h"

@@ -12,7 +12,7 @@ from kgdgl.ops.attention import attention_aggregate
 from kgdgl.ops.item_terms import graph_shares, mixed_scores, unit_rows
 from kgdgl.ops.labels import folded_labels, item_labels, label_losses
 from kgdgl.ops.levels import Level, degree_factors
-from kgdgl.ops.like_draws import absent_items, split_likes
+from kgdgl.ops.like_draws import absent_items, split_in_time, split_likes
 from kgdgl.ops.run_products import run_products, run_sums
 from kgdgl.ops.sample_children import sample_children
 from kgdgl.ops.shared_attention import shared_attention
@@ -94,7 +94,8 @@ def target_loss(draw: Inputs) -> Iterator[Tensor]:
         (users, *likes), ids = _likes(draw), draw.ids(_ITEMS, columns).sort().values.int()
         inputs = leaves(5 * draw.floats(len(users), columns), 5 * draw.floats(len(users), targets))
         rest = draw.floats(len(users), targets).relu(), draw.floats(columns), ids, users, *likes
-        yield from draw.with_gradients([target_losses(*inputs, *rest)], inputs)
+        for times in (None, None), (draw.ids(4, _ITEMS).int(), draw.ids(4, len(users), targets).int()):
+            yield from draw.with_gradients([target_losses(*inputs, *rest, *times)], inputs)
 
 
 def draws(draw: Inputs) -> Iterator[Tensor]:
@@ -103,6 +104,8 @@ def draws(draw: Inputs) -> Iterator[Tensor]:
     yield from split_likes(*likes, None, None, None, 40, 0, -5)[:2]
     rule = draw.ids(5, len(_LIKES)).int(), draw.floats(len(_LIKES))
     yield from split_likes(*likes, draw.floats(sum(_LIKES)), *rule, 9, 4, 7)
+    timed = draw.floats(sum(_LIKES)), draw.ids(9, sum(_LIKES)).int(), draw.ids(50, len(_LIKES))
+    yield from split_in_time(*likes, *timed, *rule, draw.floats(40), 4, 7)
     for k, repeats in product([1, 8, 45], [True, False]):
         nodes = draw.ids(NODES, 70, padded=True).int()
         yield from sample_children(nodes, graph.offsets, graph.pairs, RELATIONS, k, repeats, k)

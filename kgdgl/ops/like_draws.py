@@ -1,7 +1,7 @@
 """Drawing from each user's likes, and from the items that they lack.
 
-`users` are int64 rows of the CSR `offsets`, whose int32 `items` are sorted and distinct. A draw depends on
-the seed and the user's position alone.
+`users` are int64 rows of the CSR `offsets`, whose int32 `items` are distinct, and sorted unless they are in
+order of time. A draw depends on the seed and the user's position alone.
 """
 
 from typing import Any
@@ -84,3 +84,45 @@ def split_likes(
     asked = slots < counts[users, None].clamp(max=draws)
     targets = history[:, :draws], (weights * asked * scales[users, None])[:, :draws]
     return history.masked_fill(asked, -1), weights * ~asked, *targets
+
+
+def _time_layout(users: Tensor, offsets: Tensor, items: Tensor, *rest: Any) -> Shapes:
+    strengths, periods, asked, counts, scales, recency, draws, _ = rest
+    require(users.dim() == recency.dim() == 1 and strengths.shape == periods.shape == items.shape)
+    require(asked.shape == counts.shape == scales.shape == (offsets.shape[0] - 1,))
+    size, window = users.shape[0], recency.shape[0]
+    return (size, window), [(size, window)] * 2 + [(size, draws)] * 3
+
+
+@fused(_time_layout, dtypes=(*(torch.int32, torch.float32) * 2, torch.int32))
+def split_in_time(
+    users: Tensor,
+    offsets: Tensor,
+    items: Tensor,
+    strengths: Tensor,
+    periods: Tensor,
+    asked: Tensor,
+    counts: Tensor,
+    scales: Tensor,
+    recency: Tensor,
+    draws: int,
+    seed: int,
+) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+    """As `split_likes`, for `items` in order of time, and last the targets' int32 `periods`.
+
+    The targets run on from one of the user's last `asked[user]` (int64) likes, and those that weigh 0 repeat
+    that one. The history is the likes before it, latest first, with strengths times `recency` [window].
+    """
+    rows, ages, slots = (torch.arange(n, device=users.device) for n in (len(users), len(recency), draws))
+    begin, end = offsets[users, None], offsets[users + 1, None]
+    # A user's first like has no history, and is a target only if it is their one like.
+    choices = torch.minimum(asked[users, None], end - begin - 1).clamp(min=1)
+    start = end - 1 - random_below(seed, rows[:, None], 0, choices)
+    chosen = (slots < counts[users, None]) & (start + slots < end)
+    history, targets = (
+        places.masked_fill(places < begin, -1) for places in (start - 1 - ages, start + slots * chosen)
+    )
+    items = functional.pad(items, (0, 1), value=-1)
+    strengths, periods = functional.pad(strengths, (0, 1)), functional.pad(periods, (0, 1))
+    weights = strengths[targets] * chosen * scales[users, None]
+    return items[history], strengths[history] * recency, items[targets], weights, periods[targets]

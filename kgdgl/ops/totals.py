@@ -5,22 +5,25 @@ from typing import Any
 import torch
 from torch import Tensor
 
-#: Some values, and what their sum counts for.
-type Term = tuple[Tensor, float]
+#: Some values, and what they count for: all alike, or each of a vector for its own constant weight.
+type Term = tuple[Tensor, float | Tensor]
 
 
 def total(losses: Tensor, others: list[Term]) -> Tensor:
-    """losses.mean() + Σ weight · values.sum()."""
+    """losses.mean() + Σ (weight · values).sum()."""
     return _Total.apply([weight for _, weight in others], losses, *(values for values, _ in others))
 
 
 class _Total(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, weights: list[float], losses: Tensor, *others: Tensor) -> Tensor:
+    def forward(ctx: Any, weights: list[float | Tensor], losses: Tensor, *others: Tensor) -> Tensor:
         ctx.terms, result = [(losses.shape, 1 / losses.numel())], losses.mean()
         for values, weight in zip(others, weights, strict=True):
             ctx.terms.append((values.shape, weight))
-            result.add_(values.sum(), alpha=weight)
+            if isinstance(weight, Tensor):
+                result[None].addmv_(values[None], weight)
+            else:
+                result.add_(values.sum(), alpha=weight)
         return result
 
     @staticmethod

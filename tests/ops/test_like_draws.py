@@ -4,7 +4,8 @@ import pytest
 import torch
 
 from kgdgl.ops.labels import item_labels
-from kgdgl.ops.like_draws import absent_items, split_likes
+from kgdgl.ops.like_draws import absent_items, split_in_time, split_likes
+from kgdgl.ops.target_losses import target_losses
 
 
 def likes(device, *lists):
@@ -35,3 +36,26 @@ def test_labels_are_each_users_own(device, limit):
     nodes = torch.tensor([[-1, 3, limit], [3, 5, 89], [5, 3, limit + 7]], dtype=torch.int32, device=device)
     found = item_labels(nodes, torch.tensor([0, 1, 0], device=device), *likes(device, [3], [5, 89]), limit)
     assert found.nan_to_num(-1).tolist() == [[0, 1, -1], [0, 1, 1], [0, 1, -1]]
+
+
+def test_in_time_the_targets_follow_their_history_and_start_among_the_likes_asked(device):
+    users, own = torch.tensor([0] * 60 + [1], device=device), likes(device, [7, 2, 9, 4, 5], [3])
+    strengths, periods = torch.arange(1.0, 7, device=device), torch.arange(6, device=device).int()
+    asked, counts, scales, recency = (
+        torch.tensor(part, device=device) for part in ([3, 1], [2, 2], [0.5, 1], [1, 0.5, 0.25])
+    )
+    found = split_in_time(users, *own, strengths, periods, asked, counts.int(), scales, recency, 2, 1)
+    assert torch.cat([part.float() for part in found], 1).unique(dim=0).tolist() == [
+        [-1, -1, -1, *(0, 0, 0), 3, 3, *(6, 0), 5, 5],
+        [2, 7, -1, *(2, 0.5, 0), 9, 4, *(1.5, 2), 2, 3],
+        [4, 9, 2, *(4, 1.5, 0.5), 5, 5, *(2.5, 0), 4, 4],
+        [9, 2, 7, *(3, 1, 0.25), 4, 5, *(2, 2.5), 3, 4],
+    ]
+
+
+def test_an_item_that_came_after_the_first_target_is_no_rival(device):
+    zeros, ids = torch.zeros(3, 4, device=device), torch.arange(4, device=device).int()
+    users, periods = torch.zeros(3, dtype=torch.int64, device=device), ids[:3, None]
+    rest = zeros[0], ids, users, *likes(device, [0]), ids, periods
+    losses = target_losses(zeros, zeros[:, :1], zeros[:, :1] + 1, *rest)
+    assert losses.exp().tolist() == pytest.approx([1, 2, 3])

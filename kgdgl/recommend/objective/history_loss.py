@@ -23,7 +23,6 @@ from kgdgl.training.optimizer import Optimizer
 
 _SMOOTHED_USERS = 128  # of a batch; the relations' scores need few examples
 _TINY = 1e-24  # added to a user's squared length, which is 0 without a history
-_ABSENT = -50.0
 _DENSE_LR, _LAYER_LR = 0.2, 0.01  # times the table's
 _TUNING_USERS, _TUNING_ROUNDS = 512, 3
 _TUNING_STEPS = (0.2, 0.5)  # the first, in log τ and log c
@@ -37,7 +36,8 @@ class HistoryObjective(RecommenderObjective[HistoryRecommender]):
         self, module: HistoryRecommender, problem: RecommendationProblem, options: RecommenderOptions
     ) -> None:
         super().__init__(module, problem, options)
-        assert options.negatives
+        assert options.negatives and options.l2 is not None
+        self._l2 = options.l2 / len(self.likes) * (1.0 if problem.penalties is None else problem.penalties)
         self._splitter, exam = problem.sequences or Splitter(self.likes), problem.exam
         self.examples = len(self._splitter.owners)
         # An unused item is no negative: that would be all it ever learned.
@@ -112,16 +112,11 @@ class HistoryObjective(RecommenderObjective[HistoryRecommender]):
         shared_logs, own_logs = self._log_popularities(examples, negatives)
         logits = module.shared_scores(tastes, shared, shared_inputs, shared_logs)
         scores = module.paired_scores(tastes, own, own_inputs, own_logs)
-        if self.problem.sequences and examples.periods is not None:  # what is not yet on sale is no rival
-            logits = logits.masked_fill(
-                self.problem.sequences.launches[negatives] > examples.periods[:, :1], _ABSENT
-            )
         rivals = drawn.correction, negatives, examples.users, likes.offsets, likes.items
-        losses = target_losses(logits, scores, examples.target_weights, *rivals)
-        assert self.options.l2 is not None
-        penalties = self.problem.penalties
-        squares = own_inputs.squares if penalties is None else own_inputs.squares * penalties[own_ids]
-        return losses, [(squares, self.options.l2 / len(likes))], tastes
+        launches = self.problem.sequences.launches if self.problem.sequences else None
+        losses = target_losses(logits, scores, examples.target_weights, *rivals, launches, examples.periods)
+        l2 = self._l2[own_ids] if isinstance(self._l2, Tensor) else self._l2
+        return losses, [(own_inputs.squares, l2)], tastes
 
     def _log_popularities(self, examples: Examples, negatives: Tensor) -> tuple[Tensor, Tensor]:
         """Of the negatives and of the targets, as the module takes them. In time, as they stood then."""

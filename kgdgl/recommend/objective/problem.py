@@ -54,9 +54,9 @@ class RecommenderObjective[M: Recommender](Objective):
         self.module, self.problem, self.options = module, problem, options
         self.likes, self.device = problem.likes, problem.index.device
         self._counts, self.ls_weight, self.ls_hops = counts_of(problem.index), 0.0, 0
-        self._labels = functools.cache(functools.partial(_first_ones, self.device))
         if isinstance(options, KGNNLSOptions) and options.hops and problem.index.num_relations:
             self.ls_weight, self.ls_hops = options.ls_weight, options.ls_hops
+        self._labels = functools.cache(functools.partial(_labels_and_weights, self.device, self.ls_weight))
 
     def validate(self) -> dict[str, float]:
         if not len(self.problem.exam.users):
@@ -85,9 +85,11 @@ class RecommenderObjective[M: Recommender](Objective):
         fields = self._fields(items.flatten(), self.ls_hops, seed + 1)
         liked = users, self.likes.offsets, self.likes.items, len(self.module.likes)
         marks = [item_labels(level.view(len(users), -1), *liked).view_as(level) for level in fields.nodes[1:]]
-        found = root_labels(fields, weights, marks).view_as(items)
-        return smoothness_losses(found, self._labels(items.shape)), self.ls_weight / items.numel()
+        labels, scales = self._labels(items.shape)
+        return smoothness_losses(root_labels(fields, weights, marks), labels), scales
 
 
-def _first_ones(device: torch.device, shape: torch.Size) -> Tensor:
-    return (torch.arange(shape[1], device=device) == 0).float().repeat(shape[0], 1)
+def _labels_and_weights(device: torch.device, total: float, shape: torch.Size) -> tuple[Tensor, Tensor]:
+    """For each of [users, n] items, flattened: 1 for a user's first, and an equal share of `total`."""
+    labels = (torch.arange(shape[1], device=device) == 0).float().repeat(shape[0])
+    return labels, torch.full_like(labels, total / len(labels))

@@ -4,11 +4,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kgdgl.ops.generators import generator
+from kgdgl.ops.like_draws import split_in_time
 from kgdgl.recommend.data.moment import Ageing, decayed
 from kgdgl.recommend.data.timeline import Timeline
 from kgdgl.recommend.data.user_items import UserItems
 from kgdgl.recommend.objective.history_examples import Examples, Splitter
+from kgdgl.sampling.seeds import fresh_seed
 
 _MAX_PERIODS, _MIN_PERIODS, _TREND_CELLS = 128, 8, 1 << 24
 
@@ -33,39 +34,22 @@ class Sequences(Splitter):
         order, weights = _in_time(timeline), timeline.weights()
         periods = starts.searchsorted(timeline.first, "right") - 1
         trends *= len(likes) / trends.sum(1, keepdim=True).clamp(min=1e-9)
-        self.trends, self.launches = trends.to(device), torch.from_numpy(launches).to(device)
+        self.trends, self.launches = trends.to(device), torch.from_numpy(launches).int().to(device)
         self._items, self._periods = (
             torch.from_numpy(part[order]).int().to(device) for part in (timeline.pairs[:, 1], periods)
         )
         weights = np.ones(len(order), np.float32) if weights is None else weights[order] / weights.mean()
         self._strengths = torch.from_numpy(weights).to(device)
-        self._ages = torch.arange(1, self.window + 1, device=device)
-        self._recency = self._ages**-ageing.recency
+        self._recency = torch.arange(1.0, self.window + 1, device=device) ** -ageing.recency
 
     def split(self, rows: Tensor) -> Examples:
-        users = self.owners[rows]
-        begin, end = self._likes.offsets[users, None], self._likes.offsets[users + 1, None]
-        # A user's first like has no history, and is a target only if it is their one like.
-        choices = torch.minimum(self._asked[users, None], end - begin - 1).clamp(min=1)
-        draws = torch.randint(1 << 40, end.shape, device=end.device, generator=generator(end.device))
-        start, slots = end - 1 - draws % choices, torch.arange(self.targets, device=end.device)
-        chosen, present = (
-            (slots < self._counts[users, None]) & (start + slots < end),
-            start - self._ages >= begin,
-        )
-        targets, history = (start + slots * chosen), (start - self._ages).clamp(min=0)
-        return Examples(
-            users,
-            self._items[history].masked_fill_(~present, -1),
-            self._strengths[history] * self._recency,
-            self._items[targets],
-            self._strengths[targets] * chosen * self._weights[users, None],
-            self._periods[targets],
-        )
+        users, likes = self.owners[rows], (self._likes.offsets, self._items, self._strengths, self._periods)
+        rule = self._asked, self._counts, self._weights, self._recency, self.targets
+        return Examples(users, *split_in_time(users, *likes, *rule, fresh_seed()))
 
     def asking(self, users: Tensor, targets: Tensor, weights: Tensor) -> Examples:
         examples = super().asking(users, targets, weights)
-        return examples._replace(periods=torch.full_like(targets, len(self.trends) - 1))
+        return examples._replace(periods=torch.full_like(targets, len(self.trends) - 1, dtype=torch.int32))
 
 
 def _in_time(timeline: Timeline) -> np.ndarray:
