@@ -17,10 +17,11 @@ KG_HOST_DEVICE int64_t random_point(Stream stream, uint32_t draw, int64_t length
 }
 
 // How far a gap moves a point. `at` is its place on the line as that now stands.
-KG_HOST_DEVICE int64_t shift_by_gap(int64_t point, int64_t at, int64_t width) { return at <= point ? width : 0; }
+// This and the next use masks: of a choice GCC makes a branch for AVX2, which is mispredicted every other time.
+KG_HOST_DEVICE int64_t shift_by_gap(int64_t point, int64_t at, int64_t width) { return width & -int64_t(at <= point); }
 
 // Where a gap stands once the message of that width under the point is cut out too.
-KG_HOST_DEVICE int64_t gap_after_cut(int64_t at, int64_t point, int64_t width) { return at > point ? at - width : at; }
+KG_HOST_DEVICE int64_t gap_after_cut(int64_t at, int64_t point, int64_t width) { return at - (width & -int64_t(at > point)); }
 
 // Halves a span that holds the message under the point, unless it has only that one.
 KG_HOST_DEVICE Span halved(const int64_t* ends, Span span, int64_t point) {
