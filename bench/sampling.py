@@ -4,7 +4,6 @@ import argparse
 import functools
 import math
 import tempfile
-from collections.abc import Iterator
 
 import torch
 from torch import Tensor
@@ -49,14 +48,15 @@ BATCHES = """Two hops with compaction. `FixedNeighborSampler` and DGL's `Neighbo
 torch 2.2.1, with the quicker of int32 and int64 ids. Medians, ± half the interquartile range."""
 
 
-def graphs() -> Iterator[tuple[str, Tensor]]:
-    yield "uniform", generated_triples(skewed=False)
-    yield "skewed", generated_triples(skewed=True)
-    yield "FB15k-237", fb15k237()
-
-
 def fb15k237() -> Tensor:
     return torch.tensor(KnowledgeGraph.read(public_data("fb15k-237")).triples)
+
+
+GRAPHS = {
+    "uniform": lambda: generated_triples(skewed=False),
+    "skewed": lambda: generated_triples(skewed=True),
+    "FB15k-237": fb15k237,
+}
 
 
 def plain_row(benchmark: SamplingBenchmark, case: Case, times: dict[str, Timing]) -> dict:
@@ -111,9 +111,11 @@ def own_blocks(
 
 
 def batch_rows(
-    benchmark: SamplingBenchmark, results: dict[Case, dict[str, Timing]], seconds: float
+    benchmark: SamplingBenchmark, results: dict[Case, dict[str, Timing]], seconds: float, dgl_alone: bool
 ) -> list[dict]:
     rows = {case: compared(case, times, "kgdgl", "DGL") for case, times in results.items()}
+    if dgl_alone:
+        return list(rows.values())
     try:
         for case, times in beside_graphbolt(benchmark, list(results), seconds).items():
             results[case].update(times)
@@ -126,7 +128,10 @@ def batch_rows(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=0.15, help="for each side of each row")
-    seconds, threads = parser.parse_args().seconds, torch.get_num_threads()
+    parser.add_argument("--graphs", nargs="+", choices=GRAPHS, default=list(GRAPHS))
+    parser.add_argument("--no-graphbolt", action="store_true", help="it needs a torch of its own")
+    args = parser.parse_args()
+    seconds, threads = args.seconds, torch.get_num_threads()
     require_quick_dgl()
     plain_cases = [Case(k, 1, size, threads) for size in (1000, 10_000, 100_000) for k in (4, 8, 16, 32)]
     batch_cases = [Case(k, 2, size, threads) for size in (1000, 10_000) for k in (8, 16)]
@@ -139,13 +144,13 @@ def main() -> None:
     ]
     plain, batches, others = [], [], []
     WORK.mkdir(exist_ok=True)
-    for name, triples in graphs():
-        benchmark = SamplingBenchmark(triples)
+    for name in args.graphs:
+        benchmark = SamplingBenchmark(GRAPHS[name]())
         one, two = (
             {case: benchmark.measure(case, seconds) for case in cases} for cases in (plain_cases, batch_cases)
         )
         plain += [{"Graph": name, **plain_row(benchmark, case, times)} for case, times in one.items()]
-        batches += [{"Graph": name, **row} for row in batch_rows(benchmark, two, seconds)]
+        batches += [{"Graph": name, **row} for row in batch_rows(benchmark, two, seconds, args.no_graphbolt)]
         for case in other_cases:
             row = compared(case, benchmark.measure(case, seconds), "kgdgl", "DGL")
             others.append({"Graph": name, "Kind": case.kind, "Hops": case.hops, **row})

@@ -9,6 +9,7 @@
 #include "both/graph_shares.h"
 #include "both/label_losses.h"
 #include "both/mixed_scores.h"
+#include "both/relation_grid.h"
 #include "both/run_products.h"
 #include "both/shared_attention.h"
 #include "both/split_in_time.h"

@@ -44,6 +44,8 @@ class Numbering:
 
     def joined(self, ids: Any, device: torch.device) -> Tensor:
         """Checked ids, given by type, as one int64 vector of positions in the sequence."""
+        if isinstance(ids, Tensor) and len(self.counts) == 1:
+            return self._placed(ids, next(iter(self.counts)), device)
         parts = [self._placed(part, name, device) for name, part in self.by_type(ids).items()]
         if len(parts) == 1:
             return parts[0]
@@ -58,7 +60,8 @@ class Numbering:
             raise InputError(f"{self.what} ids must be a vector, not of shape {tuple(ids.shape)}.")
         if ids.numel():
             check_ids(ids, self.counts[name], self.what if len(self.counts) == 1 else f"{name!r}")
-        ids = ids.flatten().to(device, torch.int64)
+        if not (ids.dim() and ids.dtype is torch.int64 and ids.device == device):  # torch is slow to see that
+            ids = ids.flatten().to(device, torch.int64)
         return ids + self.starts[name] if len(self.counts) > 1 else ids
 
 

@@ -50,7 +50,15 @@ def starts_of(counts: Tensor) -> Tensor:
 def rows_and_draws(starts: Tensor, size: int) -> tuple[Tensor, Tensor]:
     """For each of `size` outputs, its row and its number within that."""
     rows = torch.repeat_interleave(starts.diff(), output_size=size)
-    return rows, torch.arange(size, device=starts.device) - starts[rows]
+    return rows, torch.arange(size, device=starts.device) - starts.index_select(0, rows)
+
+
+def ranges_of(offsets: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+    """The numbers in [offsets[row], offsets[row + 1]) for each of `rows`, and their rows' positions."""
+    begins = offsets.index_select(0, rows)
+    starts = starts_of(offsets[1:].index_select(0, rows) - begins)
+    owners, numbers = rows_and_draws(starts, int(starts[-1]))
+    return numbers + begins.index_select(0, owners), owners
 
 
 def streams(seed: int, positions: Tensor) -> Tensor:

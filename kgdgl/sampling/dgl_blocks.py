@@ -47,9 +47,10 @@ def flat_block(graph: DGLGraph, index: GraphIndex, hop: Hop) -> DGLBlock:
 
 def typed_block(graph: DGLGraph, index: GraphIndex, hop: Hop, rows: tuple[int, int]) -> DGLBlock:
     """A block with the graph's node types, and its edge types and their inverses as `rows` selects."""
-    node_frames, local = _nodes_by_type(graph, index, hop)
+    node_frames, source, target = _nodes_by_type(graph, index, hop)
     sizes, ids = [frame.num_rows for frame in node_frames], _edge_ids(graph, hop)
-    edges = _edges_by_type(graph, index, hop, local, rows)
+    messages = _Edges(source, target, hop.drawn.relation, hop.drawn.place, hop.drawn.weight)
+    edges = _edges_by_type(graph, index, messages, rows)
     heads = [graph.ntypes.index(head) for head, _, _ in edges]
     tails = [graph.ntypes.index(tail) + len(graph.ntypes) for _, _, tail in edges]
     parts = [
@@ -63,9 +64,12 @@ def typed_block(graph: DGLGraph, index: GraphIndex, hop: Hop, rows: tuple[int, i
     return DGLBlock(structure, (graph.ntypes,) * 2, [name for _, name, _ in edges], node_frames, edge_frames)
 
 
-def _nodes_by_type(graph: DGLGraph, index: GraphIndex, hop: Hop) -> tuple[list[Frame], Tensor]:
-    """The node frames, and each source's id within its type. Targets stay first within each."""
-    nodes, local = hop.sources.nodes, hop.sources.places.new_empty(len(hop.sources.nodes))
+def _nodes_by_type(graph: DGLGraph, index: GraphIndex, hop: Hop) -> tuple[list[Frame], Tensor, Tensor]:
+    """The node frames, and each message's two ends as ids within their types. Targets stay first in each."""
+    nodes, ends = hop.sources.nodes, (hop.sources.places, hop.drawn.target)
+    if len(graph.ntypes) == 1:
+        return _node_frames(graph, index, [nodes], [nodes], [hop.num_targets]), *ends
+    local = hop.sources.places.new_empty(len(nodes))
     starts = nodes.new_tensor(list(structure_of(graph).sources.starts.values()))
     types = torch.bucketize(nodes, starts, right=True) - 1
     offsets, pairs, order = grouped(types, nodes, types, len(starts))
@@ -74,20 +78,20 @@ def _nodes_by_type(graph: DGLGraph, index: GraphIndex, hop: Hop) -> tuple[list[F
     sizes = offsets.diff().tolist()
     targets = torch.bincount(types[: hop.num_targets], minlength=len(starts)).tolist()
     own_ids = (nodes - starts[sorted_types]).split(sizes)
-    return _node_frames(graph, index, nodes.split(sizes), own_ids, targets), local
+    frames = _node_frames(graph, index, nodes.split(sizes), own_ids, targets)
+    return frames, local.index_select(0, ends[0]), local.index_select(0, ends[1])
 
 
 def _edges_by_type(
-    graph: DGLGraph, index: GraphIndex, hop: Hop, local: Tensor, rows: tuple[int, int]
+    graph: DGLGraph, index: GraphIndex, edges: _Edges, rows: tuple[int, int]
 ) -> dict[tuple[str, str, str], tuple[_Edges, Frame]]:
     """Each type's edges with the graph's frame for them, in DGL's order of types."""
-    forward, drawn = graph.canonical_etypes, hop.drawn
+    forward = graph.canonical_etypes
     names = [*forward, *((tail, name + INVERSE_SUFFIX, head) for head, name, tail in forward)]
     wanted = range(rows[0] * len(forward), rows[1] * len(forward))
     if len({names[kind] for kind in wanted}) < len(wanted):
         raise InputError(f"An edge type ends in {INVERSE_SUFFIX!r}, as a block's inverses do. Rename it.")
-    edges = _Edges(local[hop.sources.places], local[drawn.target], drawn.relation, drawn.place, drawn.weight)
-    kinds = drawn.relation if len(forward) > 1 else drawn.relation >= index.num_relations
+    kinds = edges.relation if len(forward) > 1 else edges.relation >= index.num_relations
     offsets, _, order = grouped(kinds, kinds, kinds, len(names))
     sizes = offsets.diff().tolist()
     parts = list(zip(*(column.index_select(0, order).split(sizes) for column in edges), strict=True))

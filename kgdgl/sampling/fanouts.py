@@ -35,7 +35,7 @@ def fanout_of(graph: Graph, index: GraphIndex, k: Any, everything: bool = False)
     ids, found = {name: relation for relation, name in enumerate(named)}, dict[int, int]()
     for name, value in by_canonical_type(graph, k).items():
         relation = ids.get(name, name)
-        if not isinstance(relation, numbers.Integral) or not 0 <= int(relation) < count:
+        if not isinstance(relation, (int, numbers.Integral)) or not 0 <= int(relation) < count:
             hint = suggestion(str(name), [short for _, short, _ in named])
             raise InputError(
                 f"A fan-out is for {name!r}, which is not one edge type of the graph, nor a relation id "

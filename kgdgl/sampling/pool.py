@@ -1,13 +1,16 @@
 """The messages that a sampler draws from, and its two ways of drawing."""
 
+import functools
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from kgdgl.ops.draws import rows_and_draws, spans, starts_of
+from kgdgl.ops.block_starts import block_starts
+from kgdgl.ops.draws import ranges_of, starts_of
 from kgdgl.ops.grouping import Rows
+from kgdgl.ops.relation_grid import relation_grid
 from kgdgl.ops.sample_block import Messages, sample_block, sample_messages
 from kgdgl.ops.sample_fixed import sample_fixed
 from kgdgl.sampling.fanouts import Fanout
@@ -19,13 +22,6 @@ class Groups(NamedTuple):
 
     offsets: Tensor  # int64 [nodes + 1]
     relations: Tensor  # int64 [groups], in [0, R)
-
-    def of(self, nodes: Tensor) -> tuple[Tensor, Tensor]:
-        """These nodes' groups, and the position in `nodes` of each one's node."""
-        begins = self.offsets[nodes]
-        starts = starts_of(self.offsets[nodes + 1] - begins)
-        owners, numbers = rows_and_draws(starts, int(starts[-1]))
-        return begins[owners] + numbers, owners
 
 
 @dataclass(eq=False)
@@ -42,8 +38,9 @@ class Pool:
         """The sources and relations of exactly k messages to each of the int64 `nodes`: two of [size, k]."""
         offsets, pairs, _ = self.messages
         if isinstance(k, list):
-            check_draws(width := sum(k), len(nodes))
-            (nodes, starts), k = self._grid(nodes, nodes.new_tensor(k)), max(k)
+            assert self.groups is not None
+            check_draws(width := sum(k), nodes.numel())
+            (nodes, starts), k = relation_grid(nodes, *self.groups, *_columns(tuple(k), nodes.device)), max(k)
         else:
             check_fanout(width := k, nodes.numel())
             starts = None
@@ -56,9 +53,10 @@ class Pool:
         if not isinstance(k, list):
             return sample_messages(self.messages, nodes, self.rows, k, seed, padded, self.ends, dtype)
         assert self.groups is not None
-        (offsets, pairs, _), (groups, owners) = self.messages, self.groups.of(nodes)
-        limits, sizes = nodes.new_tensor(k)[self.groups.relations[groups]], spans(offsets, groups, 0, 2)[1]
-        starts = starts_of(torch.where(limits < 0, sizes, sizes.minimum(limits)))
+        (offsets, pairs, _), (groups, owners) = self.messages, ranges_of(self.groups.offsets, nodes)
+        limits = nodes.new_tensor([len(pairs) if limit < 0 else limit for limit in k])
+        sizes = block_starts(offsets, groups, *self.rows, -1).diff()
+        starts = starts_of(sizes.minimum(limits.take(self.groups.relations.take(groups))))
         source, relation, group, place, weight = sample_block(
             offsets,
             groups,
@@ -73,12 +71,10 @@ class Pool:
         )
         return Messages(source, relation, owners.to(dtype).index_select(0, group), place, weight)
 
-    def _grid(self, nodes: Tensor, fanouts: Tensor) -> tuple[Tensor, Tensor]:
-        """Each node's group, or -1, for each relation that has draws; and where each one's draws begin."""
-        assert self.groups is not None
-        (groups, owners), wanted = self.groups.of(nodes), fanouts > 0
-        # The other relations land in a spare first column.
-        columns, fanouts = wanted.cumsum(0) * wanted, fanouts[wanted]
-        grid = nodes.new_full((len(nodes), 1 + len(fanouts)), -1)
-        grid[owners, columns[self.groups.relations[groups]]] = groups
-        return grid[:, 1:], starts_of(fanouts.repeat(len(nodes)))
+
+@functools.lru_cache(maxsize=64)
+def _columns(fanouts: tuple[int, ...], device: torch.device) -> tuple[Tensor, Tensor]:
+    """The last two arguments of `relation_grid`. They are kept, since a copy to a GPU would wait for it."""
+    counts = torch.tensor(fanouts, device="cpu")
+    wanted = counts > 0
+    return (wanted.cumsum(0) * wanted - 1).to(device), starts_of(counts[wanted]).to(device)
