@@ -56,9 +56,10 @@ def rows_and_draws(starts: Tensor, size: int) -> tuple[Tensor, Tensor]:
 def ranges_of(offsets: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
     """The numbers in [offsets[row], offsets[row + 1]) for each of `rows`, and their rows' positions."""
     begins = offsets.index_select(0, rows)
-    starts = starts_of(offsets[1:].index_select(0, rows) - begins)
-    owners, numbers = rows_and_draws(starts, int(starts[-1]))
-    return numbers + begins.index_select(0, owners), owners
+    sizes = offsets[1:].index_select(0, rows) - begins
+    owners = torch.repeat_interleave(sizes)
+    shifts = (begins - starts_of(sizes)[:-1]).index_select(0, owners)
+    return shifts.add_(torch.arange(len(owners), device=rows.device)), owners
 
 
 def streams(seed: int, positions: Tensor) -> Tensor:

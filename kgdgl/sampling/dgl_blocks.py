@@ -27,40 +27,38 @@ _SCHEMES = {dtype: Scheme((), dtype) for dtype in (torch.int32, torch.int64, tor
 
 
 class _Edges(NamedTuple):
-    source: Tensor
-    target: Tensor
-    relation: Tensor
-    place: Tensor
-    weight: Tensor
+    """A hop's messages of one edge type."""
+
+    ends: Tensor  # int32 [size, 2]: sources and targets, within their node types
+    rows: Tensor  # among the hop's messages
+    parent: Frame  # the graph's features for that type
 
 
 def flat_block(graph: DGLGraph, index: GraphIndex, hop: Hop) -> DGLBlock:
     """A block with one edge type for all relations, from a graph with one node type."""
     drawn, (nodes, source, _) = hop.drawn, hop.sources
-    edges = _Edges(source, drawn.target, drawn.relation, drawn.place, drawn.weight)
     names, parent = (graph.etypes, graph._edge_frames[0]) if len(graph.etypes) == 1 else (["_E"], None)
     structure = _bipartite(source, drawn.target, nodes.numel(), hop.num_targets)
     node_frames = _node_frames(graph, index, [nodes], [nodes], [hop.num_targets])
-    edge_frame = _edge_frame(edges, _edge_ids(graph, hop), index, parent)
+    edge_frame = _edge_frame(graph, index, hop, None, parent)
     return DGLBlock(structure, (graph.ntypes,) * 2, names, node_frames, [edge_frame])
 
 
 def typed_block(graph: DGLGraph, index: GraphIndex, hop: Hop, rows: tuple[int, int]) -> DGLBlock:
     """A block with the graph's node types, and its edge types and their inverses as `rows` selects."""
     node_frames, source, target = _nodes_by_type(graph, index, hop)
-    sizes, ids = [frame.num_rows for frame in node_frames], _edge_ids(graph, hop)
-    messages = _Edges(source, target, hop.drawn.relation, hop.drawn.place, hop.drawn.weight)
-    edges = _edges_by_type(graph, index, messages, rows)
+    sizes, dtype = [frame.num_rows for frame in node_frames], hop.drawn.target.dtype
+    edges = _edges_by_type(graph, index, source, target, hop.drawn.relation, rows)
     heads = [graph.ntypes.index(head) for head, _, _ in edges]
     tails = [graph.ntypes.index(tail) + len(graph.ntypes) for _, _, tail in edges]
     parts = [
-        _bipartite(part.source.clone(), part.target.clone(), sizes[head], sizes[tail])
-        for (part, _), head, tail in zip(edges.values(), heads, tails, strict=True)
+        _bipartite(_copy(part.ends[:, 0], dtype), _copy(part.ends[:, 1], dtype), sizes[head], sizes[tail])
+        for part, head, tail in zip(edges.values(), heads, tails, strict=True)
     ]
     structure = heterograph_index.create_heterograph_from_relations(
         graph_index.from_coo(len(sizes), heads, tails, True), parts, dgl.utils.toindex(sizes, "int64")
     )
-    edge_frames = [_edge_frame(part, ids, index, parent) for part, parent in edges.values()]
+    edge_frames = [_edge_frame(graph, index, hop, part.rows, part.parent) for part in edges.values()]
     return DGLBlock(structure, (graph.ntypes,) * 2, [name for _, name, _ in edges], node_frames, edge_frames)
 
 
@@ -83,20 +81,25 @@ def _nodes_by_type(graph: DGLGraph, index: GraphIndex, hop: Hop) -> tuple[list[F
 
 
 def _edges_by_type(
-    graph: DGLGraph, index: GraphIndex, edges: _Edges, rows: tuple[int, int]
-) -> dict[tuple[str, str, str], tuple[_Edges, Frame]]:
-    """Each type's edges with the graph's frame for them, in DGL's order of types."""
+    graph: DGLGraph,
+    index: GraphIndex,
+    source: Tensor,
+    target: Tensor,
+    relation: Tensor,
+    rows: tuple[int, int],
+) -> dict[tuple[str, str, str], _Edges]:
+    """Each type's edges, in DGL's order of types."""
     forward = graph.canonical_etypes
     names = [*forward, *((tail, name + INVERSE_SUFFIX, head) for head, name, tail in forward)]
     wanted = range(rows[0] * len(forward), rows[1] * len(forward))
     if len({names[kind] for kind in wanted}) < len(wanted):
         raise InputError(f"An edge type ends in {INVERSE_SUFFIX!r}, as a block's inverses do. Rename it.")
-    kinds = edges.relation if len(forward) > 1 else edges.relation >= index.num_relations
-    offsets, _, order = grouped(kinds, kinds, kinds, len(names))
+    kinds = relation if len(forward) > 1 else relation >= index.num_relations
+    offsets, ends, order = grouped(kinds, source, target, len(names))
     sizes = offsets.diff().tolist()
-    parts = list(zip(*(column.index_select(0, order).split(sizes) for column in edges), strict=True))
+    parts = list(zip(ends.split(sizes), order.split(sizes), strict=True))
     return {
-        names[kind]: (_Edges(*parts[kind]), graph._edge_frames[kind % len(forward)])
+        names[kind]: _Edges(*parts[kind], graph._edge_frames[kind % len(forward)])
         for kind in sorted(wanted, key=names.__getitem__)
     }
 
@@ -114,17 +117,20 @@ def _node_frames(
     return sources + firsts
 
 
-def _edge_frame(edges: _Edges, ids: Tensor, index: GraphIndex, parent: Frame | None) -> Frame:
-    """ids: DGL's, for each place in the pool."""
-    dtype = edges.source.dtype
+def _edge_frame(
+    graph: DGLGraph, index: GraphIndex, hop: Hop, rows: Tensor | None, parent: Frame | None
+) -> Frame:
+    """The features of some of a hop's messages, or of all."""
+    drawn, dtype = hop.drawn, hop.drawn.target.dtype
+    places = drawn.place if rows is None else drawn.place.index_select(0, rows)
     columns = {
-        dgl.EID: _column(ids, edges.place, dtype),
-        RELATION: _column(edges.relation),
-        WEIGHT: _column(edges.weight),
+        dgl.EID: _column(_edge_ids(graph, hop), places, dtype),
+        RELATION: _column(drawn.relation, rows),
+        WEIGHT: _column(drawn.weight, rows),
     }
     if index.num_relations > 1:
-        columns[dgl.ETYPE] = _column(edges.relation, None, dtype)
-    return _frame(parent, columns[dgl.EID].data, columns) if parent else _frame(None, edges.place, columns)
+        columns[dgl.ETYPE] = _column(drawn.relation, rows, dtype)
+    return _frame(parent, columns[dgl.EID].data, columns) if parent else _frame(None, places, columns)
 
 
 def _column(values: Tensor, rows: Tensor | None = None, dtype: torch.dtype | None = None) -> Column:
@@ -147,6 +153,10 @@ def _edge_ids(graph: DGLGraph, hop: Hop) -> Tensor:
         ids = [torch.arange(count, dtype=torch.int32, device=order.device) for count in counts]
         pool.edge_ids = torch.cat(ids * 2).index_select(0, order)
     return pool.edge_ids
+
+
+def _copy(ids: Tensor, dtype: torch.dtype) -> Tensor:
+    return ids.to(dtype, copy=True, memory_format=torch.contiguous_format)
 
 
 def _bipartite(
