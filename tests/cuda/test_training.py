@@ -133,7 +133,9 @@ def test_recommendation(waits, tmp_path, kind, options):
         assert len(model.recommend(k=3, history=pd.DataFrame({"user": ["new"], "item": [item]}))) == 3
 
 
-@pytest.mark.parametrize("options", [{}, {"neighbors": 3}], ids=["whole", "sampled"])
+@pytest.mark.parametrize(
+    "options", [{}, {"neighbors": 3}, {"neighbors": 3, "residual": False}], ids=["whole", "sampled", "batch norm"]
+)
 def test_node_classification(waits, tmp_path, options):
     labels = DATA.labels()
     model = kgdgl.NodeClassifier(**SMALL | options | {"batch_size": 12}).fit(DATA.triples(), labels)
