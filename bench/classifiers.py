@@ -17,7 +17,7 @@ METHOD = (
     f"RDF MUTAG: the 68 published test labels, mean and standard deviation of {SEEDS} seeds, with the time "
     f"of one run. MUTAG and PTC-MR: {FOLDS} stratified folds, each choosing its epoch on an inner split, "
     "with the standard deviation over folds and the time of the whole run. The paper's protocol chooses the "
-    "epoch on the reported folds, and the published graph figures are of that kind."
+    "epoch on the reported folds."
 )
 
 
@@ -52,9 +52,9 @@ def graph_row(name: str, folder: Path) -> dict[str, Any]:
 
 def main() -> None:
     rows = [
-        node_row(public_data("mutag-rdf")) | {"Published": 0.853},
-        graph_row("MUTAG", public_data("tu-mutag")) | {"Published": 0.89},
-        graph_row("PTC-MR", public_data("tu-ptc-mr")) | {"Published": 0.716},
+        node_row(public_data("mutag-rdf")),
+        graph_row("MUTAG", public_data("tu-mutag")),
+        graph_row("PTC-MR", public_data("tu-ptc-mr")),
     ]
     report("classifiers", rows, METHOD)
 

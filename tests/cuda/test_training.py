@@ -134,7 +134,9 @@ def test_recommendation(waits, tmp_path, kind, options):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"neighbors": 3}, {"neighbors": 3, "residual": False}], ids=["whole", "sampled", "batch norm"]
+    "options",
+    [{}, {"neighbors": 3}, {"neighbors": 3, "residual": False}],
+    ids=["whole", "sampled", "batch norm"],
 )
 def test_node_classification(waits, tmp_path, options):
     labels = DATA.labels()
