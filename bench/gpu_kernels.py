@@ -202,11 +202,11 @@ def _step_contests(rows: int) -> Iterator[Contest]:
         "dropout", partial(dropped, plain, 0.3, 0), partial(functional.dropout, plain, 0.3), moved, False
     )
     weights = [_leaf(64, 64) for _ in range(32)]
+    states = []
     for each in weights:
-        each.grad = torch.randn_like(each)
-    states = [
-        (each.detach().clone(), *torch.zeros(2, 64, 64), torch.zeros(()), each.grad, 0.1) for each in weights
-    ]
+        each.grad = grad = torch.randn_like(each)
+        mean, square = torch.zeros(2, 64, 64)
+        states.append((each.detach().clone(), mean, square, torch.zeros(()), grad, 0.1))
     fused = torch.optim.Adam(weights, 0.1, fused=True)
 
     def our_adam() -> Tensor:

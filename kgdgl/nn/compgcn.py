@@ -175,7 +175,7 @@ class CompGCNConv(nn.Module):
     def _update(self, layers: Sequence["CompGCNConv"], sums: Tensor, real: Tensor | None = None) -> Tensor:
         """sums: [targets, 3, layers, width]."""
         matrices = [each for one in layers for each in (one.weight_out, one.weight_in, one.weight_self)]
-        folded = self.form.folded(torch.stack(matrices).to(sums.dtype))
+        folded = self.form.folded(torch.stack(tuple(matrices)).to(sums.dtype))
         out = side_products(sums.transpose(1, 2).flatten(2), folded.reshape(len(layers), -1, self.out_dim))
         norms = [layer.batch_norm for layer in layers if layer.batch_norm is not None]
         if not norms:
