@@ -21,9 +21,12 @@ def measured(options: tuple[str, ...], tests_all: bool) -> list[Row]:
         run = run_kgdgl("train", "compgcn", "--triples", triples, *options, "--out", out)
         model = kgdgl.load(out)
         latencies = query_milliseconds(model, pd.read_parquet(triples))
-        tests = [run.result, *([model.evaluate(model.split()["test"])] if tests_all else [])]
+        tests = [(RELATION if options else "all", run.result)]
+        if tests_all or not options:
+            test = model.split()["test"]
+            tests.append((RELATION, model.evaluate(test[test["relation"] == RELATION])))
     cost = {"seconds": run.seconds, "peak GiB": run.gibibytes} | latencies
-    return [{"options": " ".join(options)} | figures(metrics) | cost for metrics in tests]
+    return [{"options": " ".join(options), "asked": name} | figures(found) | cost for name, found in tests]
 
 
 def figures(metrics: Row) -> Row:
@@ -55,7 +58,7 @@ def query_milliseconds(model: kgdgl.CompGCN, triples: pd.DataFrame) -> Row:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runs", nargs="*", choices=RUNS, help="both by default")
-    parser.add_argument("--whole-test", action="store_true", help="then rank all test facts, not a sample")
+    parser.add_argument("--whole-test", action="store_true", help="with the target, rank all test facts too")
     given = parser.parse_args()
     rows = [row for name in given.runs or RUNS for row in measured(RUNS[name], given.whole_test)]
     report("genes", rows, "Time and memory are the whole command's, from the file to a saved model.")

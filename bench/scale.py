@@ -36,6 +36,10 @@ RUNS = {
     "250k": Run(0.1, "--epochs 3"),
     "250k-even": Run(0.1, "--epochs 3", is_even=True),
     **{f"5k-even-{epochs}": Run(0.002, f"--epochs {epochs}", is_even=True) for epochs in (3, 7, 8)},
+    **{
+        start: Run(0.002, f"--epochs 3 --paths 0 --layer-start {start}", is_even=True)
+        for start in ("random", "mean", "structure")
+    },
     "alone": Run(0.002, "--epochs 3"),
     "replicated": Run(0.002, "--epochs 3", 2),
     "sharded": Run(0.002, "--epochs 3 --shard", 2),

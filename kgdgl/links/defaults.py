@@ -18,6 +18,7 @@ from kgdgl.training.processes import process_count
 
 # Vectors narrow, and negatives grow fewer, to keep their products with the graph's size below these.
 _ENTITY_DIMS, _TRIPLE_DIMS, _TRIPLE_NEGATIVES = 1 << 25, 1 << 28, 1 << 30
+_EPOCH_PRODUCTS = 3e11  # triples times width times negatives
 #: The share of a time budget that has passed when the tables stop, if paths follow.
 TABLES_SHARE = 0.45
 _MANY_ENTITIES = 1 << 17
@@ -140,15 +141,20 @@ def _dim(options: LinkOptions, size: GraphSize) -> int:
 
 
 def _epochs(size: GraphSize) -> int:
-    """24, but up to twice that for a small graph, which can afford it, and fewer for a large one."""
-    return round(max(3, min(48, max(24, 2e6 / size.triples), 3e7 / size.triples)))
+    """24, but up to twice that for a small graph, which can afford it, and fewer for a large one.
+
+    There a target halves them, as the time does more for the paths' wider frontier.
+    """
+    affordable = (1.5e7 if size.targets else 3e7) / size.triples
+    return round(max(3, min(48, max(24, 2e6 / size.triples), affordable)))
 
 
 def _negatives(options: LinkOptions, size: GraphSize) -> int:
     own_l1 = isinstance(options.decoder, Own) and options.decoder.part.l1
     if options.decoder in ("transe", "rotate") or own_l1 or _compares_itself(options):
         return 256  # a distance costs far more than a matrix product
-    return _power_of_two(min(max(1024, size.entities / 6), _TRIPLE_NEGATIVES / size.triples), 256, 4096)
+    wanted = min(size.entities / 6, _EPOCH_PRODUCTS / (size.triples * _dim(options, size)))
+    return _power_of_two(min(max(1024, wanted), _TRIPLE_NEGATIVES / size.triples), 256, 4096)
 
 
 def _compares_itself(options: LinkOptions) -> bool:

@@ -67,6 +67,14 @@ def test_on_a_large_graph_a_target_gets_a_wider_frontier_and_more_queries(triple
     assert (filled(LinkOptions(), size).frontier, size.for_paths.target_share) == (frontier, share)
 
 
+@pytest.mark.parametrize(
+    ("entities", "triples", "negatives"),
+    [(14_541, 272_115, 2048), (40_943, 86_835, 4096), (30_000, 200_000, 1024), (2_500_000, 17_000_000, 256)],
+)
+def test_negatives_grow_fewer_as_an_epoch_grows_dearer(entities, triples, negatives):
+    assert filled(LinkOptions(), GraphSize(entities, 20, triples)).negatives == negatives
+
+
 def test_rivals_drawn_by_score_stand_for_the_probability_of_all_the_others(monkeypatch, device):
     monkeypatch.setattr(shortlist, "_FEW_ENTITIES", 0)
     counts = (1e4 / torch.arange(1, 20_001, device=device)).log()

@@ -76,7 +76,9 @@ class LinkModel(nn.Module):
 def path_scorer(model: PathModel, facts: LinkGraph, graph: PathGraph) -> PathScorer:
     """With shortlists if the graph is large. `graph` is that of `facts`."""
     is_large = likely_count(graph.num_entities) < graph.num_entities
-    return PathScorer(model, graph, Shortlists(facts, graph, model.layers) if is_large else None)
+    return PathScorer(
+        model, graph, Shortlists(facts, graph, model.layers, model.limits.budget) if is_large else None
+    )
 
 
 def path_graph(graph: LinkGraph) -> PathGraph:

@@ -30,10 +30,12 @@ class Shortlists:
 
     Those that answer its relation most often, and then those of the highest degree; and those that random
     walks from its subject meet, with their own answers to the relation. Training draws its rivals so too.
+    A wide `frontier` makes room for as many of the relation's answers.
     """
 
-    def __init__(self, facts: LinkGraph, graph: PathGraph, steps: int) -> None:
+    def __init__(self, facts: LinkGraph, graph: PathGraph, steps: int, frontier: int) -> None:
         self._facts, self._graph, self._size = facts, graph, likely_count(graph.num_entities)
+        self._most_answers = max(self._size, frontier)
         self._draws = Draws(_STEPS_IN_A_SET // steps, steps, 0, 1)
         self._degrees = graph.adjacency.offsets.diff()
         self._hubs = self._degrees.argsort(descending=True, stable=True)[: self._size].int()
@@ -62,8 +64,9 @@ class Shortlists:
     def _likeliest(self, relation: int) -> Tensor:
         answers, counts = self._facts.edges(relation)[1].unique(return_counts=True)
         order = (counts << 32 | self._degrees[answers]).argsort(descending=True, stable=True)
-        answers = answers[order[: self._size]]
-        return torch.cat([answers, self._hubs[~torch.isin(self._hubs, answers)]])[: self._size]
+        answers = answers[order[: self._most_answers]]
+        hubs = self._hubs[~torch.isin(self._hubs, answers)]
+        return torch.cat([answers, hubs[: max(0, self._size - len(answers))]])
 
     def _near(self, query: Queries) -> Tensor:
         """The kernel's draws depend on a query's place in its batch, so each query is a batch of its own."""
