@@ -14,7 +14,10 @@ from kgdgl.store.saved import Saved
 
 
 def ideal_mrr(folder: Path, chances: Chances) -> float:
-    """Filtered, with ties at their mean rank. It knows every entity's group and its chance within it."""
+    """Filtered. It knows every entity's group and its chance within it.
+
+    Ties fall in a random order, as a model's do. Their mean rank would give a far lower figure.
+    """
     predictor = kgdgl.CompGCN.job.read(Saved(folder), torch.device("cpu")).predictor
     facts, count = predictor.state.facts, chances.groups.max() + 1
     ids, shifts = chances.names.argsort()[_numbers(facts.entities)], chances.shifts[_numbers(facts.relations)]
@@ -22,14 +25,15 @@ def ideal_mrr(folder: Path, chances: Chances) -> float:
     members = [np.flatnonzero(groups == group) for group in range(count)]
     part = tested(facts.held_out, len(ids), predictor.options)
     queries, answers = both_directions(torch.tensor(part.rows), len(facts.relations))
-    known, ranks = facts.known.answers(queries), []
+    known, total = facts.known.answers(queries), 0.0
     for subject, relation, answer, start, end in zip(
         *queries, answers, known.starts, known.ends, strict=True
     ):
         weights = chances.tails if relation < len(facts.relations) else chances.heads
         rivals = np.setdiff1d(members[(groups[subject] + shifts[relation]) % count], known.values[start:end])
-        ranks.append(1 + (1 + np.sign(weights[ids[rivals]] - weights[ids[answer]])).sum() / 2)
-    return float(np.reciprocal(ranks).sum() / (2 * len(part)))
+        leads = weights[ids[rivals]] - weights[ids[answer]]
+        total += (1 / np.arange(1 + (leads > 0).sum(), 2 + (leads >= 0).sum())).mean()
+    return float(total / (2 * len(part)))
 
 
 def _numbers(names: Vocabulary) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What a link predictor trains on: a softmax for each triple, or the paper's binary loss for each query."""
 
+import math
 from dataclasses import dataclass, replace
 
 import torch
@@ -32,6 +33,8 @@ from kgdgl.training.objective import Objective
 from kgdgl.training.optimizer import Optimizer
 
 _FEW_FACTS = 12  # a row with more is damped less
+#: Entities for each negative, between which the answer's own correction rises from none to all.
+_DENSE_DRAW, _THIN_DRAW = 64, 256
 _DENSE_RATE = 0.03  # Adam's rate on the layers, as a share of Adagrad's on the tables
 _NARROW = 64  # up to this width, casts to bfloat16 cost a layer more than its products save
 
@@ -143,6 +146,8 @@ class SoftmaxObjective(LinkObjective):
         self.examples = len(self.train if self.focus is None else self.focus)
         self._columns = torch.tensor([[2], [0], [1]], device=self.train.device)  # tails, heads, relations
         self.negatives = NegativeSampler(self._frequencies(), options.negatives)
+        thinness = math.log(self.sizes[0] / self.negatives.count / _DENSE_DRAW, _THIN_DRAW / _DENSE_DRAW)
+        self._corrected = 0.0 if isinstance(options.loss, Own) else min(1.0, max(0.0, thinness))
         if isinstance(options.loss, Own):
             module.loss = OwnLoss(working_copy(options.loss)).to(self.index.device)
         self.known = None
@@ -167,11 +172,23 @@ class SoftmaxObjective(LinkObjective):
             positives = positives + encoded.bias.index_select(0, places)
         known = self.known and self.known.of(torch.cat([rows, rows + len(self.train)]))
         targets, rivals = Targets(answers, known, negatives.ids), encoded.first(self.negatives.count)
-        loss = self._ranking_loss(terms.queries, positives, rivals, targets, negatives.correction)
+        loss = self._ranking_loss(
+            terms.queries, self._as_drawn(positives, answers), rivals, targets, negatives.correction
+        )
         if self.options.relation_loss and terms.pairs is not None:
             relation_loss = self._relation_loss(terms.pairs, encoded.relations, positives[:size], relations)
             loss = loss.add(relation_loss, alpha=self.options.relation_loss)
         return loss.add(terms.penalties.sum(), alpha=(self.options.regularization or 0) / (2 * size))
+
+    def _as_drawn(self, positives: Tensor, answers: Tensor) -> Tensor:
+        """With the correction that each answer would have as a negative, where the draw is thin.
+
+        Without it, any rare rival outweighs the answer. A rare answer is then pushed up in full however
+        well it scores, and is hardly ever drawn to be pushed back, so it ends above the frequent ones.
+        """
+        if not self._corrected:
+            return positives
+        return positives.add(self.negatives.correction_of(answers), alpha=self._corrected)
 
     def _frequencies(self) -> Tensor:
         """How many examples each entity is an end of."""

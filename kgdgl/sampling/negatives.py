@@ -38,7 +38,11 @@ class NegativeSampler:
         device = self._strata.device
         points = torch.rand(self.count, dtype=torch.float64, device=device, generator=generator(device))
         ids = torch.searchsorted(self._bounds, points.add_(self._strata), right=True)
-        return Negatives(ids, self._correction.index_select(0, ids))
+        return Negatives(ids, self.correction_of(ids))
+
+    def correction_of(self, ids: Tensor) -> Tensor:
+        """Minus the logarithm of how often a draw is expected to hold each of `ids`."""
+        return self._correction.index_select(0, ids)
 
 
 def _capped(shares: Tensor, count: int) -> Tensor:

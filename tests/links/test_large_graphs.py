@@ -9,7 +9,7 @@ import torch
 
 import kgdgl
 from bench.planted import write_even
-from kgdgl.links import chunks, focus, shortlist
+from kgdgl.links import chunks, focus, objective, shortlist
 from kgdgl.links.defaults import GraphSize, filled
 from kgdgl.links.options import LinkOptions
 from kgdgl.links.paths import shortlists
@@ -43,6 +43,19 @@ def test_where_every_relation_leads_to_another_group_a_short_run_learns_or_says_
     ideal = (1 / np.arange(1, 21)).mean()  # 20 entities in a group, all as likely
     has_learnt = model.metrics["mrr"] > ideal / 2
     assert has_learnt == (start is None) != ("DOES NOT BEAT ITS BASELINE" in caplog.text)
+
+
+@pytest.mark.parametrize("is_corrected", [True, False])
+def test_with_few_negatives_the_tables_still_learn_which_answers_are_frequent(monkeypatch, is_corrected):
+    if not is_corrected:
+        monkeypatch.setattr(objective, "_DENSE_DRAW", 4096)
+        monkeypatch.setattr(objective, "_THIN_DRAW", 8192)
+    random = np.random.default_rng(0)
+    heads, places = random.integers(2048, size=8000), (256 * random.random(8000) ** 6).astype(int)
+    facts = pd.DataFrame({"head": heads, "relation": "r", "tail": (heads + 1) % 8 + 8 * places}).astype(str)
+    quick = {"paths": 0, "epochs": 3, "dim": 32, "negatives": 8, "batch_size": 256, "holdout": 0.02}
+    mrr = kgdgl.CompGCN(**quick).fit(facts).metrics["by_query"]["tails"]["mrr"]
+    assert (mrr > 0.17) == is_corrected
 
 
 def test_a_lead_within_chance_is_reported_as_none():
