@@ -45,10 +45,18 @@ void rectify(const Term* begin, const Term* end, const float* bias, int64_t dim,
 Vec score(const Term* begin, const Term* end, const float* bias, int64_t dim, const Vec* queries) {
   Vec total{};
   for_each_sum<8>(begin, end, bias, dim, [&](int64_t column, auto& sums) __attribute__((always_inline)) {
-    take_tanh(sums);
-    Vec part{};
-    for (Vec sum : sums) part += sum * queries[column++];
-    total += part;
+    if constexpr (kLanes == 16) {
+      take_tanh(sums);
+      Vec part{};
+      for (Vec sum : sums) part += sum * queries[column++];
+      total += part;
+    } else {  // with 16 registers, tanh of several vectors together would spill
+      for (Vec sum : sums) {
+        Vec alone[] = {sum};
+        take_tanh(alone);
+        total += alone[0] * queries[column++];
+      }
+    }
   });
   return total;
 }
