@@ -69,18 +69,24 @@ class _Counter(TorchDispatchMode):
         return func(*args, **(kwargs or {}))
 
 
-def step_operators(fit: Callable[[], object]) -> list[str]:
-    """The operators that reach torch's dispatcher in the second step of `fit`, ours and torch's.
+def operators_of(work: Callable[[], object]) -> list[str]:
+    """The operators that reach torch's dispatcher, ours and torch's.
 
-    All but views count: casts, allocations and reads of a value too. The first step builds what is kept.
+    All but views count: casts, allocations and reads of a value too.
     """
-    counter = _Counter()
+    with (counter := _Counter()):
+        work()
+    return counter.names
+
+
+def step_operators(fit: Callable[[], object]) -> list[str]:
+    """Those of the second step of `fit`. The first step builds what is kept."""
+    names: list[str] = []
 
     def count(step: Callable[[], object]) -> Timing:
         step()
-        with counter:
-            step()
+        names.extend(operators_of(step))
         return Timing([])
 
     timed_step(fit, count)
-    return counter.names
+    return names

@@ -1,7 +1,7 @@
 """Held-out likes as an exam that any scorer can take, and the figures of its outcome."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,6 +14,7 @@ from kgdgl.answers.tiles import tiles
 from kgdgl.data.splits import HeldOut
 from kgdgl.ops.top_k import top_k
 from kgdgl.recommend.data.user_items import UserItems
+from kgdgl.recommend.model.item_scorer import ItemScorer
 
 #: Gives some users' scores for all the candidates, [users, candidates].
 Scorer = Callable[[Tensor], Tensor]
@@ -65,8 +66,7 @@ class Exam:
         skipped = self.skipped.to(device).known(torch.arange(len(users), device=device))
         both = torch.stack([self.likes.items.long(), self.negatives.clamp(min=0)]).to(device)
         best, scores = both.new_empty(len(users), CUTOFFS[-1]), torch.empty(both.shape, device=device)
-        for tile in tiles(len(users), self.columns, device) if len(users) else ():
-            found = score(users[tile]).float()
+        for tile, found in _scored(score, users, self.columns):
             best[tile] = top_k(found, CUTOFFS[-1], skipped.of(tile))[1]
             span = slice(*self.likes.offsets[[tile.start, min(tile.stop, len(users))]].tolist())
             scores[:, span] = found[owners[span] - tile.start, both[:, span]]
@@ -140,6 +140,13 @@ class Outcome:
 def popularity(likes: Tensor) -> Scorer:
     """The baseline, which ranks items by their number of likes, [candidates]."""
     return lambda users: likes.log1p().expand(len(users), -1)
+
+
+def _scored(score: Scorer, users: Tensor, columns: int) -> Iterator[tuple[slice, Tensor]]:
+    if len(users):
+        of_tile = score.by_tile(users) if isinstance(score, ItemScorer) else lambda tile: score(users[tile])
+        for tile in tiles(len(users), columns, users.device):
+            yield tile, of_tile(tile).float()
 
 
 def _among(pairs: np.ndarray, candidates: np.ndarray) -> np.ndarray:

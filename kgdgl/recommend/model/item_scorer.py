@@ -1,6 +1,6 @@
 """Scoring with a trained recommender, over one fixed field for each entity."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -53,11 +53,23 @@ class ItemScorer:
 
     def __call__(self, users: Tensor, likes: UserItems | None = None) -> Tensor:
         """The scores of users by id, who are rows of `likes` if it is given, [users, items]."""
-        scores = self.for_vectors(self.users(users, likes))
-        if self.module.repeats is not None:
-            cells, habits = self._had(users, likes)
-            scores[cells] += self.module.repeats(habits, scores[cells])
-        return scores
+        return self.by_tile(users, likes)(slice(0, len(users)))
+
+    def by_tile(self, users: Tensor, likes: UserItems | None = None) -> Callable[[slice], Tensor]:
+        """The same for any run of those users. What must wait for a GPU is done here, once for all runs."""
+        vectors, repeats = self.users(users, likes), self.module.repeats
+        if repeats is None:
+            return lambda tile: self.for_vectors(vectors[tile])
+        (rows, columns), habits = self._had(users, likes)
+        starts = torch.searchsorted(rows, torch.arange(len(users) + 1, device=rows.device)).tolist()
+
+        def with_repeats(tile: slice) -> Tensor:
+            span = slice(starts[tile.start], starts[min(tile.stop, len(users))])
+            scores, cells = self.for_vectors(vectors[tile]), (rows[span] - tile.start, columns[span])
+            scores[cells] += repeats(habits[span], scores[cells])
+            return scores
+
+        return with_repeats
 
     def own_counts(self, users: Tensor) -> Tensor:
         """The baseline for repeats: what each user has had most often, and then what is popular."""
