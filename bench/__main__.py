@@ -11,7 +11,7 @@ from bench.results import WORK
 PARTS = {
     "headlines": (),
     "limits": ("limits",),
-    "sampling": ("sampling", "mini-batches", "weighted-and-by-relation"),
+    "sampling": ("sampling", "mini-batches", "weighted-and-by-relation", "sampling-ranges"),
     "layers": ("layers",),
     "layer_kernels": ("layer_kernels",),
     "kernels": ("kernels",),

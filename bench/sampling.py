@@ -125,6 +125,22 @@ def batch_rows(
     return list(rows.values())
 
 
+def ranges(rows: list[dict]) -> list[dict]:
+    """The table of docs/sampling.md: the least and the greatest ratio over K."""
+    ratios: dict[tuple, dict[str, list[float]]] = {}
+    for row in rows:
+        line = ratios.setdefault((row["Kind"], row["Hops"], row["Seeds"]), {})
+        line.setdefault(row["Graph"], []).append(row["DGL ratio"])
+    return [
+        {"Kind": kind, "Hops": hops, "Seeds": seeds} | {graph: _range(found) for graph, found in line.items()}
+        for (kind, hops, seeds), line in ratios.items()
+    ]
+
+
+def _range(ratios: list[float]) -> str:
+    return " to ".join(dict.fromkeys(f"{ratio:.1f}" for ratio in (min(ratios), max(ratios))))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=0.15, help="for each side of each row")
@@ -158,6 +174,10 @@ def main() -> None:
     report("sampling", plain, PLAIN)
     report("mini-batches", batches, BATCHES)
     report("weighted-and-by-relation", others, OTHERS)
+    uniform = [
+        {"Kind": "uniform", "Hops": hops, **row} for hops, rows in ((1, plain), (2, batches)) for row in rows
+    ]
+    report("sampling-ranges", ranges(uniform + others), "DGL's time over ours, from the tables above.")
 
 
 if __name__ == "__main__":
