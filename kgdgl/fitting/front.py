@@ -3,8 +3,8 @@
 import copy
 import functools
 import os
-import threading
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, Self, cast
 
@@ -30,6 +30,15 @@ if TYPE_CHECKING:
     from kgdgl.fitting.course import Data
     from kgdgl.fitting.trainer import Trained, Trainer
 
+_OF_A_RUN = {"out", "resume", "overwrite", "init_from", "callbacks", "tensorboard"}
+
+
+@dataclass
+class _Weights:
+    """Whether the module has been handed out. Fronts that share weights share this."""
+
+    lent: bool = False
+
 
 class Front[O: TrainingOptions, P: Predictor]:
     """A subclass names its `job`, writes `fit`, and lists the predictor's methods as `forwarded`."""
@@ -37,11 +46,12 @@ class Front[O: TrainingOptions, P: Predictor]:
     job: Job[O, P]
 
     def __init__(self, **options: Any) -> None:
+        for name in sorted(options.keys() & _OF_A_RUN):
+            raise InputError(f"{name} is not an option of the model. Give it to fit: fit(..., {name}=...).")
         given = self.job.options.build(options)
         self._keywords, self._record = options, RunRecord(given, given)
         self._predictor: P | None = None
-        # Set once the module has been handed out. Fronts that share weights share it.
-        self._lent = threading.Event()
+        self._weights = _Weights()
 
     @classmethod
     def of(cls, fitted: Fitted[O, P], device: str) -> Self:
@@ -83,7 +93,7 @@ class Front[O: TrainingOptions, P: Predictor]:
     def module(self) -> nn.Module:
         """The torch module. Its weights may change from now on, so each query starts from them afresh."""
         module = self._trained().module
-        self._lent.set()
+        self._weights.lent = True
         return module
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
@@ -137,7 +147,7 @@ class Front[O: TrainingOptions, P: Predictor]:
         with isolated():
             earlier = None if init_from is None else self._earlier(init_from)
             self._predictor, self._record = fit(self.job, self._keywords, read, train, destination, earlier)
-        self._lent = threading.Event()
+        self._weights = _Weights()
         return self
 
     def _beside(self, changed: Callable[[P], P]) -> Self:
@@ -163,7 +173,7 @@ class Front[O: TrainingOptions, P: Predictor]:
     def _ask[R](self, question: Callable[[P], R]) -> R:
         predictor = self._trained()
         with isolated(), torch.no_grad():
-            if self._lent.is_set():
+            if self._weights.lent:
                 predictor.module.eval()
                 predictor = predictor.refreshed()
             answer = question(predictor)

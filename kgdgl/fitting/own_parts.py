@@ -31,10 +31,11 @@ def supplied(saved: Saved, parts: Mapping[str, Any]) -> dict[str, Own]:
         raise saved.damaged("its list of the user's own parts is not one")
     for name in parts.keys() - described.keys():
         raise InputError(f"{saved.path} was not trained with a {name} of your own. Leave out {name}=.")
-    for name in sorted(described.keys() - parts.keys() - {"loss"}):
+    if missing := sorted(described.keys() - parts.keys() - {"loss"}):
+        own = " and ".join(f"a {name} of your own, {described[name]}," for name in missing)
         raise InputError(
-            f"{saved.path} was trained with a {name} of your own, {described[name]}, whose code it does not "
-            f"hold. Open it in Python with the same one: kgdgl.load(path, {name}=...)."
+            f"{saved.path} was trained with {own} whose code it does not hold. Open it in Python with the "
+            f"same: kgdgl.load(path, {', '.join(f'{name}=...' for name in missing)})."
         )
     for name in (name for name, part in parts.items() if not callable(part)):
         raise InputError(f"{name} must be the object that trained the model, not {parts[name]!r}.")

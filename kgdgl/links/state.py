@@ -3,7 +3,7 @@
 import dataclasses
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -30,6 +30,10 @@ class LinkState:
     calibration: Calibration | None
     path_count_side: str
     stored: Encoded | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy builds its own scorers, whose caches cannot be pickled."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
     def on(self, facts: LinkFacts) -> Self:
         """The same weights, on other facts."""

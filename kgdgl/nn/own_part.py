@@ -51,13 +51,20 @@ class VectorPart(OwnPart):
     def try_out(self) -> Tensor:
         """Its results for fixed vectors, in evaluation mode. A lazy module gets its weights here."""
         vectors = torch.arange(3 * 5 * self.dim).mul(0.7).sin().view(3, 5, self.dim)
+        given = vectors.clone()
         try:
-            return self.eval()._results(*vectors)
+            return self.eval()._results(*given)
         except RuntimeError as error:
             raise InputError(
                 f"The {self.option} fails on vectors of {self.dim} values. If it was built for another "
                 f"width, set dim or input_dim to that. The cause: {error}"
             ) from error
+        finally:  # whatever else went wrong follows from this
+            if not torch.equal(given, vectors):
+                raise InputError(
+                    f"The {self.option} changes its arguments in place, and the model still needs them. "
+                    "Write x = x * y, not x *= y."
+                ) from None
 
     def signature(self) -> Tensor:
         """What a saved model keeps, in place of code, to tell whether it is loaded with the same part."""

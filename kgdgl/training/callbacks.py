@@ -1,10 +1,9 @@
 """What a user's functions are told after each validation, and how they stop a run."""
 
+import inspect
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
-
-import numpy as np
 
 from kgdgl.errors import InputError
 
@@ -39,12 +38,23 @@ type Callback = Callable[[Report], object]
 
 def checked_callbacks(given: Callback | Iterable[Callback] | None) -> list[Callback]:
     listed: list[Any] = [] if given is None else list(given) if isinstance(given, Iterable) else [given]
-    if not all(map(callable, listed)):
+    if not all(map(_takes_a_report, listed)):
         raise InputError(f"callbacks must be a list of functions that take a report, not {given!r}.")
     return listed
+
+
+def _takes_a_report(callback: Any) -> bool:
+    try:
+        inspect.signature(callback, follow_wrapped=False).bind(None)
+    except TypeError:
+        return False
+    except ValueError:  # a built-in that does not say
+        pass
+    return True
 
 
 def asks_to_stop(callbacks: Sequence[Callback], report: Report) -> bool:
     """Each one is called. Only True stops a run, so a logger's return value cannot do so by accident."""
     answers = [callback(report) for callback in callbacks]
-    return any(isinstance(answer, bool | np.bool_) and bool(answer) for answer in answers)
+    # A comparison by NumPy or torch gives a truth value of its own type.
+    return any((answer.tolist() if hasattr(answer, "tolist") else answer) is True for answer in answers)

@@ -1,6 +1,7 @@
 """What experiments rely on, in all five models."""
 
 import json
+import pickle
 import re
 import shutil
 
@@ -88,6 +89,12 @@ def test_the_validation_figures_beside_the_tests_are_those_of_that_split(watched
         model.evaluate(split="train")
     with pytest.raises(kgdgl.InputError, match="not both"):
         model.evaluate("test.csv", split="valid")
+
+
+def test_a_model_can_pass_between_the_processes_of_a_search(watched):
+    model, _ = watched
+    expected = model.sample_answers()
+    pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(model)).sample_answers(), expected)
 
 
 def test_each_metric_lies_in_its_interval(watched):

@@ -183,6 +183,7 @@ class OwnForward(kgdgl.nn.DistMult):
         ({"decoder": Narrowing()}, r"shape \[5, 16\], not \[5, 3\]"),
         ({"decoder": OwnForward()}, "different scores"),
         ({"composition": lambda nodes, relations: None}, "composition must give a float tensor"),
+        ({"composition": torch.Tensor.mul_}, "changes its arguments in place"),
         ({"loss": lambda positives, negatives: negatives}, "loss must give a float tensor"),
     ],
 )

@@ -1,5 +1,6 @@
 import sys
 
+import numpy as np
 import pytest
 import torch
 
@@ -29,6 +30,12 @@ def test_true_stops_the_run_and_the_best_weights_are_saved(tmp_path):
     assert torch.equal(reopened(tmp_path).module.table.weight, weights[1])
 
 
+@pytest.mark.parametrize("kind", [np.array, torch.tensor])
+def test_a_comparison_of_arrays_stops_a_run_and_a_number_does_not(kind):
+    callbacks = [lambda report: kind(1), lambda report: kind(report.epoch) >= 2]
+    assert len(Toy(validate_every=1).fit(callbacks=callbacks).history) == 2
+
+
 def test_a_callbacks_exception_passes_through_and_the_run_resumes(tmp_path):
     def prune(report):
         if report.epoch == 3:
@@ -44,8 +51,11 @@ def test_a_callbacks_exception_passes_through_and_the_run_resumes(tmp_path):
 
 
 def test_what_cannot_watch_is_refused_before_training(tmp_path, monkeypatch):
-    with pytest.raises(InputError, match="list of functions"):
-        Toy().fit(callbacks=["stop"])
+    for callback in "stop", lambda trial, report: None:
+        with pytest.raises(InputError, match="list of functions"):
+            Toy().fit(callbacks=[callback])
+    with pytest.raises(InputError, match="Give it to fit"):
+        Toy(callbacks=[print])
     monkeypatch.setitem(sys.modules, "torch.utils.tensorboard", None)
     with pytest.raises(InputError, match="pip install tensorboard"):
         Toy().fit(out=tmp_path / "run", tensorboard=tmp_path / "board")
