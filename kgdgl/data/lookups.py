@@ -56,7 +56,8 @@ class Lookup:
         for ids, column, what, known in zip(
             self.ids.T, self.columns, self.roles, self.vocabularies, strict=True
         ):
-            known.refuse_shared_titles(column.texts().filter(ids == -1), what)
+            if known.titles is not None and (ids == -1).any():
+                known.by_sole_title(column.texts().filter(ids == -1), what)
         return self.ids
 
     def under(self, rule: str) -> np.ndarray:
@@ -175,9 +176,8 @@ def renamed(given: Vocabulary, known: Vocabulary, what: str) -> tuple[Vocabulary
     ids = np.arange(len(given))
     if known.titles is None:
         return given, ids
-    titles = pc.if_else(pc.is_in(given.names, known.names), "", given.names)
-    known.refuse_shared_titles(titles, what, given.types_of(ids))
-    found = known.by_title(titles, given.types_of(ids))
+    titles = pc.if_else(_among(given.names, known.names), "", given.names)
+    found = known.by_sole_title(titles, what, given.types_of(ids))
     if (found < 0).all():
         return given, ids
     meant = pc.coalesce(known.names.take(pa.array(found, mask=found < 0)), given.names)
@@ -187,3 +187,8 @@ def renamed(given: Vocabulary, known: Vocabulary, what: str) -> tuple[Vocabulary
         if given.type_ids is None
         else typed(names, Vocabulary.of(given.types), ids, given.type_ids)
     )
+
+
+def _among(names: pa.Array, known: pa.Array) -> pa.Array:
+    """Whether each name is known. Only the shorter list is hashed."""
+    return pc.is_in(names, known.filter(pc.is_in(known, names)) if len(names) < len(known) else known)

@@ -131,11 +131,12 @@ class Vocabulary:
             found[numbers] = UNKNOWN
         return found
 
-    def refuse_shared_titles(self, titles: Any, what: str, types: Any = None) -> None:
-        """Where unknown names are passed over, an ambiguous one must not be."""
-        if self.titles is not None and len(titles):
-            for row in np.flatnonzero(self.by_title(titles, types) == SEVERAL)[:1].tolist():
-                raise InputError(self.unknown(titles[row].as_py(), what))
+    def by_sole_title(self, titles: Any, what: str, types: Any = None) -> np.ndarray:
+        """`by_title`, where a shared title raises: an unknown name may be passed over, but not that."""
+        found = self.by_title(titles, types)
+        for row in np.flatnonzero(found == SEVERAL)[:1].tolist():
+            raise InputError(self.unknown(titles[row].as_py(), what))
+        return found
 
     def positions_of(self, other: "Vocabulary") -> np.ndarray:
         """The id here of each of another vocabulary's names, or -1."""

@@ -99,9 +99,9 @@ class Interactions:
 
     def named_as(self, known: Vocabulary) -> Self:
         """The users' rows, with each title of one of the `known` items replaced by its name."""
-        items, ids = renamed(self.items, known, "item")
-        if items is self.items:
+        if known.titles is None or (known.ids(self.items.names) >= 0).all():
             return self
+        items, ids = renamed(self.items, known, "item")
         return replace(
             self, items=items, pairs=np.stack([self.pairs[:, 0], ids[self.pairs[:, 1]]], 1), guests=None
         )

@@ -100,7 +100,8 @@ class ItemPredictor(Predictor):
             learnt, own = record.tested_likes.pairs(), (record.test, record.valid) if record.train else ()
             part = "test", read_test_likes(test, record.users, record.items, learnt, options, own)
         elif not part[1]:
-            raise InputError("This model was trained with nothing held out. Give a file to test it on.")
+            what = "was trained with nothing" if record.stock is None else "of today's catalogue has nothing"
+            raise InputError(f"This model {what} held out. Give a file to test it on.")
         return self.measured(*part, allowed)[0]
 
     def measured(
