@@ -71,12 +71,13 @@ def test_a_new_item_suits_the_same_users_as_an_unused_one_with_the_same_row(mode
 
 
 def test_a_new_item_does_not_share_the_fate_of_those_that_nobody_wanted(model):
-    sunk = model.with_items(NEW)
-    before = sunk.score([("u0", "n0"), ("u0", UNUSED[0])])["score"]
-    sunk = model.with_items(NEW)
-    sunk.module.unused_offset = sunk.module.unused_offset - 5
-    after = sunk.score([("u0", "n0"), ("u0", UNUSED[0])])["score"]
-    assert (after - before).tolist() == pytest.approx([0, -5], abs=1e-4)
+    def scores(offset):
+        today = model.with_items(NEW)
+        today.module.unused_offset = torch.tensor(offset)
+        return today.score([("u0", "n0"), ("u0", UNUSED[0])])["score"]
+
+    assert (scores(-7.0) - scores(-2.0)).tolist() == pytest.approx([0, -5], abs=1e-4)
+    assert (scores(3.0) - scores(1.0)).tolist() == pytest.approx([2, 2], abs=1e-4)
 
 
 def test_a_word_of_few_well_liked_items_is_regularised_most(model):
@@ -247,3 +248,9 @@ def test_a_new_item_is_taken_to_sell_as_the_latest_launches_do():
     rows, times = np.array([(0, 0), (1, 0), (0, 1), (1, 1), (2, 1)]), np.array([0.0, 100, 100, 100, 100])
     moment = Moment.ending(Timeline.of(rows, times, None, 3, 3), Ageing(5, 0, 50), repeats=False)
     assert [*moment.trend.tolist(), moment.launch] == pytest.approx([1, 3, 0, 3], abs=1e-3)
+
+
+def test_a_catalogue_that_cannot_do_what_it_seems_to_says_so(model, caplog):
+    with caplog.at_level("INFO", "kgdgl"), pytest.raises(InputError, match="Only 'n0' is on offer"):
+        model.similar("n0", items=NEW[:1].assign(writer="Bo Wu", price=5))
+    assert "no column 'writer', which" in caplog.text

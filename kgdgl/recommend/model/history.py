@@ -167,9 +167,9 @@ class HistoryRecommender(Recommender):
                 offsets = torch.where(fields.nodes[0] >= self.first_new, self._new_offset(), offsets)
         return mixed_scores(direct, graph, inputs.shares, fields.rows[0], logs, self.popularity, offsets)
 
-    def _new_offset(self) -> Tensor | float:
-        """In time, a new item has not sold yet, and is taken to sell as the latest launches do."""
+    def _new_offset(self) -> Tensor:
+        """In time, a new item is taken to sell as the latest launches do. It is never below an unused one."""
         if self.launch is None:
-            return _NEW_OFFSET
+            return self.unused_offset.clamp(min=_NEW_OFFSET)
         logs = self.trend_boost * self.log_popularity(self.likes.new_full((), self.launch))
-        return self.popularity[0] * logs
+        return self.unused_offset.maximum(self.popularity[0] * logs)

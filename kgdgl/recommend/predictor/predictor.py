@@ -238,7 +238,12 @@ class ItemPredictor(Predictor):
             today._scorer.vectors,
         )
         if entity is not None:
-            return most_similar(vectors, record.items, record.items.id(entity, "item or entity"), k, allowed)
+            own = record.items.id(entity, "item or entity")
+            if items is not None and np.array_equal(allowed, [own]):
+                raise InputError(
+                    f"Only {entity!r} is on offer. Give the items to compare it with as --items too."
+                )
+            return most_similar(vectors, record.items, own, k, allowed)
         asked = requests.allowed_items(None, None, None, record, options)
         return neighbors(vectors, record.items, asked, allowed, checked_k(k))
 

@@ -75,6 +75,9 @@ def _matched(tables: ItemTables, record: Record) -> ItemTables:
     titled = with_title(replace(tables, columns=others))
     for name in others.keys() - titled.columns.keys():
         tables = tables.renamed(name, TITLE)
+    seen = {*known.values(), TITLE}.union(*(Cells(held.numpy()).names for held in record.catalogues[:1]))
+    if unseen := [name for name in tables.columns if name not in seen]:
+        logger.info("Training had no column %s, which can only filter.", " or ".join(map(repr, unseen[:10])))
     return tables
 
 
@@ -178,7 +181,7 @@ def _filled_in(found: ItemColumn) -> np.ndarray:
 def _say(items: Vocabulary, earlier: int, listed: np.ndarray, joined: np.ndarray) -> None:
     """joined: whether each item has an edge."""
     new = listed[listed >= earlier]
-    logger.info("Today's catalogue has %s items, of which %s are new.", f"{len(listed):,}", f"{len(new):,}")
+    logger.info("Today's catalogue: items %s; new items %s.", f"{len(listed):,}", f"{len(new):,}")
     lost = new[~joined[new]]
     if len(lost) == len(listed):
         raise InputError(
