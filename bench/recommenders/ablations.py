@@ -13,8 +13,9 @@ VARIANTS: list[tuple[str, dict[str, Any]]] = [
     ("KGCN", {"hops": 0}),  # without layers the two models are one
     *(("KGCN", {"aggregator": aggregator}) for aggregator in ("concat", "neighbor")),
     *(("KGCN", {"neighbors": k}) for k in (2, 32)),
-    *((model, {"hops": hops, "neighbors": 4}) for model in MODELS for hops in (2, 3)),
-    *(("KGNN-LS", {"ls_weight": weight}) for weight in (0, 5)),
+    *(("KGCN", {"hops": hops, "neighbors": 4}) for hops in (2, 3)),
+    ("KGNN-LS", {"hops": 2, "neighbors": 4}),
+    ("KGNN-LS", {"ls_weight": 5}),
 ]
 
 

@@ -78,7 +78,7 @@ def main() -> None:
         "--logs", nargs="+", default=["2011-11-10", "2011-09-01", "2011-06-01", "ml-100k"], help=Case.__doc__
     )
     parser.add_argument(
-        "--models", nargs="*", choices=["baselines", *VARIANTS], default=["baselines", "KGCN"]
+        "--models", nargs="*", choices=["baselines", *VARIANTS], default=["baselines", "KGCN", "no graph"]
     )
     parser.add_argument("--repeats", action="store_true", help="count later purchases of an item too")
     given, rows = parser.parse_args(), []
