@@ -90,7 +90,7 @@ def measured(share: float, options: str, processes: int, is_even: bool) -> Row:
         "options": options + f" ({processes} processes)" * (processes > 1),
         "seconds": round(run.seconds),
         "triples/s": round(size.triples / run.seconds),
-        "peak GiB": ", ".join(f"{peak:.2f}" for peak in run.peaks[-processes:]),
+        "peak GiB": ", ".join(f"{peak:.2f}" for peak in sorted(run.peaks, reverse=True)[:processes]),
         "estimate GiB": estimate / 2**30 if processes == 1 else None,
         "MB a step": sent / saved["history"][-1]["step"] / 1e6 if processes > 1 else None,
         "mrr": run.result["mrr"],

@@ -12,10 +12,11 @@ def focused_rows(triples: np.ndarray, targets: np.ndarray) -> np.ndarray | None:
     """
     counts = np.bincount(triples[:, 1])
     is_target = np.isin(np.arange(len(counts)), targets)
-    room = max(_AFFORDABLE, _OTHERS_PER_TARGET * counts[is_target].sum())
+    room = max(_AFFORDABLE, _OTHERS_PER_TARGET * int(counts[is_target].sum()))
     if not is_target.any() or counts[~is_target].sum() <= room:
         return None
-    kept = np.where(is_target, counts, counts.clip(max=_cap(counts[~is_target], room)))
+    kept = counts.clip(max=_cap(counts[~is_target], room))
+    kept[is_target] = counts[is_target]
     order, starts = triples[:, 1].argsort(kind="stable"), counts.cumsum() - counts
     places = [
         start + np.arange(size) * count // max(size, 1)
