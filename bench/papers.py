@@ -17,7 +17,7 @@ from bench.results import WORK, Row, report
 
 SEEDS = 3
 #: The batch and the rate are raised together, and products are in bfloat16 where that is native.
-LINK_OPTIONS = {"batch_size": 512, "lr": 3e-3, "precision": "auto", "validate_every": 2}
+LINK_OPTIONS = {"batch_size": 512, "lr": 3e-3, "precision": "auto", "validate_every": 1}
 
 
 def links(graph: str, device: str) -> Row:

@@ -227,6 +227,10 @@ class BinaryObjective(LinkObjective):
         self.queries = Queries(keys // (2 * self.sizes[1]), keys % (2 * self.sizes[1]))
         self.known = known_answers(self.train, self.queries, *self.sizes)
         self.examples = len(keys)
+        if module.bias is not None:
+            # From even odds the first gradients dwarf the later ones, and Adam remembers them for long.
+            odds = 2 * len(self.train) / (self.examples * self.sizes[0])
+            module.bias.weight.detach().fill_(math.log(odds))
         self.validation_cost = _validation_cost(
             len(self.valid_answers), self.index, self.examples * self.sizes[0]
         )
