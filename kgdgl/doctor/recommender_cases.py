@@ -55,11 +55,11 @@ def levels(draw: Inputs) -> Iterator[Tensor]:
 
 
 def labels(draw: Inputs) -> Iterator[Tensor]:
-    (users, *likes), degrees = _likes(draw), 1 + draw.ids(20, NODES).float()
+    (users, offsets, items), degrees = _likes(draw), 1 + draw.ids(20, NODES).float()
     roots, parents, children = (
         draw.ids(NODES, 2 * len(users), size, padded=True).int() for size in (1, 3, 39)
     )
-    found = item_labels(children.view(len(users), -1), users, *likes, _ITEMS).view_as(children)
+    found = item_labels(children.view(len(users), -1), users, offsets, items, _ITEMS).view_as(children)
     yield found.nan_to_num(-1)
     edges = roots, parents, children, draw.ids(RELATIONS, *children.shape).int()
     ties = draw.floats(*children.shape).relu()
@@ -68,7 +68,7 @@ def labels(draw: Inputs) -> Iterator[Tensor]:
         out = folded_labels(inputs[0], *edges, inputs[1], degrees, *below)
         yield from draw.with_gradients(list(out), inputs[: 2 if below[0] is None else 4])
     pair = leaves(draw.floats(70).sigmoid(), draw.floats(70).sigmoid())
-    yield from draw.with_gradients([label_losses(*pair, 0.01)], pair)
+    yield from draw.with_gradients([label_losses(pair[0], pair[1], 0.01)], pair)
 
 
 def runs(draw: Inputs) -> Iterator[Tensor]:

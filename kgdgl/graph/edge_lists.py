@@ -19,7 +19,7 @@ class _Entry(NamedTuple):
     edges: Tensor  # shares the user's memory and its count of writes, but does not keep the tensor alive
     given: Snapshot
     key: tuple[Any, ...]
-    index: GraphIndex
+    built: GraphIndex
 
 
 _entries = WeakIdKeyDictionary()  # by `edge_index`
@@ -49,7 +49,7 @@ def from_edge_index(
     unread = entry and not edge_index.is_cpu and entry.given.unwritten([entry.edges, *given])
     edges = entry.edges if entry and unread else edge_index.detach()
     if entry and entry.key == key and (unread or entry.given.equals([edges, *given])):
-        index, snapshot = entry.index, entry.given
+        index, snapshot = entry.built, entry.given
     else:
         with torch.inference_mode(False):  # else the index could not serve a later backward pass
             index = _index(edges, next(iter(given), None), num_nodes, num_relations).to(

@@ -20,7 +20,7 @@ def focused_rows(triples: np.ndarray, targets: np.ndarray) -> np.ndarray | None:
     order, starts = triples[:, 1].argsort(kind="stable"), counts.cumsum() - counts
     places = [
         start + np.arange(size) * count // max(size, 1)
-        for start, count, size in zip(starts, counts, kept, strict=True)
+        for start, count, size in zip(starts, counts, map(int, kept), strict=True)
     ]
     return np.sort(order[np.concatenate(places)])
 

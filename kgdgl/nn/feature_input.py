@@ -51,8 +51,11 @@ class FeatureInput(nn.Module):
         )
         if not beside:
             return self.linear(scaled)
-        weights, biases = [each.weight for each in linears], [each.bias for each in linears]
-        return functional.linear(scaled, torch.cat(weights), torch.cat(biases))
+        weight, bias = (
+            torch.cat([each.weight for each in linears]),
+            torch.cat([each.bias for each in linears]),
+        )
+        return functional.linear(scaled, weight, bias)
 
 
 def _scaled(features: Tensor, centre: Tensor, scale: Tensor) -> Tensor:

@@ -76,6 +76,7 @@ def level_sums(level: Level, table: Tensor, scores: Tensor, weights: Tensor | No
     shape, factors, own_factors = (len(scores), len(level.rows) // len(scores)), None, None
     own_rows = None if level.own_rows is None else level.own_rows.view(shape)
     if level.parents is not None and level.children is not None:
+        assert level.offsets is not None and level.pairs is not None
         if weights is None:
             weights = (scores := in_range(scores)).exp()
         table = table.double() if scores.dtype == torch.float64 else table

@@ -129,7 +129,7 @@ def _compose_gradients(
     by_source, by_relation, size, targets = rows[3:6], rows[6:], len(rows[2]), len(rows[0]) // 2
     require(len(by_source[0]) == len(nodes) + 1 and grad.shape == (targets * (2 + loops), nodes.shape[1]))
     require(len(by_relation[0]) + loops == len(relations) + 1 if cuda_serves(nodes) else True)
-    orders = *by_source, len(nodes), size, *(by_relation or [None] * 3)
+    orders = *by_source, len(nodes), size, *(by_relation or (None,) * 3)
     out, runs = _empty_gradients(grad, nodes, relations), _runs(nodes, max(size, 4 * targets))
     kernel(*_operands(nodes, relations, *rest), *orders, grad.contiguous(), targets, *runs, *out)
     return out

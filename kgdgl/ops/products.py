@@ -76,7 +76,10 @@ def _is_large(left: Tensor, right: Tensor) -> bool:
 
 def _suits_onednn(left: Tensor, right: Tensor) -> bool:
     return (
-        _is_large(left, right) and torch.backends.mkldnn.enabled and _onednn_is_quicker() and _onednn_works()
+        _is_large(left, right)
+        and bool(torch.backends.mkldnn.enabled)
+        and _onednn_is_quicker()
+        and _onednn_works()
     )
 
 

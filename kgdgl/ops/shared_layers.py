@@ -53,9 +53,8 @@ def shared_layers(
     for first in range(0, max(len(rows), 1), count):
         nodes = own_rows, rows, relations, parents, children
         some: list[Any] = [None if part is None else part[first : first + count] for part in nodes]
-        sources, factors = (
-            part.unflatten(0, (-1, inner)) for part in Level(*some, offsets, pairs).terms(weights)
-        )
+        some += offsets, pairs
+        sources, factors = (part.unflatten(0, (-1, inner)) for part in Level(*some).terms(weights))
         hidden = factors.mT @ table[sources] + biases[0]
         for matrix, bias in zip(matrices, biases[1:], strict=True):
             hidden = _joined(hidden.relu_(), factors, len(matrix) > len(bias)) @ matrix + bias

@@ -25,7 +25,7 @@ def thin_messages(hidden: Tensor, block: list[Tensor], num_edges: int, dropout: 
     out, kernel = _empty(hidden, block, num_edges, dropout, seed), kernel_for("thin_messages", hidden)
     if kernel is not None:
         kernel(
-            *(block or [None] * 3), len(out), num_edges, hidden.contiguous(), len(hidden), dropout, seed, out
+            *(block or (None,) * 3), len(out), num_edges, hidden.contiguous(), len(hidden), dropout, seed, out
         )
         return out
     places = torch.arange(len(out), device=out.device)

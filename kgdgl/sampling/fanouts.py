@@ -58,7 +58,7 @@ def _check(k: Any, everything: bool) -> None:
         return
     lowest = -1 if everything else 0
     for name, value in k.items():
-        if not isinstance(value, (int, numbers.Integral)) or not lowest <= value <= MAX_FANOUT:
+        if not isinstance(value, (int, numbers.Integral)) or not lowest <= int(value) <= MAX_FANOUT:
             raise InputError(
                 f"The number of neighbours for {name!r} must be a whole number from {lowest} to "
                 f"{MAX_FANOUT:,}, not {value!r}."

@@ -158,7 +158,9 @@ class Record:
 
     def launch_popularity(self) -> float | None:
         """The moment's `launch`, on the scale of `popularity`."""
-        return self.moment and self.moment.launch * len(self.likes) / float(self.moment.trend.sum())
+        if self.moment is None:
+            return None
+        return self.moment.launch * len(self.likes) / float(self.moment.trend.sum())
 
     def popularity(self, likes: UserItems) -> Tensor:
         """The trend, or else the count among `likes` and the guests', on the scale of the training likes."""

@@ -55,5 +55,8 @@ def activated_layers(
         for parts in zip(*(level[:5] for level in levels), strict=True)
     ]
     matrices = torch.stack([layer.linear.weight.T for layer in layers])[1:]
-    biases = [table.new_zeros(dim) if layer.linear.bias is None else layer.linear.bias for layer in layers]
-    return shared_layers(table, matrices, torch.stack(biases), weights, queries, *by_tree, *levels[0][5:])
+    biases: list[Tensor] = [
+        table.new_zeros(dim) if layer.linear.bias is None else layer.linear.bias for layer in layers
+    ]
+    by_tree += levels[0][5:]
+    return shared_layers(table, matrices, torch.stack(biases), weights, queries, *by_tree)

@@ -50,7 +50,10 @@ class PaperObjective(RecommenderObjective[PaperRecommender]):
         used = [vectors, module.relations.weight, *(layer.linear.weight for layer in module.layers)]
         squares = inputs.squares * (ids >= 0) if pads(ids) else inputs.squares
         others = torch.cat([part.flatten() for part in used])
-        terms = [(squares, options.l2 / 2), (others.dot(others), options.l2 / 2)]
+        terms: list[tuple[Tensor, float | Tensor]] = [
+            (squares, options.l2 / 2),
+            (others.dot(others), options.l2 / 2),
+        ]
         if self.ls_weight:
             terms.append(self._roughness(users, by_relation.exp(), items, seed))
         return total(functional.softplus(scores * self._signs) * weights, terms)

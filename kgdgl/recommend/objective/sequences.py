@@ -44,8 +44,8 @@ class Sequences(Splitter):
 
     def split(self, rows: Tensor) -> Examples:
         users, likes = self.owners[rows], (self._likes.offsets, self._items, self._strengths, self._periods)
-        rule = self._asked, self._counts, self._weights, self._recency, self.targets
-        return Examples(users, *split_in_time(users, *likes, *rule, fresh_seed()))
+        rule = self._asked, self._counts, self._weights, self._recency
+        return Examples(users, *split_in_time(users, *likes, *rule, self.targets, fresh_seed()))
 
     def asking(self, users: Tensor, targets: Tensor, weights: Tensor) -> Examples:
         examples = super().asking(users, targets, weights)
