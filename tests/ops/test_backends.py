@@ -19,7 +19,7 @@ def sort_ids(host=backends._Host):
 )
 def test_a_tensor_of_another_type_layout_or_device_is_refused(unfit):
     with pytest.raises(InputError, match="sort_ids needs contiguous int64 on cpu"):
-        sort_ids()(torch.tensor([1, 0]), 2, unfit, torch.zeros(2).long())
+        sort_ids()(torch.tensor([1, 0]), 2, 8, None, unfit, torch.zeros(2).long())
 
 
 def test_a_missing_argument_is_refused():
@@ -49,5 +49,5 @@ def test_a_launch_takes_the_current_stream_and_selects_only_another_gpu(current,
         return SimpleNamespace(is_cpu=False, is_cuda=True, device="cuda:1", get_device=lambda: 1, **own)
 
     ids, ordered, order = torch.tensor([[7, 5], [0, 0], [0, 0]])
-    sort_ids(Host)(on_gpu(ids), 2, on_gpu(ordered), on_gpu(order))
+    sort_ids(Host)(on_gpu(ids), 2, 8, None, on_gpu(ordered), on_gpu(order))
     assert (calls, ordered.tolist()) == (expected, [5, 7])
