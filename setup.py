@@ -25,6 +25,7 @@ HOST = [*CXX, "-std=c++17", "-O3", "-DNDEBUG", "-fPIC", "-fno-strict-overflow", 
 CPU_FLAGS = ["-fopenmp", "-ffp-contract=fast", "-fno-math-errno", "-fno-trapping-math", "-Wno-psabi"]
 AVX2 = ["-mavx2", "-mfma", "-mbmi2"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mprefer-vector-width=512"]
+OBJECTS = "build/kernels"
 WITHOUT_CUDA = "The cause is above. To install without the CUDA kernels, set KGDGL_CUDA=0."
 
 
@@ -33,7 +34,8 @@ class Kernels(Extension):
 
     def __init__(self, backend: str, pattern: str, compiler: list[str], link_args: list[str]) -> None:
         sources = sorted(map(str, Path("csrc").glob(pattern)))
-        super().__init__(f"kgdgl._kernels_{backend}", sources, extra_link_args=link_args)
+        entry = f"-Wl,--defsym=PyInit__kernels_{backend}=PyInit__kernels"
+        super().__init__(f"kgdgl._kernels_{backend}", sources, extra_link_args=[*link_args, entry])
         self.backend, self.compiler = backend, compiler
 
 
@@ -96,19 +98,20 @@ def cuda_modules() -> list[Kernels]:
 
 
 def objects_of(module: Kernels) -> dict[str, tuple[str, list[str]]]:
-    """Each object file of a module, with its source and its compiler."""
-    folder = f"build/kernels/{module.backend}"
-    includes = [f"-I{sysconfig.get_path('include')}", f"-I{pybind11.get_include()}"]
-    bindings = [*HOST, *includes, f"-DKG_MODULE=_kernels_{module.backend}"]
+    """Each object file of a module, with its source and its compiler. All modules share the bindings."""
+    bindings = [*HOST, f"-I{sysconfig.get_path('include')}", f"-I{pybind11.get_include()}"]
     return {
-        f"{folder}/bindings.{sys.implementation.cache_tag}.o": ("csrc/bindings.cpp", bindings),
-        **{f"{folder}/{Path(source).stem}.o": (source, module.compiler) for source in module.sources},
+        f"{OBJECTS}/bindings.{sys.implementation.cache_tag}.o": ("csrc/bindings.cpp", bindings),
+        **{
+            f"{OBJECTS}/{module.backend}/{Path(source).stem}.o": (source, module.compiler)
+            for source in module.sources
+        },
     }
 
 
 def compile_changed(objects: dict[str, tuple[str, list[str]]]) -> None:
     """Compile, on all cores, each object whose source, headers or command has changed."""
-    plan = Path(next(iter(objects))).with_name("build.ninja")
+    plan = Path(OBJECTS, "build.ninja")
     plan.parent.mkdir(parents=True, exist_ok=True)
     with plan.open("w") as file:
         writer = ninja.Writer(file)

@@ -55,9 +55,10 @@ class Generated:
 def fits(device: str, size: float) -> Iterator[tuple[str, Callable[[], object]]]:
     """At a size of 1 the graph has about the shape of FB15k-237."""
     data = Generated(40 + int(15_000 * size), 3 + int(234 * size), 200 + int(300_000 * size))
-    triples, likes, options = data.triples(), data.likes(), {"device": device, "holdout": 0}
-    yield "CompGCN", partial(kgdgl.CompGCN(paths=0, **options).fit, triples)
-    yield "CompGCN, sampled", partial(kgdgl.CompGCN(neighbors=8, **options).fit, triples)
+    triples, likes, options = data.triples(), data.likes(), {"device": device}
+    untried = {"regularization": 0.03, "layer_start": "random", **options}  # so that no trials come first
+    yield "CompGCN", partial(kgdgl.CompGCN(paths=0, **untried).fit, triples)
+    yield "CompGCN, sampled", partial(kgdgl.CompGCN(neighbors=8, **untried).fit, triples)
     yield "CompGCN, paper preset", partial(kgdgl.CompGCN(preset="paper", **options).fit, triples)
     for model in (kgdgl.KGCN, kgdgl.KGNNLS):
         yield model.__name__, partial(model(**options).fit, likes, triples)

@@ -1,4 +1,4 @@
-// The Python face of one back end: every kernel that KG_EXPORT added to the module KG_MODULE.
+// The Python face of one back end: every kernel that KG_EXPORT added to the module. setup.py gives it its name.
 //
 // Each instruction set is a module of its own, so that no wider instruction can reach a processor
 // that lacks it through a function that the linker merged.
@@ -151,7 +151,7 @@ bool on_amd() {
 }  // namespace
 }  // namespace kgdgl
 
-PYBIND11_MODULE(KG_MODULE, module) {
+PYBIND11_MODULE(_kernels, module) {
   module.def("functions", kgdgl::functions);
   module.def("instruction_sets", kgdgl::instruction_sets);
   module.attr("on_amd") = kgdgl::on_amd();

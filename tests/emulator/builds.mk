@@ -26,4 +26,4 @@ $(eval $(call module,native-sanitized,$(CPU),-fopenmp -march=native $$(SANITIZE)
 
 $(OUT)/bindings.o: csrc/bindings.cpp csrc/core/kernel.h
 	mkdir -p $(@D)
-	$(COMPILE) $(PYTHON_INCLUDES) -DKG_MODULE=_kernels -c $< -o $@
+	$(COMPILE) $(PYTHON_INCLUDES) -c $< -o $@
