@@ -1,7 +1,8 @@
 # The rules behind builds.py, which sets OUT and PYTHON_INCLUDES.
 
 COMPILE = $(CXX) -std=c++17 -fPIC -fvisibility=hidden -Wno-psabi -Icsrc -MMD -MP
-SANITIZE := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
+# Checks that are calls compile in half the time of those that are inlined.
+SANITIZE := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all --param asan-instrumentation-with-call-threshold=0
 # Checking alignment needs no preloaded runtime, and a misaligned vector access is fatal on a GPU.
 ALIGNMENT := -O1 -g1 -fsanitize=alignment -fno-sanitize-recover=all
 EMULATE := -Itests/emulator -Wno-unknown-pragmas -fno-strict-aliasing
@@ -12,9 +13,12 @@ CPU := $(wildcard csrc/cpu/*.cpp)
 define module
 $(OUT)/$(1).so: $(2:%=$(OUT)/$(1)/%.o) $(OUT)/bindings.o
 	$(CXX) -shared $(3) $$^ -o $$@
-$(OUT)/$(1)/%.o: % tests/emulator/builds.mk
+$(OUT)/$(1)/precompiled.h.gch: tests/emulator/precompiled.h tests/emulator/builds.mk
 	mkdir -p $$(@D)
-	$(COMPILE) $(3) -x c++ -c $$< -o $$@
+	$(COMPILE) $(3) -x c++-header $$< -o $$@
+$(OUT)/$(1)/%.o: % $(OUT)/$(1)/precompiled.h.gch
+	mkdir -p $$(@D)
+	$(COMPILE) $(3) -include $(OUT)/$(1)/precompiled.h -x c++ -c $$< -o $$@
 -include $(2:%=$(OUT)/$(1)/%.d)
 endef
 
