@@ -1,6 +1,6 @@
 """The papers' own models beside their published figures: python -m bench.papers [ROW ...].
 
-A link predictor takes minutes on a GPU and days on a CPU. Its run is kept in bench/.work, and the same
+A link predictor takes days on a CPU. Its run is kept in bench/.work, and the same
 command carries on with it.
 """
 
