@@ -5,6 +5,7 @@ command carries on with it.
 """
 
 import argparse
+import math
 import statistics
 import time
 from collections.abc import Callable
@@ -20,9 +21,10 @@ SEEDS = 3
 LINK_OPTIONS = {"batch_size": 512, "lr": 3e-3, "precision": "auto", "validate_every": 1}
 
 
-def links(graph: str, device: str) -> Row:
+def links(graph: str, device: str, until: float = math.inf) -> Row:
     model = kgdgl.CompGCN(preset="paper", device=device, **LINK_OPTIONS)
-    model.fit(public_data(graph), out=WORK / "papers" / graph, resume=True)
+    out, stop = WORK / "papers" / graph, lambda report: report.epoch >= until
+    model.fit(public_data(graph), out=out, resume=True, callbacks=[stop])
     curve = [{"epoch": round(row["epoch"]), "validation MRR": row["valid"]} for row in model.history]
     report(f"papers-curve-{graph}", curve)
     figures = ", ".join(f"{name} {model.metrics[name]:.3f}" for name in ("mrr", "hits@1", "hits@10"))
@@ -63,7 +65,7 @@ def _seeded(model: type, files: dict, metric: str, device: str) -> Row:
 
 
 #: Each row's run, which takes a device, and its published figure.
-ROWS: dict[str, tuple[Callable[[str], Row], float]] = {
+ROWS: dict[str, tuple[Callable[..., Row], float]] = {
     "fb15k-237": (partial(links, "fb15k-237"), 0.355),
     "wn18rr": (partial(links, "wn18rr"), 0.479),
     "mutag-rdf": (nodes, 0.853),
@@ -78,9 +80,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", choices=ROWS, help="all by default")
     parser.add_argument("--device", default="auto")
+    parser.add_argument("--until", type=int, help="end a link predictor's run at this epoch, and test it")
     args = parser.parse_args()
+    if args.until and not set(args.rows or ROWS) <= {"fb15k-237", "wn18rr"}:
+        parser.error("--until is for the link predictors' rows alone")
+    limit = [args.until] if args.until else []
     rows = [
-        {"Row": name, **run(args.device), "Published": published}
+        {"Row": name, **run(args.device, *limit), "Published": published}
         for name, (run, published) in ROWS.items()
         if name in (args.rows or ROWS)
     ]
