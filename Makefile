@@ -42,13 +42,14 @@ sanitize: install
 		--only-on emulated-sanitized,baseline-sanitized,native-sanitized
 
 # Fails if any CUDA kernel spills registers, uses local memory, or leaves a multiprocessor too few warps.
-spills: $(if $(shell command -v nvcc),$(patsubst csrc/cuda/%.cu,build/spills/%.txt,$(wildcard csrc/cuda/*.cu)))
+spills: $(if $(shell command -v nvcc),build/spills.txt)
 	@$(if $^,awk -v fewest=$(FEWEST_WARPS) -f .ci/occupancy.awk $^,echo 'There is no nvcc on PATH: register use was not checked.')
 
-build/spills/%.txt: csrc/cuda/%.cu $(wildcard csrc/*/*.h)
-	@mkdir -p $(@D)
+# As one file, since reading CUDA's headers takes longer than compiling most kernels. Their names must differ.
+build/spills.txt: $(wildcard csrc/cuda/*.cu csrc/*/*.h)
+	@mkdir -p build && printf '#include "%s"\n' $(patsubst csrc/%,%,$(filter %.cu,$^)) >build/spills.cu
 	@nvcc -std=c++17 -O3 --extended-lambda -Icsrc -gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_90,code=sm_90 -fatbin \
-		$(NO_SPILLS) --resource-usage $< -o /dev/null 2>$@ || { cat $@; rm $@; exit 1; }
+		$(NO_SPILLS) --resource-usage build/spills.cu -o /dev/null 2>$@ || { cat $@; rm $@; exit 1; }
 
 # If the machine's own Python has a torch that sees the GPU, build for that in place, which needs no network.
 sees_gpu = $(shell $(1) -c 'import sys, torch; sys.exit(not torch.cuda.is_available())' 2>/dev/null && echo $(1))

@@ -13,6 +13,7 @@ import subprocess
 import sys
 import sysconfig
 from pathlib import Path
+from typing import NamedTuple
 
 import ninja
 import pybind11
@@ -25,6 +26,7 @@ HOST = [*CXX, "-std=c++17", "-O3", "-DNDEBUG", "-fPIC", "-fno-strict-overflow", 
 CPU_FLAGS = ["-fopenmp", "-ffp-contract=fast", "-fno-math-errno", "-fno-trapping-math", "-Wno-psabi"]
 AVX2 = ["-mavx2", "-mfma", "-mbmi2"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mprefer-vector-width=512"]
+PYTHON_INCLUDES = [f"-I{sysconfig.get_path('include')}", f"-I{pybind11.get_include()}"]
 OBJECTS = "build/kernels"
 WITHOUT_CUDA = "The cause is above. To install without the CUDA kernels, set KGDGL_CUDA=0."
 
@@ -97,19 +99,25 @@ def cuda_modules() -> list[Kernels]:
     return [Kernels("cuda", "cuda/*.cu", [nvcc, *host, *flags, *architecture_flags(nvcc)], link_args)]
 
 
-def objects_of(module: Kernels) -> dict[str, tuple[str, list[str]]]:
-    """Each object file of a module, with its source and its compiler. All modules share the bindings."""
-    bindings = [*HOST, f"-I{sysconfig.get_path('include')}", f"-I{pybind11.get_include()}"]
-    return {
-        f"{OBJECTS}/bindings.{sys.implementation.cache_tag}.o": ("csrc/bindings.cpp", bindings),
-        **{
-            f"{OBJECTS}/{module.backend}/{Path(source).stem}.o": (source, module.compiler)
-            for source in module.sources
-        },
-    }
+class Step(NamedTuple):
+    source: str
+    compiler: list[str]
+    needs: str | None = None
 
 
-def compile_changed(objects: dict[str, tuple[str, list[str]]]) -> None:
+def steps_of(module: Kernels) -> dict[str, Step]:
+    """Each file that a module's build makes. All modules share the bindings."""
+    folder, bindings = f"{OBJECTS}/{module.backend}", [*HOST, *PYTHON_INCLUDES]
+    steps = {f"{OBJECTS}/bindings.{sys.implementation.cache_tag}.o": Step("csrc/bindings.cpp", bindings)}
+    compiler, headers = module.compiler, None
+    if module.backend != "cuda":
+        headers = f"{folder}/precompiled.h.gch"
+        steps[headers] = Step("csrc/cpu/precompiled.h", [*compiler, "-x", "c++-header"])
+        compiler = [*compiler, f"-I{folder}", "-Icsrc/cpu", "-include", "precompiled.h"]
+    return steps | {f"{folder}/{Path(name).stem}.o": Step(name, compiler, headers) for name in module.sources}
+
+
+def compile_changed(steps: dict[str, Step]) -> None:
     """Compile, on all cores, each object whose source, headers or command has changed."""
     plan = Path(OBJECTS, "build.ninja")
     plan.parent.mkdir(parents=True, exist_ok=True)
@@ -117,10 +125,9 @@ def compile_changed(objects: dict[str, tuple[str, list[str]]]) -> None:
         writer = ninja.Writer(file)
         writer.variable("builddir", str(plan.parent))
         writer.rule("compile", "$compiler -Icsrc -MMD -MF $out.d -c $in -o $out", depfile="$out.d")
-        for target, (source, compiler) in objects.items():
-            writer.build(
-                target, "compile", source, variables={"compiler": ninja.escape(shlex.join(compiler))}
-            )
+        for target, (source, compiler, needs) in steps.items():
+            variables = {"compiler": ninja.escape(shlex.join(compiler))}
+            writer.build(target, "compile", source, implicit=needs, variables=variables)
     jobs = os.environ.get("MAX_JOBS") or len(os.sched_getaffinity(0))
     program = shutil.which("ninja", path=ninja.BIN_DIR) or "ninja"
     subprocess.run([program, "--quiet", "-f", plan, f"-j{jobs}"], check=True)
@@ -128,10 +135,11 @@ def compile_changed(objects: dict[str, tuple[str, list[str]]]) -> None:
 
 class BuildKernels(build_ext):
     def build_extension(self, ext: Kernels) -> None:
-        objects, library = objects_of(ext), Path(self.get_ext_fullpath(ext.name))
+        steps, library = steps_of(ext), Path(self.get_ext_fullpath(ext.name))
+        objects = [name for name in steps if name.endswith(".o")]
         library.parent.mkdir(parents=True, exist_ok=True)
         try:
-            compile_changed(objects)
+            compile_changed(steps)
             subprocess.run([*CXX, "-shared", *objects, *ext.extra_link_args, "-o", library], check=True)
         except (subprocess.CalledProcessError, FileNotFoundError) as error:
             cure = WITHOUT_CUDA if ext.backend == "cuda" else "The cause is above. They need g++ and OpenMP."

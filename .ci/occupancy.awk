@@ -5,7 +5,7 @@
     kernels++
     warps = int(65536 / (32 * 8 * int(($5 + 7) / 8)))
     if (warps < fewest) {
-        print FILENAME ": " kernel " takes " $5 " registers, which leaves " warps " warps, not " fewest "."
+        print kernel " takes " $5 " registers, which leaves " warps " warps, not " fewest "."
         failed = 1
     }
 }

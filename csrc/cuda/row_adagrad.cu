@@ -6,7 +6,7 @@
 namespace kgdgl {
 namespace {
 
-__global__ void update_rows(RowGradients grads, float* table, float* squares, float lr, float epsilon) {
+__global__ void adagrad_rows(RowGradients grads, float* table, float* squares, float lr, float epsilon) {
   grads.for_own_quads([&](int64_t at, int64_t left, const Quad& grad) {
     Quad row = load_quad(table + at, left).unpacked();
     Quad totals = load_quad(squares + at, left).unpacked();
@@ -25,7 +25,7 @@ __global__ void update_rows(RowGradients grads, float* table, float* squares, fl
 void row_adagrad(const Context& context, float* table, float* squares, const float* grads, const int64_t* ids,
                  const int64_t* order, int64_t size, int64_t dim, double lr, double epsilon) {
   const RowGradients rows{grads, ids, order, size, dim};
-  launch(context, rows.grid(), update_rows, rows, table, squares, float(lr), float(epsilon));
+  launch(context, rows.grid(), adagrad_rows, rows, table, squares, float(lr), float(epsilon));
 }
 KG_EXPORT(row_adagrad);
 

@@ -13,7 +13,7 @@ struct Graph {
   int32_t num_relations;
 };
 
-__global__ void sample_rows(Team team, Graph graph, const int32_t* nodes, int64_t size, int32_t k, bool repeats,
+__global__ void draw_children(Team team, Graph graph, const int32_t* nodes, int64_t size, int32_t k, bool repeats,
                             int64_t seed, int32_t* children, int32_t* relations) {
   const int64_t row = team.number(), node = row < size ? nodes[row] : -1, start = row < size ? row * k : 0;
   const Span span = span_of(graph.offsets, graph.num_nodes, node, 0, 2);
@@ -34,7 +34,7 @@ void sample_children(const Context& context, const int32_t* nodes, const int64_t
                      int64_t num_relations, int64_t k, bool repeats, int64_t seed, int64_t size, int64_t num_nodes,
                      int32_t* children, int32_t* relations) {
   const Team team = Team::covering(k);
-  launch(context, team.each(size), sample_rows, team, Graph{offsets, pairs, num_nodes, int32_t(num_relations)}, nodes, size,
+  launch(context, team.each(size), draw_children, team, Graph{offsets, pairs, num_nodes, int32_t(num_relations)}, nodes, size,
          int32_t(k), repeats, seed, children, relations);
 }
 KG_EXPORT(sample_children);

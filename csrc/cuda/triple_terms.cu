@@ -8,7 +8,7 @@
 namespace kgdgl {
 namespace {
 
-struct Root {
+struct SquareRoot {
   __host__ __device__ float operator()(float value) const { return sqrtf(value); }
 };
 
@@ -53,7 +53,7 @@ __global__ void find_terms(Batch batch, float* queries, float* positives, float*
   if (n >= size) return;
   float tail_positive = 0, head_positive = 0, penalty = 0;
   batch.for_own_numbers(n, [&](Place place, const Triple<float>& triple, const TripleOffsets&) {
-    const Terms<float> terms = triple.terms(Root{});
+    const Terms<float> terms = triple.terms(SquareRoot{});
     place.write(queries + n * dim, terms.tail_query);
     place.write(queries + (size + n) * dim, terms.head_query);
     place.write(pairs + n * dim, terms.pair);
@@ -73,7 +73,7 @@ __global__ void spread_terms(Batch batch, const float* queries, const float* pos
     const Terms<float> slopes{place.read(queries + n * dim), place.read(queries + (size + n) * dim),
                               place.read(pairs + n * dim),   positives[n],
                               positives[size + n],           penalties[n]};
-    const Triple<float> grads = triple.gradients(slopes, Root{});
+    const Triple<float> grads = triple.gradients(slopes, SquareRoot{});
     place.add(entity_grads + of.head, grads.h);
     place.add(entity_grads + of.tail, grads.t);
     place.add(relation_grads + of.relation, grads.r);

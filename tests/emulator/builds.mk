@@ -1,5 +1,7 @@
-# The rules behind builds.py, which sets OUT and PYTHON_INCLUDES.
+# The rules behind builds.py, which sets OUT and PYTHON_INCLUDES. The target `objects` needs no Python.
 
+OUT ?= build/tests
+OBJECTS := build/tests/objects
 COMPILE = $(CXX) -std=c++17 -fPIC -fvisibility=hidden -Wno-psabi -Icsrc -MMD -MP
 # Checks that are calls compile in half the time of those that are inlined.
 SANITIZE := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all --param asan-instrumentation-with-call-threshold=0
@@ -11,15 +13,16 @@ CPU := $(wildcard csrc/cpu/*.cpp)
 
 # $(1): name, $(2): sources, $(3): flags
 define module
-$(OUT)/$(1).so: $(2:%=$(OUT)/$(1)/%.o) $(OUT)/bindings.o
+objects: $(2:%=$(OBJECTS)/$(1)/%.o)
+$(OUT)/$(1).so: $(2:%=$(OBJECTS)/$(1)/%.o) $(OUT)/bindings.o
 	$(CXX) -shared $(3) $$^ -o $$@
-$(OUT)/$(1)/precompiled.h.gch: tests/emulator/precompiled.h tests/emulator/builds.mk
+$(OBJECTS)/$(1)/precompiled.h.gch: csrc/cpu/precompiled.h tests/emulator/builds.mk
 	mkdir -p $$(@D)
 	$(COMPILE) $(3) -x c++-header $$< -o $$@
-$(OUT)/$(1)/%.o: % $(OUT)/$(1)/precompiled.h.gch
+$(OBJECTS)/$(1)/%.o: % $(OBJECTS)/$(1)/precompiled.h.gch
 	mkdir -p $$(@D)
-	$(COMPILE) $(3) -include $(OUT)/$(1)/precompiled.h -x c++ -c $$< -o $$@
--include $(2:%=$(OUT)/$(1)/%.d)
+	$(COMPILE) $(3) -include $(OBJECTS)/$(1)/precompiled.h -x c++ -c $$< -o $$@
+-include $(2:%=$(OBJECTS)/$(1)/%.d)
 endef
 
 $(eval $(call module,emulated,$(CUDA),$$(EMULATE) $$(ALIGNMENT)))

@@ -1,4 +1,4 @@
-// The system's headers, which take most of a small kernel's time to compile. builds.mk compiles them once.
+// The system's headers, which take most of a small kernel's time to compile. A build compiles them once.
 #include <algorithm>
 #include <atomic>
 #include <cmath>
