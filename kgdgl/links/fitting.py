@@ -20,7 +20,7 @@ from kgdgl.links.defaults import TABLES_SHARE, GraphSize, filled, memory_needs, 
 from kgdgl.links.facts import LinkFacts
 from kgdgl.links.lesson import Lesson, focus_of, graph_of
 from kgdgl.links.metrics import bounded
-from kgdgl.links.model.link_model import LinkModel, Taught, path_graph
+from kgdgl.links.model.link_model import LinkModel, Taught
 from kgdgl.links.model.tables import TableModel
 from kgdgl.links.objective import BinaryObjective, LinkObjective, LinkProblem, SoftmaxObjective
 from kgdgl.links.options import LinkOptions
@@ -68,15 +68,19 @@ def train(data: LinkData, options: LinkOptions, trainer: LinkTrainer) -> Trained
     if len(lesson.checked.valid.rows) and not (is_fresh and lesson.checked is lesson.learnt):
         brief = narrowed(unhurried(options, trainer.given, size))
         rehearsed = _rehearsed(objective_of(lesson.checked, brief), brief, trainer)
-    module = LinkModel(
-        tables, trained_paths(lesson, options, size, trainer) if options.paths else None
-    ).eval()
+    graph = graph_of(lesson.learnt, device)
+    paths = trained_paths(lesson, graph, options, size, trainer) if options.paths else None
+    module = LinkModel(tables, paths).eval()
+    checked = graph if lesson.checked is lesson.learnt else graph_of(lesson.checked, device)
 
     def measured() -> tuple[LinkPredictor, dict[str, Any]]:
         calibration, side = None, SIDES[0]
         if len(lesson.checked.valid.rows):
-            calibration = calibrated(module, rehearsed, lesson.checked, data.train, options.split_seed)
-            side = better_side(lesson.checked, device, options.split_seed)
+            calibration = calibrated(
+                module, rehearsed, lesson.checked, checked, data.train, options.split_seed
+            )
+            side = better_side(lesson.checked, checked, options.split_seed)
+        checked.drop_indexes()
         facts = LinkFacts.of(data, device)
         state = LinkState(module, facts, Taught(facts.entities, facts.train), calibration, side)
         predictor = LinkPredictor(state, options)
@@ -137,7 +141,8 @@ def _table_objective(
     focus = None if trainer.run.began_in_format_1 else focus_of(data, options, device)
     problem = LinkProblem(graph_of(data, device), next(valid), next(valid), focus)
     if options.layer_start == "structure" and module.own is not None and not is_warm:
-        rows = sketch(path_graph(problem.graph).adjacency, module.inputs.weight.shape[1], options.seed)
+        # From a graph of its own, so that this index does not stay in memory while the tables train.
+        rows = sketch(graph_of(data, device).paths.adjacency, module.inputs.weight.shape[1], options.seed)
         module.inputs.weight.data.copy_(module.inputs.share_of(rows))
     return (BinaryObjective if options.loss == "binary" else SoftmaxObjective)(module, problem, options)
 

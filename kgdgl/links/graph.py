@@ -10,6 +10,7 @@ from torch import Tensor
 
 from kgdgl.data.numbering import distinct_rows, keys, sorted_set
 from kgdgl.graph.index import GraphIndex
+from kgdgl.links.paths.graph import PathGraph
 from kgdgl.links.queries import Queries
 from kgdgl.ops.grouping import Rows, grouped
 from kgdgl.ops.known import Known
@@ -46,6 +47,10 @@ class LinkGraph:
     def index(self) -> GraphIndex:
         return GraphIndex.from_triples(self.triples.to(self.device), self.num_entities, self.num_relations)
 
+    @cached_property
+    def paths(self) -> PathGraph:
+        return PathGraph.of(self.triples.to(self.device), self.num_entities, self.num_relations)
+
     def answers(self, queries: Queries) -> Known:
         """The answers that these facts give to each query."""
         subjects, relations = (part.cpu().numpy().astype(np.int64) for part in queries)
@@ -66,8 +71,9 @@ class LinkGraph:
         """For each distinct neighbour of each of `subjects`: the subject's place, and its own id."""
         lowest = subjects.cpu().numpy().astype(np.int64) * self.num_entities
         counts, pairs = between(self._pairs, self._pairs, lowest, lowest + self.num_entities)
-        places = torch.repeat_interleave(torch.from_numpy(counts))
-        return places.to(self.device), torch.from_numpy(pairs - np.repeat(lowest, counts)).to(self.device)
+        pairs -= np.repeat(lowest, counts)
+        places = torch.repeat_interleave(torch.from_numpy(counts).int())
+        return places.to(self.device), torch.from_numpy(pairs).to(self.device, torch.int32)
 
     def links(self, first: Tensor, second: Tensor) -> Tensor:
         """Whether an edge joins each two entities. The two shapes broadcast."""
@@ -79,7 +85,7 @@ class LinkGraph:
     @cached_property
     def degrees(self) -> Tensor:
         """Each entity's count of distinct neighbours, but at least 1, as float32."""
-        counts = np.bincount(self._pairs // self.num_entities, minlength=self.num_entities)
+        counts = np.diff(self._pairs.searchsorted(np.arange(self.num_entities + 1) * self.num_entities))
         return torch.from_numpy(counts.clip(1)).to(self.device, torch.float32)
 
     def edges(self, relation: int) -> tuple[Tensor, Tensor]:
@@ -99,7 +105,7 @@ class LinkGraph:
     def _pairs(self) -> np.ndarray:
         """The sorted keys, entity · N + neighbour."""
         ends = self.triples.numpy()[:, ::2]
-        return sorted_set(keys([ends.ravel(), ends[:, ::-1].ravel()], [self.num_entities] * 2))
+        return sorted_set(keys([ends, ends[:, ::-1]], [self.num_entities] * 2).ravel("K"))
 
     @cached_property
     def _forward(self) -> tuple[np.ndarray, np.ndarray]:
@@ -135,4 +141,6 @@ def between(
     """How many of the `ordered` keys are in each range, and the `values` beside those, end to end."""
     starts = ordered.searchsorted(low)
     counts = ordered.searchsorted(high) - starts
-    return counts, values[np.repeat(starts - counts.cumsum() + counts, counts) + np.arange(counts.sum())]
+    places = np.repeat(starts - counts.cumsum() + counts, counts)
+    places += np.arange(len(places))
+    return counts, values[places]

@@ -14,7 +14,7 @@ from kgdgl.data.splits import HeldOut
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
 from kgdgl.links.baselines import RelationFrequency
-from kgdgl.links.graph import LinkGraph
+from kgdgl.links.graph import LinkGraph, known_answers
 from kgdgl.links.options import LinkOptions
 from kgdgl.links.path_count import PathCount
 from kgdgl.links.queries import Queries, both_directions
@@ -22,7 +22,7 @@ from kgdgl.links.ranks import HITS, link_ranks, rank_metrics, ranks_among
 from kgdgl.links.scorer import Scorer
 from kgdgl.ops.membership import are_known
 
-_MIN_SAMPLE = 1000
+_MIN_SAMPLE, _MIN_BESIDE = 1000, 250
 _TEST_PRODUCTS = 1e12  # multiplications that the test after training may take before it uses a sample
 _BESIDE_PRODUCTS = 1e11
 _PATH_PRODUCTS = 1600  # what a path model's score counts as
@@ -118,10 +118,8 @@ class Exam:
         kept = torch.isin(answers, candidates).nonzero()[:, 0]
         kept = kept[queries.relations[kept].argsort(stable=True)]
         queries, answers = queries.of(kept), answers[kept]
-        skipped, are_facts = (
-            known.answers(queries),
-            bool(are_known(answers[:, None], self.graph.answers(queries)).any()),
-        )
+        skipped = known_answers(known.triples, queries, known.num_entities, known.num_relations)
+        are_facts = bool(are_known(answers[:, None], self.graph.answers(queries)).any())
         ranks = [link_ranks(self.model, queries, answers, skipped, candidates, are_facts)]
         for baseline in self.baselines.values():
             rows = slice(None, None, 1 + len(answers) // baseline.most_queries)
@@ -136,12 +134,9 @@ class Exam:
 
     def against(self, triples: np.ndarray, heads: np.ndarray | None, tails: np.ndarray | None) -> Ranked:
         """Unfiltered ranks among each triple's wrong `heads` and `tails` [n, m], of which -1 ranks last."""
-        if (
-            "path_count" in self.baselines
-        ):  # it scores every entity, which supplied negatives are there to avoid
-            return Exam(self.graph, self.model, {"baseline": self.baselines["baseline"]}).against(
-                triples, heads, tails
-            )
+        if "path_count" in self.baselines:  # it scores every entity, which supplied negatives avoid
+            brief = Exam(self.graph, self.model, {"baseline": self.baselines["baseline"]})
+            return brief.against(triples, heads, tails)
         named, device = (triples >= 0).all(1), self.graph.device
         queries, answers = both_directions(
             torch.tensor(triples[named], device=device), self.graph.num_relations
@@ -186,15 +181,15 @@ def _sample_metrics(ranks: Tensor, misses: int, worst: int = 0) -> dict[str, Any
 
 def tested(part: HeldOut, num_entities: int, options: LinkOptions, is_beside: bool = False) -> HeldOut:
     """What the metrics of a run are measured on. is_beside: for the validation figures beside the test's."""
-    products = max(options.dim or 1, _PATH_PRODUCTS if options.paths else 0)
-    return bounded(
-        part, num_entities * products, _BESIDE_PRODUCTS if is_beside else _TEST_PRODUCTS, options.split_seed
-    )
+    products = num_entities * max(options.dim or 1, _PATH_PRODUCTS if options.paths else 0)
+    if is_beside:
+        return bounded(part, products, _BESIDE_PRODUCTS, options.split_seed, _MIN_BESIDE)
+    return bounded(part, products, _TEST_PRODUCTS, options.split_seed)
 
 
-def bounded(part: HeldOut, products_per_query: int, products: float, seed: int) -> HeldOut:
+def bounded(part: HeldOut, products_per_query: int, products: float, seed: int, fewest: int = 0) -> HeldOut:
     """`part`, or a seeded sample of it if ranking it would take more than `products` multiplications."""
-    return sampled(part, max(_MIN_SAMPLE, int(products / (2 * products_per_query))), seed)
+    return sampled(part, max(fewest or _MIN_SAMPLE, int(products / (2 * products_per_query))), seed)
 
 
 def sampled(part: HeldOut, size: int, seed: int) -> HeldOut:

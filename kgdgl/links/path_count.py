@@ -83,5 +83,5 @@ class PathCount:
         if not len(found):
             return found, values[:0]
         return found, functional.embedding_bag(
-            pairs[:, 0].long(), values.contiguous(), offsets[found], mode="sum"
+            pairs[:, 0].contiguous(), values.contiguous(), offsets[found].int(), mode="sum"
         )

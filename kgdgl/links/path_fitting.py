@@ -10,9 +10,10 @@ from kgdgl.data.splits import reported
 from kgdgl.fitting.trainer import Trainer
 from kgdgl.fitting.warm_start import copy_weights
 from kgdgl.links.defaults import GraphSize, filled, unhurried
-from kgdgl.links.lesson import Lesson, focus_of, graph_of
+from kgdgl.links.graph import LinkGraph
+from kgdgl.links.lesson import Lesson, focus_of
 from kgdgl.links.metrics import tested
-from kgdgl.links.model.link_model import path_graph, path_scorer
+from kgdgl.links.model.link_model import path_scorer
 from kgdgl.links.options import LinkOptions
 from kgdgl.links.paths.defaults import PathSettings
 from kgdgl.links.paths.model import PathModel
@@ -28,9 +29,13 @@ _TIMED_FACTS, _CLOSING_MARGIN = 8, 1.6  # the tables, the gate and the baselines
 
 
 def trained_paths(
-    lesson: Lesson, options: LinkOptions, size: GraphSize, trainer: Trainer[LinkOptions, LinkPredictor]
+    lesson: Lesson,
+    facts: LinkGraph,
+    options: LinkOptions,
+    size: GraphSize,
+    trainer: Trainer[LinkOptions, LinkPredictor],
 ) -> PathModel:
-    """Its passes scale with the tables' epochs, and its rate falls with theirs."""
+    """Its passes scale with the tables' epochs, and its rate falls with theirs. facts: those learnt."""
     assert options.paths and options.frontier and options.epochs and options.lr
     settings, plan, shape = size.for_paths, trainer.plan(options), (options.paths, options.frontier)
     usual = filled(dataclasses.replace(options, epochs=None, lr=None), size)
@@ -40,11 +45,11 @@ def trained_paths(
         options = unhurried(options, trainer.given, size)
     assert options.epochs and options.lr
     lr = settings.lr * min(1.0, options.lr / usual.lr)
-    objective = _objective(module, lesson, options, settings._replace(lr=lr))
+    objective = _objective(module, lesson, facts, options, settings._replace(lr=lr))
     thinning = len(objective.graph.triples) / len(objective.train)
     passes = plan.epochs and settings.passes * options.epochs / usual.epochs * thinning
     deadline = plan.deadline and plan.deadline - trainer.run.ranks.led(
-        lambda: _closing_seconds(objective, lesson, options)
+        lambda: _closing_seconds(module, lesson, facts, options)
     )
     log.info("Training paths of up to %d edges.", options.paths)
     own = {"batch_size": settings.batch_size, "epochs": passes, "deadline": deadline}
@@ -66,10 +71,10 @@ def _started_from_earlier(
 
 
 def _objective(
-    module: PathModel, lesson: Lesson, options: LinkOptions, settings: PathSettings
+    module: PathModel, lesson: Lesson, facts: LinkGraph, options: LinkOptions, settings: PathSettings
 ) -> PathObjective:
-    data, device = lesson.learnt, next(module.parameters()).device
-    graph, valid = path_graph(graph_of(data, device)), torch.tensor(data.valid.rows, device=device)
+    data, device = lesson.learnt, facts.device
+    graph, valid = facts.paths, torch.tensor(data.valid.rows, device=device)
     targets = torch.tensor(data.relations.require(options.target_relation, "relation"), device=device)
     mirrors = None if lesson.mirrors is None else torch.tensor(lesson.mirrors, device=device)
     share = pair_share(graph, valid) if mirrors is None else 0.0
@@ -87,14 +92,14 @@ def _objective(
     )
 
 
-def _closing_seconds(objective: PathObjective, lesson: Lesson, options: LinkOptions) -> float:
+def _closing_seconds(module: PathModel, lesson: Lesson, learnt: LinkGraph, options: LinkOptions) -> float:
     """What fitting the gate and the test will take, from the time of a few queries."""
-    graph, data = objective.graph, lesson.checked
+    graph, data = learnt.paths, lesson.checked
     queries, _ = both_directions(
         graph.triples[:: 1 + len(graph.triples) // _TIMED_FACTS], graph.num_relations
     )
     everyone = torch.arange(graph.num_entities, dtype=torch.int32, device=graph.triples.device)
-    scorer, seconds = path_scorer(objective.module, graph_of(lesson.learnt, everyone.device), graph), []
+    scorer, seconds = path_scorer(module, learnt), []
     for _ in range(2):
         began = time.monotonic()
         float(scorer.scores(queries, everyone)[0, 0])

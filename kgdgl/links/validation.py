@@ -8,8 +8,7 @@ from kgdgl.answers.calibration import Calibration
 from kgdgl.data.splits import HeldOut
 from kgdgl.links.data import LinkData
 from kgdgl.links.gating import fit_gate
-from kgdgl.links.graph import known_answers
-from kgdgl.links.lesson import graph_of
+from kgdgl.links.graph import LinkGraph, known_answers
 from kgdgl.links.metrics import sampled
 from kgdgl.links.model.link_model import LinkModel
 from kgdgl.links.model.mixture import Mixture
@@ -33,13 +32,13 @@ def gate_facts(data: LinkData) -> int:
 
 
 def calibrated(
-    module: LinkModel, tables: TableModel, data: LinkData, true: np.ndarray, seed: int
+    module: LinkModel, tables: TableModel, data: LinkData, graph: LinkGraph, true: np.ndarray, seed: int
 ) -> Calibration:
     """Fit the gate of `module`, if it has one, and then its probabilities.
 
-    tables: trained on `data`, so not on its validation facts. true: more facts, which are no wrong answers.
+    tables: trained on `graph`, the training facts of `data`. true: more facts, which are no wrong answers.
     """
-    graph, stand_in = graph_of(data, tables.loop_scores.device), LinkModel(tables, module.paths)
+    stand_in = LinkModel(tables, module.paths)
     stand_in.gate = module.gate
     scorer = stand_in.scorer(graph, stand_in.encoded(graph), graph)
     mixture = scorer.scorer if isinstance(scorer.scorer, Mixture) else None
@@ -58,12 +57,11 @@ def calibrated(
     return listed.calibration(fit_gate(mixture, listed) if mixture else listed.scores[0])
 
 
-def better_side(data: LinkData, device: torch.device, seed: int) -> str:
+def better_side(data: LinkData, graph: LinkGraph, seed: int) -> str:
     """The side from which the path count ranks validation facts better."""
-    graph = graph_of(data, device)
     count = min(_MOST_WITHOUT_GATE, PathCount(graph, SIDES[0]).most_queries // 8)
-    asked = _asked(data, data.train, count, device, seed)
-    everyone = torch.arange(graph.num_entities, dtype=torch.int32, device=device)
+    asked = _asked(data, data.train, count, graph.device, seed)
+    everyone = torch.arange(graph.num_entities, dtype=torch.int32, device=graph.device)
     return max(
         SIDES, key=lambda side: float(link_ranks(PathCount(graph, side), *asked, everyone).reciprocal().sum())
     )

@@ -13,7 +13,6 @@ from kgdgl.links.model.gate import Evidence, Gate
 from kgdgl.links.model.mixture import Mixture
 from kgdgl.links.model.table_scorer import Encoded, TableScorer
 from kgdgl.links.model.tables import TableModel
-from kgdgl.links.paths.graph import PathGraph
 from kgdgl.links.paths.model import PathModel
 from kgdgl.links.paths.scorer import PathScorer
 from kgdgl.links.paths.shortlists import Shortlists, likely_count
@@ -67,19 +66,15 @@ class LinkModel(nn.Module):
         tables = TableScorer(self.tables.decoder, encoded if rows is None else encoded.of(rows.clamp(min=0)))
         if self.paths is None or self.gate is None:
             return LoopPenalty(tables, self.tables.loop_scores)
-        paths = path_scorer(self.paths, graph, path_graph(graph))
+        paths = path_scorer(self.paths, graph)
         return LoopPenalty(
             Mixture(self.gate, tables, paths, Evidence(taught, rows), graph), self.tables.loop_scores
         )
 
 
-def path_scorer(model: PathModel, facts: LinkGraph, graph: PathGraph) -> PathScorer:
-    """With shortlists if the graph is large. `graph` is that of `facts`."""
-    is_large = likely_count(graph.num_entities) < graph.num_entities
+def path_scorer(model: PathModel, facts: LinkGraph) -> PathScorer:
+    """With shortlists if the graph is large."""
+    is_large = likely_count(facts.num_entities) < facts.num_entities
     return PathScorer(
-        model, graph, Shortlists(facts, graph, model.layers, model.limits.budget) if is_large else None
+        model, facts.paths, Shortlists(facts, model.layers, model.limits.budget) if is_large else None
     )
-
-
-def path_graph(graph: LinkGraph) -> PathGraph:
-    return PathGraph.of(graph.triples.to(graph.device), graph.num_entities, graph.num_relations)

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from kgdgl.links.graph import LinkGraph
-from kgdgl.links.paths.graph import PathGraph
 from kgdgl.links.queries import Queries
 from kgdgl.ops.path_rivals import Answers, Draws, path_rivals
 
@@ -33,11 +32,11 @@ class Shortlists:
     A wide `frontier` makes room for as many of the relation's answers.
     """
 
-    def __init__(self, facts: LinkGraph, graph: PathGraph, steps: int, frontier: int) -> None:
-        self._facts, self._graph, self._size = facts, graph, likely_count(graph.num_entities)
+    def __init__(self, facts: LinkGraph, steps: int, frontier: int) -> None:
+        self._facts, self._graph, self._size = facts, facts.paths, likely_count(facts.num_entities)
         self._most_answers = max(self._size, frontier)
         self._draws = Draws(_STEPS_IN_A_SET // steps, steps, 0, 1)
-        self._degrees = graph.adjacency.offsets.diff()
+        self._degrees = facts.paths.adjacency.offsets.diff()
         self._hubs = self._degrees.argsort(descending=True, stable=True)[: self._size].int()
         self._likely: Callable[[int], Tensor] = functools.lru_cache(maxsize=256)(self._likeliest)
 
