@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import torch
 
 import kgdgl
@@ -64,6 +65,12 @@ def saved(name: str, out: Path, *training: object, test: Path | None = None) -> 
     yield Feature(f"{name}: load", lambda: kgdgl.load(out))
     evaluate, flags = functools.partial(kgdgl.load(out).evaluate, test), ("--test", test) if test else ()
     yield Feature(f"{name}: evaluate", evaluate, ("evaluate", out, *flags))
+    if not test:
+        model, parts = kgdgl.load(out), out.with_name(f"{name}-split")
+        yield Feature(f"{name}: evaluate on validation", lambda: model.evaluate(split="valid"))
+        command = "export", out, "--split", "--out", parts, "--overwrite"
+        yield Feature(f"{name}: export the split", lambda: model.export_split(parts, True), command)
+        yield Feature(f"{name}: to a DGL graph", model.to_dgl)
 
 
 def links(files: Inputs) -> Iterator[Feature]:
@@ -75,6 +82,12 @@ def links(files: Inputs) -> Iterator[Feature]:
     query, many = ("--head", head, "--relation", relation), facts.sample(1000, replace=True, random_state=0)
     yield Feature("compgcn: one query", lambda: model.predict(head, relation), ("predict", out, *query))
     yield Feature("compgcn: 1,000 queries", lambda: model.predict(queries=many.assign(tail="?")))
+    yield Feature("compgcn: with known answers", lambda: model.predict(head, relation, include_known=True))
+    new = pd.DataFrame({"head": ["newcomer"], "relation": [relation], "tail": [tail]})
+    new.to_csv(more := files.folder / "more.csv", index=False)
+    command = "predict", out, "--head", "newcomer", "--relation", relation, "--facts", more
+    yield Feature("compgcn: a new entity", lambda: model.predict("newcomer", relation, facts=new), command)
+    yield Feature("compgcn: another graph", lambda: model.predict(head, relation, graph=files.triples))
     yield Feature("compgcn: score 1,000 triples", lambda: model.score(many))
     yield Feature(
         "compgcn: explain",
@@ -96,8 +109,18 @@ def recommendations(files: Inputs) -> Iterator[Feature]:
     )
     model = kgdgl.load(out)
     user, item = model.sample_answers()[["user", "item"]].iloc[0]
+    some, book = files.folder / "users.csv", files.folder / "top.xlsx"
+    model.split()["train"][["user"]].drop_duplicates()[:1000].to_csv(some, index=False)
     yield Feature("kgcn: one user", lambda: model.recommend([user]), ("recommend", out, "--user", user))
     yield Feature("kgcn: all users", model.recommend, ("recommend", out, "--all", "--output", top))
+    yield Feature(
+        "kgcn: 1,000 users or fewer to a workbook",
+        None,
+        ("recommend", out, "--users", some, "--output", book),
+    )
+    yield Feature("kgcn: a history", lambda: model.recommend(history=[item]))
+    command = "similar", out, "--all", "--output", top
+    yield Feature("kgcn: all items' neighbours", lambda: model.similar(all=True), command)
     yield Feature(
         "kgcn: explain", lambda: model.explain(user, item), ("explain", out, "--user", user, "--item", item)
     )
@@ -149,7 +172,7 @@ def fits(files: Inputs) -> Iterator[tuple[Any, dict[str, Any], tuple[Any, ...]]]
 def step_times(files: Inputs) -> Iterator[tuple[str, dict[str, Any]]]:
     for kind, options, data in fits(files):
         width = {} if kind in (kgdgl.NodeClassifier, kgdgl.GraphClassifier) else {"dim": DIM}
-        task = kind(holdout=0, epochs=1, device="cpu", **width, **options)
+        task = kind(epochs=1, device="cpu", **width, **options)
         step = timed_step(functools.partial(task.fit, *data))
         name = ", ".join([kind.__name__, *(f"{option}={value}" for option, value in options.items())])
         yield name, {"batch": step.batch, "step": step.time, "epoch s": step.epoch.median}

@@ -23,7 +23,7 @@ def ideal_mrr(folder: Path, chances: Chances) -> float:
     ids, shifts = chances.names.argsort()[_numbers(facts.entities)], chances.shifts[_numbers(facts.relations)]
     groups, shifts = chances.groups[ids], np.concatenate([shifts, -shifts])
     members = [np.flatnonzero(groups == group) for group in range(count)]
-    part = tested(facts.held_out, len(ids), predictor.options)
+    part = tested(facts.held_out, facts.withheld, len(ids), predictor.options)
     queries, answers = both_directions(torch.tensor(part.rows), len(facts.relations))
     known, total = facts.known.answers(queries), 0.0
     for subject, relation, answer, start, end in zip(

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from kgdgl.answers.intervals import mean_interval
+from kgdgl.data.numbering import among
 from kgdgl.data.splits import HeldOut
 from kgdgl.data.vocabulary import Vocabulary
 from kgdgl.errors import InputError
@@ -24,6 +25,7 @@ from kgdgl.ops.membership import are_known
 
 _MIN_SAMPLE, _MIN_BESIDE = 1000, 250
 _TEST_PRODUCTS = 1e12  # multiplications that the test after training may take before it uses a sample
+_OWN_SHARE = 0.2  # of that, for paths on our own split, where no published figure asks for the whole part
 _BESIDE_PRODUCTS = 1e11
 _PATH_PRODUCTS = 1600  # what a path model's score counts as
 
@@ -179,12 +181,21 @@ def _sample_metrics(ranks: Tensor, misses: int, worst: int = 0) -> dict[str, Any
     return figures | {"sampled_queries": len(asked)}
 
 
-def tested(part: HeldOut, num_entities: int, options: LinkOptions, is_beside: bool = False) -> HeldOut:
-    """What the metrics of a run are measured on. is_beside: for the validation figures beside the test's."""
-    products = num_entities * max(options.dim or 1, _PATH_PRODUCTS if options.paths else 0)
-    if is_beside:
-        return bounded(part, products, _BESIDE_PRODUCTS, options.split_seed, _MIN_BESIDE)
-    return bounded(part, products, _TEST_PRODUCTS, options.split_seed)
+def tested(part: HeldOut, withheld: np.ndarray, num_entities: int, options: LinkOptions) -> HeldOut:
+    """What the metrics of a run are measured on. withheld: the facts that our own split held out."""
+    is_ours = options.paths and among(part.rows[:1], withheld).any()
+    products = _TEST_PRODUCTS * (_OWN_SHARE if is_ours else 1)
+    return bounded(part, _query_products(num_entities, options), products, options.split_seed)
+
+
+def tested_beside(valid: HeldOut, num_entities: int, options: LinkOptions) -> HeldOut:
+    """What the validation figures beside the test's are measured on."""
+    products = _query_products(num_entities, options)
+    return bounded(valid, products, _BESIDE_PRODUCTS, options.split_seed, _MIN_BESIDE)
+
+
+def _query_products(num_entities: int, options: LinkOptions) -> int:
+    return num_entities * max(options.dim or 1, _PATH_PRODUCTS if options.paths else 0)
 
 
 def bounded(part: HeldOut, products_per_query: int, products: float, seed: int, fewest: int = 0) -> HeldOut:

@@ -12,7 +12,7 @@ from kgdgl.fitting.warm_start import copy_weights
 from kgdgl.links.defaults import GraphSize, filled, unhurried
 from kgdgl.links.graph import LinkGraph
 from kgdgl.links.lesson import Lesson, focus_of
-from kgdgl.links.metrics import tested
+from kgdgl.links.metrics import tested, tested_beside
 from kgdgl.links.model.link_model import path_scorer
 from kgdgl.links.options import LinkOptions
 from kgdgl.links.paths.defaults import PathSettings
@@ -105,6 +105,6 @@ def _closing_seconds(module: PathModel, lesson: Lesson, learnt: LinkGraph, optio
         float(scorer.scores(queries, everyone)[0, 0])
         seconds.append(time.monotonic() - began)
     held_out = reported(lesson.learnt.valid, data.test)[1]
-    facts = len(tested(held_out, graph.num_entities, options)) + gate_facts(data)
-    facts += len(tested(lesson.learnt.valid, graph.num_entities, options, is_beside=True)) * bool(data.test)
+    facts = len(tested(held_out, lesson.learnt.withheld, graph.num_entities, options)) + gate_facts(data)
+    facts += len(tested_beside(lesson.learnt.valid, graph.num_entities, options)) * bool(data.test)
     return _CLOSING_MARGIN * min(seconds) * 2 * facts / len(queries.subjects)

@@ -21,7 +21,7 @@ from kgdgl.errors import InputError
 from kgdgl.links import saving
 from kgdgl.links.frames import Predictions, read_asked, read_scored, scored_frame
 from kgdgl.links.graph import LinkGraph
-from kgdgl.links.metrics import Exam, Ranked, tested
+from kgdgl.links.metrics import Exam, Ranked, tested, tested_beside
 from kgdgl.links.model.link_model import LinkModel
 from kgdgl.links.options import LinkOptions
 from kgdgl.links.state import LinkState
@@ -237,7 +237,7 @@ class LinkPredictor(Predictor):
             )
         if whole is facts.held_out and candidates is None and type is None:
             return copy.deepcopy(self._reported[1])
-        part = tested(whole, len(facts.entities), self.options)
+        part = tested(whole, facts.withheld, len(facts.entities), self.options)
         ranks = self._ranked(self.state.exam, part, facts.known, candidates, type)
         return self._figures(name, ranks, part, whole)
 
@@ -246,7 +246,7 @@ class LinkPredictor(Predictor):
         """The ranks and the metrics of a run, with the validation figures beside the test's."""
         facts = self.state.facts
         name, whole = reported(facts.valid, facts.test)
-        part = tested(whole, len(facts.entities), self.options)
+        part = tested(whole, facts.withheld, len(facts.entities), self.options)
         ranks = self._ranked(self.state.exam, part, facts.known)
         return ranks, self._figures(name, ranks, part, whole) | (self._beside_test if facts.test else {})
 
@@ -255,7 +255,7 @@ class LinkPredictor(Predictor):
         facts = self.state.facts
         if self.stored_valid or not facts.valid:
             return self.stored_valid or {}
-        part = tested(facts.valid, len(facts.entities), self.options, is_beside=True)
+        part = tested_beside(facts.valid, len(facts.entities), self.options)
         ranks = self._ranked(dataclasses.replace(self.state.exam, baselines={}), part, facts.known)
         return beside_test(self._figures("validation", ranks, part, facts.valid))
 

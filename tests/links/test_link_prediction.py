@@ -10,10 +10,13 @@ import torch
 import kgdgl
 from bench.planted import write_planted
 from kgdgl.answers import tiles
+from kgdgl.data.splits import HeldOut
 from kgdgl.graph.index import GraphIndex
 from kgdgl.links import chunks
 from kgdgl.links.defaults import GraphSize, filled, memory_needs
+from kgdgl.links.metrics import tested as sample_of
 from kgdgl.links.model.tables import TableModel
+from kgdgl.links.options import LinkOptions
 from kgdgl.links.tuning import peak_of
 
 COLUMNS = ["head", "relation", "tail"]
@@ -231,6 +234,15 @@ def test_a_large_test_part_is_sampled_and_says_so(model, monkeypatch, tmp_path):
     metrics = kgdgl.load(tmp_path).evaluate()
     assert (metrics["triples"], metrics["sampled_from"]) == (20, 50)
     assert model.evaluate(TEST)["triples"] == 50
+
+
+def test_with_paths_our_own_test_is_sampled_sooner_than_the_users():
+    rows = np.arange(30_000, dtype=np.int32).reshape(-1, 3)
+
+    def size(withheld, paths):
+        return len(sample_of(HeldOut.of(rows), withheld, 30_000, LinkOptions(paths=paths, dim=128)))
+
+    assert (size(rows[:0], 3), size(rows, 0), size(rows, 3)) == (10_000, 10_000, 2083)
 
 
 def test_removing_the_edges_that_add_most_to_the_tables_lowers_the_score_most():
